@@ -1,0 +1,20 @@
+# Collects every library that abic stands on in the target abic_dependencies.
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(cereal REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(packages REQUIRED IMPORTED_TARGET
+                  openblas lapacke nlopt libhwy tomlplusplus libxxhash cminpack)
+
+add_library(abic_dependencies INTERFACE)
+target_link_libraries(abic_dependencies INTERFACE
+                      MPI::MPI_CXX HDF5::HDF5 Boost::program_options Eigen3::Eigen fmt::fmt
+                      nlohmann_json::nlohmann_json cereal::cereal PkgConfig::packages)
+# Eigen hands large products to OpenBLAS, and aligns its storage for the widest vectors.
+target_compile_definitions(abic_dependencies INTERFACE EIGEN_USE_BLAS EIGEN_MAX_ALIGN_BYTES=64)

@@ -1,0 +1,20 @@
+// The largest inputs that abic takes. Each is checked before its memory is taken.
+// docs/reference.md lists them for users.
+#pragma once
+
+#include <cstdint>
+
+namespace abic::limits {
+
+inline constexpr std::int64_t SAMPLES = 1'000'000'000'000'000;
+inline constexpr std::int64_t JOB_FILE_BYTES = 16 << 20;
+inline constexpr std::int64_t DATA_FILE_BYTES = std::int64_t{2} << 30;
+// Of any one matrix held in memory: 4 GB.
+inline constexpr std::int64_t MATRIX_ENTRIES = 500'000'000;
+
+inline constexpr std::int64_t EXPERIMENTS = 10'000;
+inline constexpr std::int64_t TARGETS = 5'000;
+inline constexpr std::int64_t PARAMETERS = 5'000'000;
+inline constexpr std::int64_t COVARIANCE_MODELS = 1'000;
+
+}  // namespace abic::limits

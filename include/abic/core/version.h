@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string>
+
+namespace abic {
+
+std::string program_version();
+
+}  // namespace abic
