@@ -1,0 +1,60 @@
+// Runs an experiment's blocks on all ranks. The result has the same bits for any number of ranks,
+// and after any number of interruptions.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "abic/runner/experiment.h"
+#include "abic/runner/ranks.h"
+#include "abic/runner/tally_tree.h"
+
+namespace abic {
+
+// The finished prefix of a run.
+struct RunState {
+  TallyTree tree;
+  // Beyond the tree's blocks there may be a partial one. It stays apart, and an extended run does
+  // it again in full.
+  Tally partial;
+  std::int64_t samples = 0;
+
+  Tally total() const { return tree.total(partial); }
+};
+
+// Where the root's results go as the run advances.
+class RunListener {
+ public:
+  virtual ~RunListener() = default;
+
+  // The records of the next block, as run_block filled them.
+  virtual void keep(std::span<const double> /*records*/) {}
+  // The prefix has grown. This is the moment for a checkpoint or a progress line.
+  virtual void advanced(const RunState& /*state*/) {}
+  // A signal or an error ends the run early, and this is the last chance to save it.
+  virtual void interrupted(const RunState& /*state*/) {}
+};
+
+struct RunGoal {
+  std::int64_t samples = 0;
+  // If positive, stop sooner, once Experiment::relative_error is this small.
+  double precision = 0;
+};
+
+// Every rank calls this. Only the root uses `goal`, `state` and `listener`; `state` is empty or an
+// earlier run's. Returns false on all ranks if a signal stopped the run. An error on any rank is
+// thrown on all.
+bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal, RunState& state,
+                RunListener& listener);
+
+// Whether a run in this state has nothing left to do.
+bool meets_goal(const Experiment& experiment, const RunGoal& goal, const RunState& state);
+
+// Runs `samples` samples, and gives the root the records of all of them, block after block.
+std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
+                                    std::int64_t samples);
+
+// From now on SIGTERM, SIGINT and SIGUSR1 stop run_blocks in place of ending the process.
+void stop_on_signals();
+
+}  // namespace abic
