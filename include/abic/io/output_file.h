@@ -1,0 +1,67 @@
+// Writes results so that a kill at any moment leaves either the old file or the new one.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "abic/io/hdf5.h"
+
+namespace abic {
+
+// The layout of the files that abic writes. See docs/reference.md before changing it.
+inline constexpr std::int64_t FORMAT_VERSION = 1;
+
+struct OutputRequest {
+  std::filesystem::path path;
+  std::string command;
+  bool overwrite = false;
+  // These are never replaced.
+  std::vector<std::filesystem::path> inputs;
+};
+
+// The right to replace one file, which one process holds at a time.
+class OutputClaim {
+ public:
+  // Throws InputError if the path cannot be written, is an input, or is claimed by another run.
+  OutputClaim(const std::filesystem::path& path, const std::vector<std::filesystem::path>& inputs);
+  ~OutputClaim();
+  OutputClaim(const OutputClaim&) = delete;
+  OutputClaim& operator=(const OutputClaim&) = delete;
+
+  // As the user gave it.
+  const std::string& name() const { return name_; }
+  // With symbolic links followed.
+  const std::filesystem::path& path() const { return path_; }
+  // Whether there is something to lose: a file that is not empty.
+  bool is_occupied() const;
+
+  // `fill` writes the file under the other name that it is given, which then takes its place.
+  void replace(const std::function<void(const std::filesystem::path&)>& fill) const;
+
+ private:
+  void lock();
+
+  std::string name_;
+  std::filesystem::path path_;
+  std::filesystem::path draft_;
+  int lock_ = -1;
+};
+
+// An HDF5 file that records the command that wrote it. Make it before the work starts.
+class OutputFile : public OutputClaim {
+ public:
+  // Without `overwrite` it also refuses a file that this command did not write.
+  explicit OutputFile(const OutputRequest& request);
+
+  void write(const std::function<void(const Hdf5Group&)>& fill) const;
+
+ private:
+  std::string command_;
+};
+
+// The command that wrote this file, or nothing if abic did not. Refuses a later format.
+std::optional<std::string> command_that_wrote(const Hdf5File& file);
+
+}  // namespace abic

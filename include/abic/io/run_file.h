@@ -1,0 +1,71 @@
+// The output of a Monte Carlo run. A checkpoint and a finished run are the same kind of file: the
+// results of the samples done so far, and what it takes to go on.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "abic/io/output_file.h"
+#include "abic/io/sample_log.h"
+#include "abic/runner/runner.h"
+
+namespace abic {
+
+// What makes two runs the same, by names that fit "was written with another ...".
+struct RunIdentity {
+  std::map<std::string, std::string> texts;
+  // Covariances, which another kind of CPU may round differently.
+  std::map<std::string, Matrix> covariances;
+};
+
+struct RunLayout {
+  RunIdentity identity;
+  Index block_size = 0;
+  std::size_t tally_size = 0;
+  // Empty unless samples are kept.
+  std::vector<RecordField> fields;
+  std::string job_text;
+};
+
+class RunFile {
+ public:
+  using ResultWriter = std::function<void(const Hdf5Group&)>;
+
+  // Takes up the run that the file holds, unless the request is to overwrite it. Throws InputError,
+  // and changes nothing, if that is another run, has more than `samples`, or is damaged.
+  RunFile(const OutputRequest& request, RunLayout layout, std::int64_t samples);
+
+  // Whether going on with this file means keeping samples.
+  static bool keeps_samples(const std::filesystem::path& path);
+
+  // The state to go on from.
+  const RunState& stored_state() const { return state_; }
+  // Whether the file holds a finished run of this very job, scans and all.
+  bool is_finished() const { return was_finished_ && has_same_job_; }
+  // What the user should know about that.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  // Call this before keep() and the saves.
+  void begin();
+  void keep(std::span<const double> block) { log_->append(block); }
+  // Does nothing unless the state is ahead of the file.
+  void save_checkpoint(const RunState& state, const ResultWriter& write_results);
+  void save_finished(const RunState& state, const ResultWriter& write_results);
+
+ private:
+  void take_up(const Hdf5File& file, std::int64_t samples);
+  void save(const RunState& state, bool finished, const ResultWriter& write_results);
+  std::filesystem::path log_path() const;
+
+  OutputFile output_;
+  RunLayout layout_;
+  RunState state_;
+  std::vector<std::string> notes_;
+  std::int64_t saved_samples_ = 0;
+  bool was_finished_ = false;
+  bool has_same_job_ = false;
+  std::optional<SampleLog> log_;
+};
+
+}  // namespace abic

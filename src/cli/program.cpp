@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+#include <hwy/highway.h>
+#include <nlopt.h>
+
+#include <boost/version.hpp>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "abic/cli/commands.h"
+#include "abic/cli/print.h"
+#include "abic/core/batch.h"
+#include "abic/core/error.h"
+#include "abic/core/linalg.h"
+#include "abic/core/version.h"
+
+namespace abic {
+namespace {
+
+void print_overview() {
+  fmt::print(
+      "Usage: abic COMMAND [options]\n\n"
+      "Chooses statistical models by information criteria, and measures by Monte Carlo how well\n"
+      "that choice works. It runs alone, under mpirun, or under srun --mpi=pmix.\n\n");
+  for (const Command& command : all_commands()) {
+    fmt::print("  {:<9}{}\n", command.name, command.summary);
+  }
+  fmt::print("\nabic COMMAND --help gives its options and an example; abic --version the build.\n");
+}
+
+void print_version() {
+  int major = 0, minor = 0, patch = 0;
+  nlopt_version(&major, &minor, &patch);
+  fmt::print("abic {}\nvectors: {}, {} doubles wide\n", program_version(), vector_target(),
+             vector_width());
+  fmt::print("{}\n{}\nHDF5 {}\nNLopt {}.{}.{}\n", mpi_version(), blas_version(), hdf5_version(),
+             major, minor, patch);
+  fmt::print("Highway {}.{}.{}\nEigen {}.{}.{}\nBoost {}.{}\n", HWY_MAJOR, HWY_MINOR, HWY_PATCH,
+             EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION, BOOST_VERSION / 100000,
+             BOOST_VERSION / 100 % 1000);
+}
+
+ExitStatus run_command(const Command& command, const Arguments& arguments, const Ranks& ranks) {
+  if (arguments.has("help")) {
+    ranks.on_root([&] { fmt::print("{}", help_text(command)); });
+  } else if (command.run_on_ranks != nullptr) {
+    return command.run_on_ranks(arguments, ranks);
+  } else {
+    ranks.on_root([&] { command.run_alone(arguments); });
+  }
+  return ExitStatus::done;
+}
+
+ExitStatus dispatch(const std::vector<std::string>& words, const Ranks& ranks) {
+  ranks.together([] {
+    if (const char* target = std::getenv("ABIC_VECTORS")) {
+      with_place("ABIC_VECTORS", [&] { limit_vector_target(target); });
+    }
+  });
+  if (words.empty()) throw InputError("a command is missing; see abic --help");
+  const std::string& first = words.front();
+  if (first == "--help" || first == "-h" || first == "help" || first == "--version") {
+    if (first == "help" && words.size() > 1) return dispatch({words[1], "--help"}, ranks);
+    ranks.on_root(first == "--version" ? print_version : print_overview);
+    return ExitStatus::done;
+  }
+  for (const Command& command : all_commands()) {
+    if (command.name == first) {
+      return run_command(command, Arguments(command, {words.begin() + 1, words.end()}), ranks);
+    }
+  }
+  throw InputError("there is no command \"{}\"; see abic --help", first);
+}
+
+ExitStatus report(const std::exception& error, bool speaks) {
+  const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  if (speaks) print_note(is_memory ? "out of memory" : error.what());
+  return dynamic_cast<const InputError*>(&error) ? ExitStatus::bad_input : ExitStatus::failed;
+}
+
+}  // namespace
+
+ExitStatus run_program(const std::vector<std::string>& words) {
+  use_one_blas_thread();
+  // A write past the limit on file sizes then fails like any other, with a message.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::optional<Ranks> ranks;
+  try {
+    const ExitStatus status = dispatch(words, ranks.emplace());
+    if (std::fflush(stdout) != 0) {
+      throw RunError("standard output cannot be written: {}", std::strerror(errno));
+    }
+    return status;
+  } catch (const std::exception& error) {
+    return report(error, !ranks || ranks->is_root());
+  }
+}
+
+}  // namespace abic

@@ -1,0 +1,134 @@
+#include "abic/io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <random>
+#include <thread>
+
+#include "abic/core/error.h"
+#include "abic/core/version.h"
+
+namespace abic {
+namespace fs = std::filesystem;
+namespace {
+
+std::string lock_name(const fs::path& path) {
+  return path.string() + ".lock";
+}
+
+bool is_named(int descriptor, const std::string& name) {
+  struct stat opened = {}, named = {};
+  return fstat(descriptor, &opened) == 0 && stat(name.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
+}
+
+// Without this a crash of the machine could leave the new name on a file with no contents.
+bool reaches_disk(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool synced = descriptor >= 0 && fsync(descriptor) == 0;
+  close(descriptor);
+  return synced;
+}
+
+}  // namespace
+
+OutputClaim::OutputClaim(const fs::path& path, const std::vector<fs::path>& inputs)
+    : name_(path.string()) {
+  std::error_code failure;
+  path_ = fs::weakly_canonical(path, failure);
+  if (failure) throw InputError("{}: cannot be written: {}", name_, failure.message());
+  if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
+    throw InputError("{}: cannot be written: it is not a regular file", name_);
+  }
+  for (const fs::path& input : inputs) {
+    if (fs::equivalent(path_, input, failure)) {
+      throw InputError("{}: is an input, which is never replaced; choose another output", name_);
+    }
+  }
+  if (fs::exists(path_) && access(path_.c_str(), W_OK) != 0) {
+    throw InputError("{}: cannot be written: {}", name_, std::strerror(errno));
+  }
+  draft_ = path_.string() + ".draft";
+  lock();
+}
+
+void OutputClaim::lock() {
+  // The ranks of a killed job can take a moment to go.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (true) {
+    lock_ = open(lock_name(path_).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock_ < 0) throw InputError("{}: cannot be written: {}", name_, std::strerror(errno));
+    if (flock(lock_, LOCK_EX | LOCK_NB) == 0) {
+      // The last holder may have removed the lock file after we opened it.
+      if (is_named(lock_, lock_name(path_))) return;
+    } else if (errno != EWOULDBLOCK) {
+      // This file system has no locks. With drafts of their own, two runs still write whole files.
+      draft_ += fmt::format("-{:08x}", std::random_device()());
+      return;
+    }
+    close(lock_);
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw InputError("{}: another run is writing it; wait for that run, or choose another output",
+                       name_);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+OutputClaim::~OutputClaim() {
+  unlink(draft_.c_str());
+  unlink(lock_name(path_).c_str());
+  close(lock_);
+}
+
+bool OutputClaim::is_occupied() const {
+  return fs::exists(path_) && fs::file_size(path_) > 0;
+}
+
+void OutputClaim::replace(const std::function<void(const fs::path&)>& fill) const {
+  fill(draft_);
+  if (!reaches_disk(draft_) || rename(draft_.c_str(), path_.c_str()) != 0) {
+    throw RunError("{}: cannot be written: {}", name_, std::strerror(errno));
+  }
+}
+
+OutputFile::OutputFile(const OutputRequest& request)
+    : OutputClaim(request.path, request.inputs), command_(request.command) {
+  if (request.overwrite || !is_occupied()) return;
+  try {
+    if (command_that_wrote(Hdf5File::open(name())) != command_) {
+      throw InputError("{}: was not written by abic {}", name(), command_);
+    }
+  } catch (const InputError& error) {
+    throw InputError("{}; choose another output, or replace it with --overwrite", error.what());
+  }
+}
+
+void OutputFile::write(const std::function<void(const Hdf5Group&)>& fill) const {
+  replace([&](const fs::path& draft) {
+    Hdf5File file = Hdf5File::create(draft, name());
+    file.set_attribute("program", "abic");
+    file.set_attribute("command", command_);
+    file.set_attribute("version", program_version());
+    file.set_attribute("format_version", FORMAT_VERSION);
+    fill(file);
+    file.close();
+  });
+}
+
+std::optional<std::string> command_that_wrote(const Hdf5File& file) {
+  if (file.text_attribute("program") != "abic") return std::nullopt;
+  if (file.integer_attribute("format_version") > FORMAT_VERSION) {
+    throw InputError("{}: was written by a later version of abic, {}", file.place(),
+                     file.text_attribute("version").value_or(""));
+  }
+  return file.text_attribute("command");
+}
+
+}  // namespace abic

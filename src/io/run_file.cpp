@@ -1,0 +1,172 @@
+#include "abic/io/run_file.h"
+
+#include <bit>
+
+#include "abic/core/batch.h"
+#include "abic/core/error.h"
+
+namespace abic {
+namespace {
+
+bool same_but_for_rounding(const Matrix& stored, const Matrix& present) {
+  if (stored.rows() != present.rows() || stored.cols() != present.cols()) return false;
+  const Vector deviation = present.diagonal().cwiseAbs().cwiseSqrt();
+  const Matrix tolerance = 1e-11 * deviation * deviation.transpose();
+  return ((stored - present).array().abs() <= tolerance.array()).all();
+}
+
+void require_identity(const Hdf5Group& stored, const RunIdentity& identity) {
+  for (const auto& [name, matrix] : identity.covariances) {
+    if (!stored.has(link_name(name)) ||
+        !same_but_for_rounding(stored.dataset(link_name(name)).read_matrix(), matrix)) {
+      throw InputError("was written with another {}", name);
+    }
+  }
+  for (const auto& [name, text] : identity.texts) {
+    if (!stored.has(link_name(name)) ||
+        stored.dataset(link_name(name)).read_strings() != std::vector{text}) {
+      throw InputError("was written with another {}", name);
+    }
+  }
+}
+
+// The subtrees, and then the partial block.
+Matrix tallies_of(const RunState& state) {
+  std::vector<Tally> tallies = state.tree.subtrees();
+  tallies.push_back(state.partial);
+  Matrix matrix(tallies.size(), state.partial.size());
+  for (Index row = 0; row < matrix.rows(); ++row) {
+    std::copy(tallies[row].begin(), tallies[row].end(), matrix.row(row).begin());
+  }
+  return matrix;
+}
+
+std::int64_t state_checksum(const Matrix& tallies, std::int64_t samples) {
+  return static_cast<std::int64_t>(checksum_of(std::span(tallies.data(), tallies.size()), samples));
+}
+
+RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout) {
+  const Matrix tallies = checkpoint.dataset("tallies").read_matrix();
+  const std::int64_t samples = checkpoint.integer_attribute("samples").value_or(0);
+  const std::int64_t blocks = samples / layout.block_size;
+  if (checkpoint.integer_attribute("checksum") != state_checksum(tallies, samples) ||
+      checkpoint.integer_attribute("block_size") != layout.block_size ||
+      tallies.rows() != std::popcount(static_cast<std::uint64_t>(blocks)) + 1 ||
+      static_cast<std::size_t>(tallies.cols()) != layout.tally_size) {
+    throw InputError("its checkpoint is damaged");
+  }
+  std::vector<Tally> subtrees;
+  for (const auto& row : tallies.rowwise()) subtrees.emplace_back(row.begin(), row.end());
+  Tally partial = std::move(subtrees.back());
+  subtrees.pop_back();
+  return {TallyTree(blocks, std::move(subtrees)), std::move(partial), samples};
+}
+
+}  // namespace
+
+RunFile::RunFile(const OutputRequest& request, RunLayout layout, std::int64_t samples)
+    : output_(request), layout_(std::move(layout)) {
+  if (request.overwrite || !output_.is_occupied()) return;
+  try {
+    take_up(Hdf5File::open(output_.name()), samples);
+  } catch (const InputError& error) {
+    const bool names_file = std::string_view(error.what()).starts_with(output_.name() + ":");
+    throw InputError("{}{}; choose another output, or start again with --overwrite",
+                     names_file ? "" : output_.name() + ": ", error.what());
+  }
+}
+
+bool RunFile::keeps_samples(const std::filesystem::path& path) {
+  try {
+    return Hdf5File::open(path).group("checkpoint").integer_attribute("keeps_samples") == 1;
+  } catch (const InputError&) {
+    // The constructor says what is wrong with a file, if there is one.
+    return false;
+  }
+}
+
+std::filesystem::path RunFile::log_path() const {
+  return output_.path().string() + ".samples";
+}
+
+void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
+  const Hdf5Group checkpoint = file.group("checkpoint");
+  require_identity(checkpoint.group("identity"), layout_.identity);
+  RunState stored = read_state(checkpoint, layout_);
+  if (stored.samples > samples) {
+    throw InputError("holds {} samples, more than the {} asked for", stored.samples, samples);
+  }
+  if (!layout_.fields.empty() && checkpoint.integer_attribute("keeps_samples") != 1) {
+    notes_.push_back(fmt::format("{} kept no samples, so the run starts again", output_.name()));
+    return;
+  }
+  state_ = std::move(stored);
+  saved_samples_ = state_.samples;
+  was_finished_ = file.integer_attribute("finished") == 1;
+  has_same_job_ = file.dataset("job").read_strings() == std::vector{layout_.job_text};
+  if (was_finished_) {
+    // A run that was killed as it finished leaves this behind.
+    std::filesystem::remove(log_path());
+  } else if (!layout_.fields.empty()) {
+    log_.emplace(log_path(), layout_.fields, layout_.block_size);
+    log_->rewind(state_.samples, checkpoint.integer_attribute("samples_checksum").value_or(0));
+  }
+  notes_.push_back(fmt::format("{} holds {} samples already", output_.name(), state_.samples));
+  const std::string target = file.text_attribute("vector_target").value_or("");
+  if (target != vector_target()) {
+    notes_.push_back(
+        fmt::format("they were drawn with {} and this CPU uses {}, so the last bits may differ "
+                    "from those of an undisturbed run",
+                    target, vector_target()));
+  }
+}
+
+void RunFile::begin() {
+  if (layout_.fields.empty() || log_) return;
+  log_.emplace(log_path(), layout_.fields, layout_.block_size);
+  if (was_finished_) {
+    log_->restore(Hdf5File::open(output_.name()), state_.tree.blocks() * layout_.block_size);
+  } else {
+    log_->rewind(0, 0);
+  }
+}
+
+void RunFile::save_checkpoint(const RunState& state, const ResultWriter& write_results) {
+  if (state.samples > saved_samples_) save(state, false, write_results);
+}
+
+void RunFile::save_finished(const RunState& state, const ResultWriter& write_results) {
+  save(state, true, write_results);
+  std::filesystem::remove(log_path());
+}
+
+void RunFile::save(const RunState& state, bool finished, const ResultWriter& write_results) {
+  output_.write([&](const Hdf5Group& file) {
+    file.set_attribute("finished", finished ? 1 : 0);
+    file.set_attribute("vector_target", vector_target());
+    file.set_attribute("samples", state.samples);
+    file.write("job", layout_.job_text);
+    write_results(file);
+
+    const Hdf5Group checkpoint = file.create_group("checkpoint");
+    const Matrix tallies = tallies_of(state);
+    checkpoint.write("tallies", tallies);
+    checkpoint.set_attribute("samples", state.samples);
+    checkpoint.set_attribute("block_size", layout_.block_size);
+    checkpoint.set_attribute("checksum", state_checksum(tallies, state.samples));
+    checkpoint.set_attribute("keeps_samples", log_ ? 1 : 0);
+    const Hdf5Group identity = checkpoint.create_group("identity");
+    for (const auto& [name, text] : layout_.identity.texts) identity.write(link_name(name), text);
+    for (const auto& [name, matrix] : layout_.identity.covariances) {
+      identity.write(link_name(name), matrix);
+    }
+
+    if (log_ && finished) log_->copy_to(file);
+    if (log_ && !finished) {
+      checkpoint.set_attribute("samples_checksum", static_cast<std::int64_t>(log_->commit()));
+    }
+  });
+  saved_samples_ = state.samples;
+}
+
+}  // namespace abic
