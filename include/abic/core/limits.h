@@ -11,6 +11,9 @@ inline constexpr std::int64_t JOB_FILE_BYTES = 16 << 20;
 inline constexpr std::int64_t DATA_FILE_BYTES = std::int64_t{2} << 30;
 // Of any one matrix held in memory: 4 GB.
 inline constexpr std::int64_t MATRIX_ENTRIES = 500'000'000;
+inline constexpr std::int64_t TABLE_COLUMNS = 5'000'001;
+// Of a table with named columns.
+inline constexpr std::int64_t TABLE_ROWS = 1'000'000;
 
 inline constexpr std::int64_t EXPERIMENTS = 10'000;
 inline constexpr std::int64_t TARGETS = 5'000;

@@ -1,0 +1,108 @@
+#include "abic/io/table.h"
+
+#include "support/helpers.h"
+
+namespace abic {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+NumberTable numbers_of(const std::string& text) {
+  return read_number_table(ScratchFolder().write("t.csv", text));
+}
+
+Table table_of(const std::string& text) {
+  return Table::read(ScratchFolder().write("t.csv", text), {"name", "measured_sd"});
+}
+
+TEST(NumberTable, EveryWayOfSavingGivesTheSameNumbers) {
+  const Matrix expected{{1.5, -2, 3e-4}, {4, 0.25, 6}};
+  for (const std::string text : {
+           "1.5,-2,3e-4\n4,0.25,6",
+           "\xEF\xBB\xBF"
+           "1,5;-2;3E-4\r\n4;0,25;6\r\n",
+           "1.5\t-2\t3D-4\r4\t.25\t6\r",
+           "  1,5   \u22122 \t0,0003 \n\n  4 0,25 6\n",
+           "\"1,5\",-2,3e-4\n4,\"0,25\",6\n",
+           "1.5, -2, 3e-4,,\n,,,,\n4, 0.25, 6,,\n",
+           "Run 5, second try\n\n# 3 columns\n1.5,-2,3e-4\n# a note\n4,0.25,6\n",
+           "sep=;\n;;;\n;1.5;-2;3e-4\n;4;0.25;6\n",
+           "a,b,c\n1.5,-2,3e-4\n4,0.25,6\n",
+           ",0,1,2\n0,1.5,-2,3e-4\n1,4,0.25,6\n",
+           "a b c\nfirst 1.5 -2 3e-4\nsecond 4 0.25 6\n",
+       }) {
+    const Matrix values = numbers_of(text).values;
+    EXPECT_TRUE(values.rows() == 2 && values.cols() == 3 && values == expected) << text;
+  }
+}
+
+TEST(NumberTable, KeepsNamesAndLines) {
+  const NumberTable table = numbers_of("title\nname,\"a,\n\"\"1\"\"\",b\nx,1,2\n\ny,3,4\n");
+  EXPECT_THAT(table.column_names, ElementsAre("a,\n\"1\"", "b"));
+  EXPECT_THAT(table.row_names, ElementsAre("x", "y"));
+  EXPECT_THAT(table.lines, ElementsAre(4, 6));
+}
+
+TEST(NumberTable, NeverDropsARowThatMayBeData) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"1,2,x\n4,5,6\n7,8,9\n", "t.csv:1: column 3 must be a number"},
+      {"1,2,3\nx,5,6\n7,8,9\n", "t.csv:2: column 1 must be a number"},
+      {"1,2\n4,5,6\n7,8,9\n", "t.csv:1: has 2 cells"},
+      {"1,2,3\n4,,6\n", "t.csv:2: column 2 is empty"},
+      {"1,2,3\n4,nan,6\n", "t.csv:2: column 2 must be a number"},
+      {"1,2,3\n#N/A,5,6\n", "t.csv:2: starts with #"},
+      {"# 1,2,3\n4,5,6\n", "t.csv:1: is a comment that looks like"},
+      {"1,234\t2.5\n3\t4\n", "t.csv:1: column 1: the mark in 1,234"},
+      {"1.234;2,5\n3;4\n", "t.csv:1: column 1: the mark in 1.234"},
+      {std::string("1\0,\0", 4), "not UTF-8"},
+      {"", "no row of numbers"},
+  };
+  for (const auto& entry : cases) {
+    EXPECT_THAT(refusal_of([&] { numbers_of(entry.first); }), HasSubstr(entry.second));
+  }
+}
+
+TEST(SampleTable, TheFirstRowIsX) {
+  const ScratchFolder folder;
+  for (const std::string text :
+       {"1,2\n3,4\n5,6\n", ",1,2\n0,3,4\n1,5,6\n", "x 1 2\na 3 4\nb 5 6"}) {
+    const SampleTable table = read_sample_table(folder.write("t.csv", text));
+    EXPECT_THAT(table.x, ElementsAre(1, 2));
+    EXPECT_EQ(table.samples, (Matrix{{3, 4}, {5, 6}}));
+  }
+  EXPECT_THAT(refusal_of([&] { read_sample_table(folder.write("t.csv", "t1,t2\n3,4\n5,6\n")); }),
+              HasSubstr("must begin with its x values"));
+}
+
+TEST(Table, FindsItsHeaderAndColumns) {
+  for (const std::string text :
+       {"name,measured_sd\nA b,0.5\n", "# name measured_sd\n\"A b\" .5",
+        "By name, 2024\r\n\r\nMeasured SD;NAME;;\r\n0,5;A b;;\r\n;;;\r\n"}) {
+    const Table table = table_of(text);
+    ASSERT_EQ(table.rows(), 1);
+    EXPECT_EQ(table.text(0, table.column("name")), "A b");
+    EXPECT_EQ(table.number(0, table.column("measured_sd")), 0.5);
+  }
+}
+
+TEST(Table, NamesThePlaceOfAFault) {
+  EXPECT_THAT(refusal_of([] { table_of("name,measured_sd\na,1\nb,x\n").number(1, 1); }),
+              HasSubstr("t.csv:3: column 2 (measured_sd) must be a number"));
+  EXPECT_THAT(refusal_of([] { table_of("name,measured_sd\na,0,5\n"); }),
+              HasSubstr("t.csv:2: has 3 cells"));
+  EXPECT_THAT(refusal_of([] { table_of("name,Name\na,b\n"); }), HasSubstr("two columns"));
+  EXPECT_THAT(refusal_of([] { table_of("a,1\n"); }), HasSubstr("no header row"));
+}
+
+TEST(TableWriter, KeepsTextAsText) {
+  TableWriter writer;
+  for (const char* text : {"=1+1", " @a", "a,\"b\"", "plain"}) writer.add_text(text);
+  writer.add_number(-0.1);
+  writer.add_number(std::nan(""));
+  writer.end_row();
+  EXPECT_EQ(writer.text(), "'=1+1,' @a,\"a,\"\"b\"\"\",plain,-0.1,\n");
+}
+
+}  // namespace
+}  // namespace abic
