@@ -18,6 +18,7 @@ inline constexpr std::int64_t TABLE_ROWS = 1'000'000;
 inline constexpr std::int64_t EXPERIMENTS = 10'000;
 inline constexpr std::int64_t TARGETS = 5'000;
 inline constexpr std::int64_t PARAMETERS = 5'000'000;
+inline constexpr std::int64_t ENERGY_GROUPS = 20'000;
 inline constexpr std::int64_t COVARIANCE_MODELS = 1'000;
 
 }  // namespace abic::limits
