@@ -119,6 +119,12 @@ void add_transformed_batch(const MatrixView& matrix, const Matrix& batch, Matrix
   HWY_DYNAMIC_DISPATCH(transform)(matrix, batch, true, sum);
 }
 
+Matrix constant_batch(const Vector& sample, Index width) {
+  Matrix batch(sample.size(), width);
+  for (Index row = 0; row < batch.rows(); ++row) batch.row(row).setConstant(sample[row]);
+  return batch;
+}
+
 Matrix squared_norms(const Matrix& batch) {
   Matrix norms(1, batch.cols());
   HWY_DYNAMIC_DISPATCH(sum_squares)(batch, norms);

@@ -21,6 +21,9 @@ inline Index batch_width(Index samples) {
 Matrix transform_batch(const Matrix& matrix, const Matrix& batch);
 void add_transformed_batch(const MatrixView& matrix, const Matrix& batch, Matrix& sum);
 
+// A batch of equal samples.
+Matrix constant_batch(const Vector& sample, Index width);
+
 // One row: each sample's sum of squares.
 Matrix squared_norms(const Matrix& batch);
 

@@ -1,0 +1,72 @@
+// A covariance model is Vm(θ) = fixed + Σ θ_k B_k with θ ≥ 0. A kind only turns its keys into
+// terms, and the solver follows from their shapes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abic/covariance/problem.h"
+
+namespace abic {
+
+// One B_k.
+struct Term {
+  enum class Shape { rank_one, diagonal, dense };
+
+  Shape shape = Shape::dense;
+  // One row holds u of u u', or the diagonal.
+  Matrix values;
+  // What θ_k is the size of: an experiment, a group, a matrix or an eigenvector.
+  std::string label;
+
+  void add_to(Matrix& sum, double theta) const;
+  Vector times(const Vector& vector) const;
+  // tr(symmetric B).
+  double trace_with(const Matrix& symmetric) const;
+};
+
+struct Model {
+  std::string name;
+  // Only a model with no terms has one.
+  std::optional<Matrix> fixed;
+  std::vector<Term> terms;
+
+  Index q() const { return std::ssize(terms); }
+  // Adds Vm(θ).
+  void add_to(Matrix& sum, const Vector& theta) const;
+};
+
+enum class ModelKind { fixed, scale, eigen, diagonal, components };
+
+// One [[model]] of a job, or one rank of its list.
+struct ModelSpec {
+  std::string name;
+  ModelKind kind = ModelKind::fixed;
+  // Several only for `components`: "Vm", "Ve", "I", or the name of one of the problem's matrices.
+  std::vector<std::string> matrices = {"Vm"};
+  double factor = 1;
+  // Nothing stands for the matrix's largest eigenvalue.
+  std::optional<double> nugget = 0.0;
+  Index rank = 0;
+  bool by_group = false;
+  // Where the job says so, for messages.
+  std::string place = {};
+
+  // All that defines the model, as text.
+  std::string description() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, kind, matrices, factor, nugget, rank, by_group, place);
+  }
+};
+
+// "Vm" is zero if the problem states none. Throws InputError if there is no such matrix, or if it
+// is indefinite.
+Matrix named_matrix(const Responses& responses, const std::string& name);
+
+// Throws InputError, with the model's place, if a model makes no sense for these experiments.
+std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses);
+
+}  // namespace abic

@@ -1,0 +1,94 @@
+// The adjustment problem: r experiments, t targets and n parameters.
+//
+// The paper's symbols that stand as names in this part:
+//   G, g  sensitivities of experiments and targets    M   the parameters' prior covariance
+//   Ve    the experiments' covariance                 Vm  the method's covariance
+//   A     G M G' + Ve                                 Vt  A + Vm
+//   c     G M g'                                      d   the residual
+//   θ     a model's q hyperparameters                 L   ln|Vt| + d'Vt⁻¹d + r ln 2π
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abic/core/matrix.h"
+
+namespace abic {
+
+// A square on M's diagonal, or a rectangle above it that also stands for its mirror image.
+struct PriorBlock {
+  Index row = 0;
+  Index column = 0;
+  Matrix values;
+
+  bool is_diagonal() const { return row == column; }
+};
+
+// M, one block at a time, since a whole library does not fit in memory. Blocks do not overlap,
+// and what none covers is zero.
+class Prior {
+ public:
+  using Visitor = std::function<void(const PriorBlock&)>;
+
+  virtual ~Prior() = default;
+  virtual void for_each_block(const Visitor& visit) const = 0;
+};
+
+class PriorInMemory : public Prior {
+ public:
+  explicit PriorInMemory(std::vector<PriorBlock> blocks) : blocks_(std::move(blocks)) {}
+
+  void for_each_block(const Visitor& visit) const override {
+    for (const PriorBlock& block : blocks_) visit(block);
+  }
+
+ private:
+  std::vector<PriorBlock> blocks_;
+};
+
+// All that is known of the experiments and targets without reference to the parameters.
+struct Responses {
+  // The names are always there; the groups may be empty.
+  std::vector<std::string> experiment_names;
+  std::vector<std::string> experiment_groups;
+  std::vector<std::string> target_names;
+  Matrix experiment_covariance;
+  std::optional<Matrix> method_covariance;
+  std::map<std::string, Matrix> matrices;
+  std::optional<Vector> residual;
+
+  Index experiments() const { return std::ssize(experiment_names); }
+  Index targets() const { return std::ssize(target_names); }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(experiment_names, experiment_groups, target_names, experiment_covariance,
+            method_covariance, matrices, residual);
+  }
+};
+
+// Each is empty, or has an entry for each parameter. Groups count from 1 at the lowest energy.
+struct ParameterLabels {
+  std::vector<std::int64_t> zaid, isomer, mt, group;
+  // In eV, rising.
+  Vector group_boundaries;
+};
+
+struct Problem {
+  // G above g.
+  Matrix sensitivity;
+  std::shared_ptr<const Prior> prior;
+  Responses responses;
+  ParameterLabels labels;
+
+  Index parameters() const { return sensitivity.cols(); }
+};
+
+// "<kind> 1", "<kind> 2" and so on, for what the user has not named.
+std::vector<std::string> numbered_names(const std::string& kind, Index count);
+
+}  // namespace abic

@@ -1,0 +1,70 @@
+// A solver knows one structure of terms, and with it a cheap form of the likelihood. Its
+// variables are x = θ / units(), which are of order one where a term begins to matter, and its
+// objective is L less a constant of the sample. All matrices here are batches.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "abic/covariance/fits.h"
+#include "abic/covariance/model.h"
+
+namespace abic {
+
+// How close to a local minimum a descent goes.
+enum class Accuracy {
+  // To about 1e-6 in L, which no statistic can see.
+  statistics,
+  rounding,
+};
+
+struct Descent {
+  // From `start`, for the first `samples` of the batch.
+  Descent(Matrix start, Index samples);
+
+  Matrix x;
+  // One row.
+  Matrix objective;
+  // The samples that have yet to reach a minimum, in rising order.
+  std::vector<Index> unconverged;
+};
+
+class Solver {
+ public:
+  virtual ~Solver() = default;
+
+  const Vector& units() const { return units_; }
+  // The rough cost of one descent, in cycles a sample. It sizes blocks and pilots, and must not
+  // come from a clock.
+  virtual double cost() const = 0;
+
+  // All that the other functions need of the residuals.
+  virtual Matrix reduce(const Matrix& residuals) const = 0;
+
+  // The likelihood can have several minima, so a solver offers a numbered pool of starts.
+  virtual Index pool_size() const = 0;
+  virtual std::vector<Matrix> starts(const Matrix& data, std::span<const Index> numbers) const = 0;
+
+  // Takes the unconverged samples down, in SIMD lanes. No sample's result depends on another.
+  virtual void descend(const Matrix& data, Accuracy accuracy, Descent& descent) const = 0;
+
+  // Of one sample, for NLopt.
+  virtual double objective(const Vector& data, const Vector& x, Vector& gradient) const = 0;
+
+  // Takes the fits at θ = 0, and changes their L, shifts and variances to those at x, for at
+  // least the first `samples`.
+  virtual void move_to(const Matrix& data, const Matrix& x, Index samples, Fits& fits) const = 0;
+
+ protected:
+  Vector units_;
+};
+
+// For a model with at least one term. `base` is the adjustment with A alone.
+std::unique_ptr<Solver> make_solver(const Projection& projection, const FixedAdjustment& base,
+                                    const Model& model);
+
+// The same as Solver::descend, one sample at a time with NLopt's L-BFGS.
+void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent);
+
+}  // namespace abic

@@ -1,0 +1,79 @@
+#include "abic/covariance/checks.h"
+
+#include "abic/core/error.h"
+#include "abic/core/linalg.h"
+
+namespace abic {
+namespace {
+
+// Of a correlation. It passes tables whose two triangles were rounded apart to six digits.
+constexpr double ASYMMETRY = 2e-5;
+// Rounding to three digits moves an entry by up to this share.
+constexpr double TYPED_ROUNDING = 5e-3;
+constexpr Index TILE = 16;
+
+}  // namespace
+
+void require_finite(const MatrixView& values, Index row, Index column) {
+  if (std::isfinite(values.sum())) return;
+  for (Index i = 0; i < values.rows(); ++i) {
+    for (Index j = 0; j < values.cols(); ++j) {
+      if (!std::isfinite(values(i, j))) {
+        throw InputError("entry [{}, {}] is {}, not a finite number", row + i, column + j,
+                         std::isnan(values(i, j)) ? "NaN" : "infinite");
+      }
+    }
+  }
+}
+
+void require_mirror(const Matrix& upper, const Matrix& lower, const Vector& row_deviations,
+                    const Vector& column_deviations, Index row, Index column) {
+  // In strips, so that the transposed reads stay in the cache.
+  for (Index strip = 0; strip < upper.cols(); strip += TILE) {
+    for (Index i = 0; i < upper.rows(); ++i) {
+      for (Index j = strip; j < std::min(strip + TILE, upper.cols()); ++j) {
+        if (upper(i, j) == lower(j, i)) continue;
+        const double scale =
+            std::max(row_deviations[i] * column_deviations[j], std::abs(upper(i, j)));
+        if (std::abs(upper(i, j) - lower(j, i)) <= ASYMMETRY * scale) continue;
+        require_finite(lower, column, row);
+        throw InputError("is not symmetric: entry [{0}, {1}] is {2:g}, but [{1}, {0}] is {3:g}",
+                         row + i, column + j, upper(i, j), lower(j, i));
+      }
+    }
+  }
+}
+
+Matrix checked_covariance(Matrix values, Index origin) {
+  require_finite(values, origin, origin);
+  if (Index lowest = 0; values.size() > 0 && values.diagonal().minCoeff(&lowest) < 0) {
+    throw InputError("entry [{0}, {0}] is a negative variance, {1:g}", origin + lowest,
+                     values(lowest, lowest));
+  }
+  const Vector deviations = values.diagonal().cwiseSqrt();
+  require_mirror(values, values, deviations, deviations, origin, origin);
+  for (Index i = 0; i < values.rows(); ++i) {
+    for (Index j = 0; j < i; ++j) values(i, j) = values(j, i) = (values(i, j) + values(j, i)) / 2;
+  }
+  return values;
+}
+
+Matrix without_negative_eigenvalues(Matrix covariance) {
+  if (covariance.isDiagonal(0) || Cholesky::of(covariance)) return covariance;
+  const Spectrum spectrum = spectrum_of(covariance);
+  const double highest = spectrum.values.maxCoeff(), lowest = spectrum.values.minCoeff();
+  // Small variances would hide an impossible correlation, and zero ones would hide from it.
+  const Matrix correlation = correlation_of(covariance);
+  const double typical_row = correlation.norm() / std::sqrt(correlation.rows());
+  if (lowest < -TYPED_ROUNDING * highest ||
+      eigenvalues_of(correlation).minCoeff() < -2 * TYPED_ROUNDING * typical_row) {
+    throw InputError(
+        "is indefinite beyond rounding, so it is no covariance: its eigenvalues run from {:.3g} to "
+        "{:.3g}",
+        lowest, highest);
+  }
+  if (lowest > -1e-14 * highest) return covariance;
+  return spectrum.with_values(spectrum.values.cwiseMax(0));
+}
+
+}  // namespace abic

@@ -1,0 +1,144 @@
+#include "covariance/multistart.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "abic/core/batch.h"
+
+namespace abic {
+namespace {
+
+// A fit has missed if it ends this far above the best minimum.
+constexpr double MISS = 1e-4;
+// A pilot must see this share of the allowed misses at most, which leaves room for its own chance.
+constexpr double MARGIN = 0.25;
+constexpr double PILOT_CYCLES = 3e9;
+constexpr double THOROUGH_CYCLES = 3e9;
+constexpr Index PILOT_POOL = 16;
+
+double allowed_miss_rate(const Solver& solver) {
+  return solver.units().size() <= 8 ? 0.002 : 0.02;
+}
+
+Index pilot_pool(const Solver& solver) {
+  return std::min(PILOT_POOL, solver.pool_size());
+}
+
+// Enough to expect 16 misses at the allowed rate.
+Index full_pilot_size(const Solver& solver) {
+  return batch_width(static_cast<Index>(16 / allowed_miss_rate(solver)));
+}
+
+// A later start wins only by more than rounding, so that one minimum found twice stays as it was.
+void keep_lower(Descent& best, const Descent& other) {
+  std::vector<Index> winners;
+  for (Index sample = 0; sample < best.x.cols(); ++sample) {
+    const double objective = other.objective(0, sample);
+    if (objective >= best.objective(0, sample) - MISS / 10 || std::isnan(objective)) continue;
+    winners.push_back(sample);
+    best.objective(0, sample) = objective;
+    best.x.col(sample) = other.x.col(sample);
+  }
+  std::vector<Index> unconverged;
+  std::ranges::set_difference(best.unconverged, winners, std::back_inserter(unconverged));
+  std::ranges::set_intersection(other.unconverged, winners, std::back_inserter(unconverged));
+  std::ranges::sort(unconverged);
+  best.unconverged = std::move(unconverged);
+}
+
+}  // namespace
+
+Descent descend(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent descent,
+                Accuracy accuracy) {
+  if (optimizer == Optimizer::automatic) solver.descend(data, accuracy, descent);
+  descend_with_nlopt(solver, data, descent);
+  return descent;
+}
+
+Descent descend_from_each(const Solver& solver, Optimizer optimizer, const Matrix& data,
+                          Index samples, std::vector<Matrix> starts) {
+  Descent best = descend(solver, optimizer, data, {std::move(starts.front()), samples});
+  for (std::size_t i = 1; i < starts.size(); ++i) {
+    keep_lower(best, descend(solver, optimizer, data, {std::move(starts[i]), samples}));
+  }
+  return best;
+}
+
+Descent descend_thoroughly(const Solver& solver, Optimizer optimizer, const Matrix& data,
+                           const std::vector<Matrix>& starts) {
+  const Matrix copies = constant_batch(data.col(0), BATCH_STEP);
+  // Where a descent takes a noticeable time, starts go a few at a time, and only while they differ.
+  const bool is_costly = solver.cost() * static_cast<double>(starts.size()) > THOROUGH_CYCLES;
+  const Index round = is_costly ? 4 : BATCH_STEP,
+              most = std::min<Index>(std::ssize(starts), is_costly ? 24 : 100);
+  Vector best = starts.front().col(0);
+  double lowest = std::numeric_limits<double>::infinity(), highest = -lowest;
+  for (Index first = 0; first < most; first += round) {
+    const Index count = std::min(round, most - first);
+    Matrix x = constant_batch(best, BATCH_STEP);
+    for (Index i = 0; i < count; ++i) x.col(i) = starts[first + i].col(0);
+    const Descent ends = descend(solver, optimizer, copies, {x, count});
+    for (Index i = 0; i < count; ++i) {
+      highest = std::max(highest, ends.objective(0, i));
+      if (!(ends.objective(0, i) < lowest)) continue;
+      lowest = ends.objective(0, i);
+      best = ends.x.col(i);
+    }
+    if (is_costly && highest < lowest + MISS) break;
+  }
+  return descend(solver, optimizer, copies, {constant_batch(best, BATCH_STEP), 1},
+                 Accuracy::rounding);
+}
+
+double descent_cost(const Solver& solver, Optimizer optimizer) {
+  return optimizer == Optimizer::automatic ? solver.cost() : 4e4 + 15 * solver.cost();
+}
+
+Index pilot_size(const Solver& solver, Optimizer optimizer) {
+  const double cost =
+      solver.cost() * static_cast<double>(pilot_pool(solver)) + 3 * descent_cost(solver, optimizer);
+  const auto affordable = static_cast<Index>(PILOT_CYCLES / cost) / BATCH_STEP * BATCH_STEP;
+  return std::min(full_pilot_size(solver), affordable);
+}
+
+Pilot run_pilot(const Solver& solver, Optimizer optimizer, const Matrix& data,
+                std::vector<Matrix> given) {
+  const Index samples = data.cols();
+  std::vector<Index> unused(pilot_pool(solver)), chosen;
+  std::iota(unused.begin(), unused.end(), 0);
+  const std::vector<Matrix> starts = solver.starts(data, unused);
+  const bool needs_start = given.empty();
+  Descent reached(starts.front(), 0);
+  reached.objective.setConstant(std::numeric_limits<double>::infinity());
+  if (!needs_start) reached = descend_from_each(solver, optimizer, data, samples, std::move(given));
+
+  // The SIMD solver finds the reference, and tells which start is likely to help most.
+  Matrix best = reached.objective;
+  std::vector<Matrix> ends;
+  for (const Matrix& start : starts) {
+    ends.push_back(descend(solver, Optimizer::automatic, data, {start, samples}).objective);
+    best = best.cwiseMin(ends.back());
+  }
+  const auto misses = [&](const Matrix& end) {
+    return (reached.objective.cwiseMin(end).array() > best.array() + MISS).count();
+  };
+  const auto take_most_helpful = [&] {
+    const auto next =
+        std::ranges::min_element(unused, {}, [&](Index number) { return misses(ends[number]); });
+    keep_lower(reached, descend(solver, optimizer, data, {starts[*next], samples}));
+    chosen.push_back(*next);
+    unused.erase(next);
+  };
+  const auto allowed =
+      static_cast<Index>(MARGIN * allowed_miss_rate(solver) * static_cast<double>(samples));
+  if (needs_start) take_most_helpful();
+  while (!unused.empty() && misses(reached.objective) > allowed) take_most_helpful();
+  // A short pilot cannot vouch for the rate, so it adds a start for each factor of four it lacks.
+  for (Index size = samples; 2 * size <= full_pilot_size(solver) && !unused.empty(); size *= 4) {
+    take_most_helpful();
+  }
+  return {std::move(chosen), std::move(reached.x)};
+}
+
+}  // namespace abic

@@ -1,0 +1,93 @@
+#include <nlopt.h>
+
+#include <limits>
+
+#include "abic/core/error.h"
+#include "abic/covariance/solver.h"
+
+namespace abic {
+namespace {
+
+// NLopt's variables are u = ln(1 + x), in which the curvature is of order one at any size of x.
+// Unlike the paper's p, they have no false stationary point at zero.
+constexpr double HIGHEST_U = 60;
+constexpr double FLAT_GRADIENT = 1e-4;
+// A line search that ends in rounding is convergence, if the gradient is no steeper than this.
+constexpr double ROUNDED_GRADIENT = 3e-3;
+constexpr int RESTARTS = 8;
+
+class Minimiser {
+ public:
+  explicit Minimiser(const Solver& solver)
+      : solver_(solver),
+        optimiser_(nlopt_create(NLOPT_LD_LBFGS, static_cast<unsigned>(solver.units().size())),
+                   nlopt_destroy) {
+    if (!optimiser_) throw RunError("NLopt has no L-BFGS");
+    nlopt_set_min_objective(optimiser_.get(), evaluate, this);
+    nlopt_set_lower_bounds1(optimiser_.get(), 0);
+    nlopt_set_upper_bounds1(optimiser_.get(), HIGHEST_U);
+    nlopt_set_ftol_abs(optimiser_.get(), 1e-11);
+    nlopt_set_maxeval(optimiser_.get(), 2000);
+    // By default it allocates 10 MB for each fit.
+    nlopt_set_vector_storage(optimiser_.get(), 16);
+  }
+
+  // Returns whether it converged. Either way x becomes the best point seen.
+  bool minimise(Vector data, Vector& x, double& objective) {
+    data_ = std::move(data);
+    best_ = x.unaryExpr([](double value) { return value > 0 ? std::log1p(value) : 0.0; });
+    best_ = best_.cwiseMin(HIGHEST_U);
+    lowest_ = steepest_ = std::numeric_limits<double>::infinity();
+    for (int attempt = 0; attempt < RESTARTS && steepest_ > FLAT_GRADIENT; ++attempt) {
+      const double before = lowest_;
+      Vector u = best_;
+      // Its status says little: it reports rounding as failure, and a stalled search as success.
+      double reached = 0;
+      nlopt_optimize(optimiser_.get(), u.data(), &reached);
+      if (!(lowest_ < before - 1e-10)) break;
+    }
+    x = best_.unaryExpr([](double value) { return std::expm1(value); });
+    objective = lowest_;
+    return steepest_ <= ROUNDED_GRADIENT;
+  }
+
+ private:
+  static double evaluate(unsigned size, const double* point, double* slope, void* self) {
+    return static_cast<Minimiser*>(self)->objective(Eigen::Map<const Vector>(point, size), slope);
+  }
+
+  double objective(const Eigen::Map<const Vector>& u, double* slope) {
+    x_ = u.unaryExpr([](double value) { return std::expm1(std::max(value, 0.0)); });
+    const double value = solver_.objective(data_, x_, gradient_);
+    gradient_.array() *= 1 + x_.array();
+    if (slope != nullptr) std::copy(gradient_.begin(), gradient_.end(), slope);
+    if (value < lowest_) {
+      lowest_ = value;
+      best_ = u;
+      steepest_ = gradient_.cwiseMin(u * 1e3).cwiseAbs().maxCoeff();
+    }
+    return value;
+  }
+
+  const Solver& solver_;
+  std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> optimiser_;
+  Vector data_, x_, gradient_, best_;
+  double lowest_ = 0;
+  // The largest component of the gradient at the best point, of those that the bound leaves free.
+  double steepest_ = 0;
+};
+
+}  // namespace
+
+void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent) {
+  if (descent.unconverged.empty()) return;
+  Minimiser minimiser(solver);
+  std::erase_if(descent.unconverged, [&](Index sample) {
+    Vector x = descent.x.col(sample);
+    const bool converged = minimiser.minimise(data.col(sample), x, descent.objective(0, sample));
+    descent.x.col(sample) = x;
+    return converged;
+  });
+}
+
+}  // namespace abic

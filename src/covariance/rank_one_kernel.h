@@ -1,0 +1,34 @@
+#pragma once
+
+#include "abic/core/matrix.h"
+
+namespace abic {
+
+template <class Real>
+using BatchOf = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+// Exact coordinate descent on ln|H + X| + w'(H + X)⁻¹w over the diagonal X ≥ 0, for a batch of w.
+template <class Real>
+struct CoordinateRound {
+  const Matrix& h;
+  const BatchOf<Real>& w;
+  BatchOf<Real>& x;
+  // At most this many. A sample stops once no step would change a variance by `tolerance` of it.
+  int sweeps;
+  Real tolerance;
+
+  // At the x that it leaves: the objective, and the largest such change. One row each.
+  BatchOf<Real> objective = {};
+  BatchOf<Real> change = {};
+
+  // Optional. For each row e of `directions`, with S = (H + X)⁻¹, it adds e'S w to that row of
+  // `linear` and takes e'S e from that row of `quadratic`.
+  const Matrix* directions = nullptr;
+  BatchOf<Real>* linear = nullptr;
+  BatchOf<Real>* quadratic = nullptr;
+};
+
+void run_round(CoordinateRound<float>& round);
+void run_round(CoordinateRound<double>& round);
+
+}  // namespace abic

@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <numeric>
+
+#include "abic/core/random.h"
+#include "covariance/solvers.h"
+
+namespace abic {
+
+Descent::Descent(Matrix start, Index samples)
+    : x(std::move(start)), objective(Matrix::Zero(1, x.cols())), unconverged(samples) {
+  std::iota(unconverged.begin(), unconverged.end(), 0);
+}
+
+std::unique_ptr<Solver> make_solver(const Projection& projection, const FixedAdjustment& base,
+                                    const Model& model) {
+  const auto is_rank_one = [](const Term& term) { return term.shape == Term::Shape::rank_one; };
+  if (std::all_of(model.terms.begin(), model.terms.end(), is_rank_one)) {
+    return make_rank_one_solver(base, model);
+  }
+  if (model.q() == 1) return make_one_parameter_solver(projection, base, model.terms.front());
+  return make_dense_solver(projection, base, model);
+}
+
+Index switched_pool_size(Index terms) {
+  return std::min<Index>(64, 2 * terms * terms);
+}
+
+std::vector<Matrix> switched_starts(const Matrix& large, std::span<const Index> numbers) {
+  const Index terms = large.rows();
+  std::vector<Matrix> starts;
+  for (const Index number : numbers) {
+    const Vector uniforms = RandomStream{0, Purpose::starts}.uniforms(number, 2 * terms);
+    const double share = number < 2 ? static_cast<double>(number) : 0.25 + 0.25 * (number % 3);
+    Matrix& start = starts.emplace_back(terms, large.cols());
+    for (Index k = 0; k < terms; ++k) {
+      const double size = number == 1 ? 1 : std::pow(10, 2 * uniforms[terms + k] - 1);
+      start.row(k) = (uniforms[k] < share ? size : 0) * large.row(k);
+    }
+  }
+  return starts;
+}
+
+}  // namespace abic
