@@ -5,8 +5,11 @@
 
 namespace abic {
 
+Command average_command();
+Command closure_command();
+
 inline std::vector<Command> all_commands() {
-  return {};
+  return {average_command(), closure_command()};
 }
 
 }  // namespace abic

@@ -21,4 +21,19 @@ inline constexpr std::int64_t PARAMETERS = 5'000'000;
 inline constexpr std::int64_t ENERGY_GROUPS = 20'000;
 inline constexpr std::int64_t COVARIANCE_MODELS = 1'000;
 
+inline constexpr std::int64_t AVERAGING_MODELS = 100'000;
+inline constexpr std::int64_t CANDIDATES = 1'000'000;
+inline constexpr std::int64_t OBSERVABLES = 1'000;
+// Candidates times observables.
+inline constexpr std::int64_t ESTIMATES = 10'000'000;
+inline constexpr std::int64_t DATA_POINTS = 10'000;
+inline constexpr std::int64_t GRID_POINTS = 100'000;
+inline constexpr std::int64_t FIT_PARAMETERS = 500;
+inline constexpr std::int64_t CLOSURE_SIZES = 100;
+inline constexpr std::int64_t FORMULA_DEPTH = 200;
+// Arithmetic steps in a formula and its derivatives.
+inline constexpr std::int64_t FORMULA_STEPS = 2'000'000;
+// In all the formulas of a closure test, which holds them at once.
+inline constexpr std::int64_t CLOSURE_STEPS = 50'000'000;
+
 }  // namespace abic::limits

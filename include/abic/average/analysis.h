@@ -1,0 +1,127 @@
+// The models of a job, and the candidates that they give. docs/averaging-method.md has the maths.
+#pragma once
+
+#include <array>
+
+#include "abic/average/formula.h"
+
+namespace abic {
+
+enum Criterion : Index { BAIC, BPIC, PPIC };
+inline constexpr std::array<const char*, 3> CRITERION_NAMES = {"BAIC", "BPIC", "PPIC"};
+
+// How the points that a candidate cuts are charged.
+enum class Subset { perfect, subspace };
+
+struct Prior {
+  std::string parameter;
+  double mean = 0;
+  double width = 1;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(parameter, mean, width);
+  }
+};
+
+struct NamedFormula {
+  std::string name;
+  FormulaText formula;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, formula);
+  }
+};
+
+// The alternatives for one term of a formula.
+struct Variation {
+  std::string term;
+  std::vector<NamedFormula> alternatives;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(term, alternatives);
+  }
+};
+
+// What a model says of one series.
+struct Part {
+  Index series = 0;
+  FormulaText formula;
+  // Positions in the model's bounds. Parts that share a list move together.
+  std::size_t x_min = 0;
+  std::size_t x_max = 0;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(series, formula, x_min, x_max);
+  }
+};
+
+// A variant takes one alternative of each variation, and a range one value of each list of bounds.
+// Both are numbered with the last choice turning fastest.
+struct FitModel {
+  std::string name;
+  std::string place;
+  double probability = 1;
+  std::vector<Prior> priors;
+  std::vector<Part> parts;
+  std::vector<Variation> variations;
+  std::vector<std::vector<double>> bounds;
+  // In place of the job's formulas, by name.
+  std::map<std::string, FormulaText> observables;
+
+  // These stop counting above limits::CANDIDATES.
+  Index variants() const;
+  Index ranges() const;
+
+  std::vector<const NamedFormula*> alternatives_of(Index variant) const;
+  // As in "continuum [lattice: quartic, volume: none]".
+  std::string name_of(Index variant) const;
+  std::vector<double> bounds_of(Index range) const;
+  // As in "[3, 32]", once for each part.
+  std::string describe_range(const std::vector<double>& chosen) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, place, probability, priors, parts, variations, bounds, observables);
+  }
+};
+
+struct Candidate {
+  Index model = 0;
+  Index variant = 0;
+  Index range = 0;
+};
+
+struct Analysis {
+  std::vector<FitModel> models;
+  std::vector<NamedFormula> observables;
+  Constants constants;
+  Subset subset = Subset::perfect;
+  double svd_cut = 0;
+
+  // By model, then variant, then range.
+  std::vector<Candidate> candidates() const;
+  Vector probabilities(const std::vector<Candidate>& of) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(models, observables, constants, subset, svd_cut);
+  }
+};
+
+// One variant of a model, ready to fit. A parameter that only other alternatives use is left out.
+struct CompiledModel {
+  // Throws InputError for a bad formula, or an observable that needs a parameter that it lacks.
+  static CompiledModel of(const Analysis& analysis, const Candidate& candidate,
+                          std::span<const std::string> variables);
+
+  Formula formula;
+  std::vector<Formula> observables;
+  Vector prior_means;
+  Vector prior_widths;
+};
+
+}  // namespace abic

@@ -1,0 +1,99 @@
+// The closure test: draw data sets from a known truth, average each, and see how far off it is.
+#pragma once
+
+#include "abic/average/fits.h"
+#include "abic/core/moments.h"
+#include "abic/core/random.h"
+#include "abic/runner/experiment.h"
+
+namespace abic {
+
+// A sample is values * (1 + noise * z) + floor * z'. All z and z' are standard normal, and only
+// the z are correlated, as correlation^|i - j|.
+struct Truth {
+  Points points;
+  FormulaText formula;
+  double noise = 0;
+  double correlation = 0;
+  double floor = 0;
+  // In the order of the analysis.
+  std::vector<double> observables;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(points, formula, noise, correlation, floor, observables);
+  }
+};
+
+struct Closure {
+  Analysis analysis;
+  Truth truth;
+  // The samples in a data set.
+  std::vector<Index> sizes;
+  std::uint64_t seed = 1;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(analysis, truth, sizes, seed);
+  }
+};
+
+// Over the data sets of one size, for one criterion and one observable.
+struct ClosureRow {
+  Index size = 0;
+  Criterion criterion = BAIC;
+  Index observable = 0;
+  // The average less the truth, and its square.
+  Moments error;
+  Moments squared_error;
+  // The errors that the average states.
+  Moments total;
+  double mean_statistical = 0;
+  double mean_systematic = 0;
+  // One where the truth lies in the average's 95% interval.
+  Moments covered;
+  // Data sets that gave no average, and fits that got no weight in the others.
+  std::int64_t failed = 0;
+  std::int64_t failed_fits = 0;
+
+  double rms_error() const { return std::sqrt(squared_error.mean()); }
+  double rms_error_se() const { return squared_error.standard_error() / (2 * rms_error()); }
+};
+
+// One of the runner's samples is a data set of each size. The smaller ones are the first samples
+// of the largest, as when a simulation goes on.
+class ClosureExperiment : public Experiment {
+ public:
+  // Throws InputError for what would fail on every data set. `closure` must outlive it.
+  explicit ClosureExperiment(const Closure& closure);
+
+  std::int64_t block_size() const override { return block_size_; }
+  std::size_t tally_size() const override;
+  void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
+                 std::span<double> records) override;
+  // Of rms_error.
+  double relative_error(const Tally& tally, std::int64_t samples) const override;
+
+  // The largest data set, with one sample to a column.
+  Matrix draw(std::int64_t data_set) const;
+  // By size, then criterion, then observable.
+  std::vector<ClosureRow> rows(const Tally& tally, std::int64_t samples) const;
+
+ private:
+  void check_ranges();
+  bool fit_all();
+  void add_averages(double* tally) const;
+
+  const Closure& closure_;
+  std::vector<Candidate> candidates_;
+  // One for each variant, in the order of the candidates.
+  std::vector<CompiledModel> compiled_;
+  Vector true_values_;
+  std::int64_t block_size_ = 1;
+  Observations observations_;
+  Matrix no_grid_;
+  CandidateFitter fitter_;
+  FitTable fits_;
+};
+
+}  // namespace abic

@@ -1,0 +1,90 @@
+// The data of an average: points in one or more series, with their mean and its covariance.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "abic/core/matrix.h"
+
+namespace abic {
+
+struct Points {
+  // Ranges are about the first.
+  std::vector<std::string> variables;
+  // Each is one correlator, say, with a formula of its own.
+  std::vector<std::string> series;
+  // One point to a column. The rows are the variables, and then the number of the point's series.
+  Matrix coordinates;
+
+  Index size() const { return coordinates.cols(); }
+  double x(Index point) const { return coordinates(0, point); }
+  Index series_of(Index point) const {
+    return static_cast<Index>(coordinates(coordinates.rows() - 1, point));
+  }
+  // The least and the greatest x of a series.
+  std::pair<double, double> extent(Index of_series) const;
+  // As in "x = 3", for a message.
+  std::string describe(Index point) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(variables, series, coordinates);
+  }
+};
+
+struct Observations {
+  Points points;
+  Vector mean;
+  // Of the mean: S / N.
+  Matrix covariance;
+  // N, or zero if only the mean and its covariance are known.
+  Index samples = 0;
+  // The samples less their mean, as a batch.
+  Matrix deviations;
+
+  // From one sample to a column.
+  void set_samples(const MatrixView& values);
+  // Between each sample and the next, averaged over the points.
+  double autocorrelation() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(points, mean, covariance, samples, deviations);
+  }
+};
+
+// The means of `size` consecutive rows. Rows that fill no last bin are left out.
+Matrix binned(const Matrix& samples, Index size);
+
+// Some of the points, with the factor of their covariance, L L'. The first d of them have the
+// leading block of L as their factor, so one window serves every range that it begins with.
+class Window {
+ public:
+  // Eigenvalues of the points' correlation matrix are raised to `svd_cut` times the largest.
+  // Throws InputError, with the cause, if the covariance is singular.
+  Window(const Observations& observations, const std::vector<Index>& points, double svd_cut);
+
+  const Matrix& coordinates() const { return coordinates_; }
+  const Vector& mean() const { return mean_; }
+  Index samples() const { return samples_; }
+  // The numbers that it holds.
+  Index storage() const { return 2 * whitener_.size() + deviations_.size(); }
+
+  // Each row v of `rows` has the first d points. With W = L⁻¹, these give W v and W'v in the first
+  // d columns of `result`.
+  void whiten(const MatrixView& rows, Matrix& result) const;
+  void unwhiten(const MatrixView& rows, Matrix& result) const;
+  // This gives v'(y_i - mean) in column i.
+  void project_samples(const MatrixView& rows, Matrix& result) const;
+
+ private:
+  Matrix coordinates_;
+  Vector mean_;
+  Index samples_;
+  // These three are batches.
+  Matrix whitener_;
+  Matrix transposed_whitener_;
+  Matrix deviations_;
+};
+
+}  // namespace abic

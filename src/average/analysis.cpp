@@ -1,0 +1,138 @@
+#include "abic/average/analysis.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+
+namespace abic {
+namespace {
+
+Index times(Index count, std::size_t choices) {
+  return std::min<Index>(count * static_cast<Index>(choices), limits::CANDIDATES + 1);
+}
+
+// The names that some alternative uses, but neither the chosen ones nor the formulas do.
+std::set<std::string_view> names_left_out(const FitModel& model,
+                                          const std::vector<const NamedFormula*>& chosen) {
+  std::set<std::string_view> names;
+  for (const Variation& variation : model.variations) {
+    for (const NamedFormula& alternative : variation.alternatives) {
+      for (const std::string_view name : names_in(alternative.formula.text)) names.insert(name);
+    }
+  }
+  if (names.empty()) return names;
+  const auto use = [&](const FormulaText& formula) {
+    for (const std::string_view name : names_in(formula.text)) names.erase(name);
+  };
+  for (const Part& part : model.parts) use(part.formula);
+  for (const NamedFormula* alternative : chosen) use(alternative->formula);
+  return names;
+}
+
+}  // namespace
+
+Index FitModel::variants() const {
+  Index count = 1;
+  for (const Variation& variation : variations) count = times(count, variation.alternatives.size());
+  return count;
+}
+
+Index FitModel::ranges() const {
+  Index count = 1;
+  for (const std::vector<double>& list : bounds) count = times(count, list.size());
+  return count;
+}
+
+std::vector<const NamedFormula*> FitModel::alternatives_of(Index variant) const {
+  std::vector<const NamedFormula*> chosen(variations.size());
+  for (std::size_t i = variations.size(); i-- > 0;) {
+    const std::vector<NamedFormula>& list = variations[i].alternatives;
+    chosen[i] = &list[variant % std::ssize(list)];
+    variant /= std::ssize(list);
+  }
+  return chosen;
+}
+
+std::string FitModel::name_of(Index variant) const {
+  if (variations.empty()) return name;
+  std::string text = name;
+  const std::vector<const NamedFormula*> chosen = alternatives_of(variant);
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    text += (i == 0 ? " [" : ", ") + variations[i].term + ": " + chosen[i]->name;
+  }
+  return text + "]";
+}
+
+std::vector<double> FitModel::bounds_of(Index range) const {
+  std::vector<double> chosen(bounds.size());
+  for (std::size_t i = bounds.size(); i-- > 0;) {
+    chosen[i] = bounds[i][range % std::ssize(bounds[i])];
+    range /= std::ssize(bounds[i]);
+  }
+  return chosen;
+}
+
+std::string FitModel::describe_range(const std::vector<double>& chosen) const {
+  std::string text;
+  for (const Part& part : parts) {
+    text +=
+        fmt::format("{}[{}, {}]", text.empty() ? "" : " ", chosen[part.x_min], chosen[part.x_max]);
+  }
+  return text;
+}
+
+std::vector<Candidate> Analysis::candidates() const {
+  std::vector<Candidate> all;
+  for (Index model = 0; model < std::ssize(models); ++model) {
+    const Index variants = models[model].variants(), ranges = models[model].ranges();
+    for (Index i = 0; i < variants * ranges; ++i) all.push_back({model, i / ranges, i % ranges});
+  }
+  return all;
+}
+
+Vector Analysis::probabilities(const std::vector<Candidate>& of) const {
+  Vector result(of.size());
+  for (Index i = 0; i < result.size(); ++i) result[i] = models[of[i].model].probability;
+  return result;
+}
+
+CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candidate,
+                                std::span<const std::string> variables) {
+  const FitModel& model = analysis.models[candidate.model];
+  const std::vector<const NamedFormula*> chosen = model.alternatives_of(candidate.variant);
+  Scope scope = {.variables = variables, .constants = &analysis.constants};
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    scope.terms[model.variations[i].term] = &chosen[i]->formula;
+  }
+  const std::set<std::string_view> left_out = names_left_out(model, chosen);
+  Vector means(model.priors.size()), widths(model.priors.size());
+  Index count = 0;
+  for (const Prior& prior : model.priors) {
+    if (left_out.contains(prior.parameter)) continue;
+    scope.parameters.push_back(prior.parameter);
+    means[count] = prior.mean;
+    widths[count++] = prior.width;
+  }
+  std::vector<Piece> pieces;
+  for (const Part& part : model.parts) pieces.push_back({&part.formula, part.series});
+  CompiledModel compiled = {Formula(pieces, scope), {}, means.head(count), widths.head(count)};
+
+  scope.variables = {};
+  for (const auto& [name, common] : analysis.observables) {
+    const auto own = model.observables.find(name);
+    try {
+      compiled.observables.emplace_back(own == model.observables.end() ? common : own->second,
+                                        scope);
+    } catch (const InputError& error) {
+      throw InputError("{}; so model \"{}\" lacks the observable \"{}\"", error.what(),
+                       model.name_of(candidate.variant), name);
+    }
+  }
+  return compiled;
+}
+
+}  // namespace abic

@@ -1,0 +1,145 @@
+#include "abic/average/formula.h"
+#include "abic/core/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "average/evaluator.cpp"
+#include <hwy/foreach_target.h>
+// Highway's headers must follow foreach_target.h.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace abic::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+using Doubles = hn::ScalableTag<double>;
+using Lanes = hn::Vec<Doubles>;
+constexpr Index LANES = hn::MaxLanes(Doubles());
+// Highway's exponential neither overflows nor passes NaN on, so beyond this it is not used.
+constexpr double LARGEST_EXPONENT = 700;
+
+void fill(double value, Index width, double* out) {
+  for (Index i = 0; i < width; i += LANES) hn::Store(hn::Set(Doubles(), value), Doubles(), out + i);
+}
+
+template <class Combine>
+HWY_INLINE void combine(const double* left, const double* right, Index width, double* out,
+                        Combine how) {
+  const Doubles d;
+  for (Index i = 0; i < width; i += LANES) {
+    hn::Store(how(hn::Load(d, left + i), hn::Load(d, right + i)), d, out + i);
+  }
+}
+
+void exponentiate(const double* in, Index width, double* out) {
+  const Doubles d;
+  for (Index i = 0; i < width; i += LANES) {
+    const Lanes exponent = hn::Load(d, in + i);
+    hn::Store(hn::Exp(d, exponent), d, out + i);
+    if (hn::AllTrue(d, hn::Abs(exponent) < hn::Set(d, LARGEST_EXPONENT))) continue;
+    for (Index lane = i; lane < i + LANES; ++lane) {
+      if (!(std::abs(in[lane]) < LARGEST_EXPONENT)) out[lane] = std::exp(in[lane]);
+    }
+  }
+}
+
+// Runs those of the steps from `first` to `end` that do, or do not, use inputs.
+void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, const double* inputs,
+               Index points, Index width, double* registers) {
+  for (StepId id = first; id < end; ++id) {
+    const Step& step = steps[id];
+    if (step.uses_inputs != with_inputs) continue;
+    const double* left = registers + step.left * width;
+    const double* right = registers + step.right * width;
+    double* out = registers + id * width;
+    switch (step.operation) {
+      case Operation::variable:
+        break;
+      case Operation::constant:
+        fill(step.constant, width, out);
+        break;
+      case Operation::parameter:
+      case Operation::coefficient:
+        fill(inputs[step.index], width, out);
+        break;
+      case Operation::add:
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u + v; });
+        break;
+      case Operation::subtract:
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u - v; });
+        break;
+      case Operation::multiply:
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u * v; });
+        break;
+      case Operation::divide:
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u / v; });
+        break;
+      case Operation::chain:
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR {
+          const Lanes zero = hn::Zero(Doubles());
+          return hn::IfThenZeroElse(hn::Or(u == zero, v == zero), u * v);
+        });
+        break;
+      default:
+        if (step.operation == Operation::exp && step.uses_variables) {
+          exponentiate(left, width, out);
+          break;
+        }
+        fill(apply(step, *left, *right), width, out);
+        if (!step.uses_variables) break;
+        for (Index i = 1; i < points; ++i) out[i] = apply(step, left[i], right[i]);
+    }
+  }
+}
+
+}  // namespace abic::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+#include "abic/core/batch.h"
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+
+namespace abic {
+namespace {
+
+HWY_EXPORT(run_steps);
+
+}  // namespace
+
+void Evaluator::bind(const Formula& formula, const MatrixView& coordinates) {
+  const std::vector<Step>& steps = formula.steps_;
+  const auto count = static_cast<StepId>(steps.size());
+  const Index lanes = vector_width();
+  formula_ = &formula;
+  points_ = coordinates.cols();
+  width_ = (points_ + lanes - 1) / lanes * lanes;
+  if (count * width_ > limits::MATRIX_ENTRIES) {
+    throw InputError("{} steps of a formula at {} points are above the limit of {} numbers", count,
+                     points_, limits::MATRIX_ENTRIES);
+  }
+  if (registers_.size() < count * width_) registers_.resize(count * width_);
+  for (StepId id = 0; id < formula.orders_[0].end; ++id) {
+    if (steps[id].operation != Operation::variable) continue;
+    auto row = registers_.segment(id * width_, width_);
+    row.head(points_) = coordinates.row(steps[id].index);
+    row.tail(width_ - points_).setConstant(row[0]);
+  }
+  HWY_DYNAMIC_DISPATCH(run_steps)
+  (steps.data(), 0, count, false, nullptr, points_, width_, registers_.data());
+}
+
+const Matrix& Evaluator::run(int order, const double* inputs) {
+  const Formula::Order& wanted = formula_->orders_[order];
+  const StepId first = order == 0 ? 0 : formula_->orders_[order - 1].end;
+  HWY_DYNAMIC_DISPATCH(run_steps)
+  (formula_->steps_.data(), first, wanted.end, true, inputs, points_, width_, registers_.data());
+  Matrix& result = results_[order];
+  result.resize(std::ssize(wanted.results), points_);
+  for (Index row = 0; row < result.rows(); ++row) {
+    std::copy_n(&registers_[wanted.results[row] * width_], points_, &result(row, 0));
+  }
+  return result;
+}
+
+}  // namespace abic
+#endif

@@ -1,0 +1,146 @@
+#include "abic/average/observations.h"
+
+#include "abic/core/batch.h"
+#include "abic/core/error.h"
+#include "abic/core/linalg.h"
+
+namespace abic {
+namespace {
+
+// If the other points leave less than this share of a point's variance unexplained, rounding has a
+// say in the inverse.
+constexpr double LEAST_OWN_VARIANCE = 1e-13;
+
+Matrix as_batch(const MatrixView& matrix) {
+  Matrix batch = Matrix::Zero(matrix.rows(), batch_width(matrix.cols()));
+  batch.leftCols(matrix.cols()) = matrix;
+  return batch;
+}
+
+void multiply(const MatrixView& rows, const Matrix& batch, Matrix& result) {
+  result.setZero(rows.rows(), batch.cols());
+  add_transformed_batch(rows, batch, result);
+}
+
+Matrix with_svd_cut(const Matrix& correlation, double svd_cut) {
+  const Spectrum spectrum = spectrum_of(correlation);
+  const double least = svd_cut * spectrum.values[0];
+  return spectrum.values.minCoeff() < least ? spectrum.with_values(spectrum.values.cwiseMax(least))
+                                            : correlation;
+}
+
+std::optional<Matrix> whitener_of(const Matrix& correlation) {
+  const std::optional<Cholesky> factor = Cholesky::of(correlation);
+  if (!factor) return std::nullopt;
+  Matrix whitener = factor->whitener();
+  if (!(whitener.colwise().squaredNorm().maxCoeff() < 1 / LEAST_OWN_VARIANCE)) return std::nullopt;
+  return whitener;
+}
+
+// The first point that those before it leave no variance of its own.
+Index first_dependent(const Matrix& correlation) {
+  Index sound = 1, singular = correlation.rows();
+  while (singular - sound > 1) {
+    const Index middle = (sound + singular) / 2;
+    (whitener_of(correlation.topLeftCorner(middle, middle)) ? sound : singular) = middle;
+  }
+  return singular - 1;
+}
+
+}  // namespace
+
+std::pair<double, double> Points::extent(Index of_series) const {
+  std::pair<double, double> result = {INFINITY, -INFINITY};
+  for (Index point = 0; point < size(); ++point) {
+    if (series_of(point) != of_series) continue;
+    result = {std::min(result.first, x(point)), std::max(result.second, x(point))};
+  }
+  return result;
+}
+
+std::string Points::describe(Index point) const {
+  const std::string where = fmt::format("{} = {}", variables.front(), x(point));
+  return series.size() == 1 ? where : fmt::format("{} of \"{}\"", where, series[series_of(point)]);
+}
+
+void Observations::set_samples(const MatrixView& values) {
+  samples = values.cols();
+  mean.resize(values.rows());
+  deviations.setZero(values.rows(), batch_width(samples));
+  for (Index point = 0; point < values.rows(); ++point) {
+    // Measured from the first sample, a constant point gets a variance of exactly zero.
+    auto row = deviations.row(point).head(samples).array();
+    row = values.row(point).array() - values(point, 0);
+    const double shift = row.mean();
+    row -= shift;
+    mean[point] = values(point, 0) + shift;
+  }
+  const auto count = static_cast<double>(samples);
+  covariance.setZero(values.rows(), values.rows());
+  covariance.selfadjointView<Eigen::Lower>().rankUpdate(deviations, 1 / (count * (count - 1)));
+  covariance.triangularView<Eigen::StrictlyUpper>() = covariance.transpose();
+}
+
+double Observations::autocorrelation() const {
+  double sum = 0;
+  for (const auto& row : deviations.rowwise()) {
+    const double squares = row.squaredNorm();
+    if (squares > 0) sum += row.head(samples - 1).dot(row.segment(1, samples - 1)) / squares;
+  }
+  return sum / static_cast<double>(points.size());
+}
+
+Matrix binned(const Matrix& samples, Index size) {
+  Matrix bins = Matrix::Zero(samples.rows() / size, samples.cols());
+  for (Index row = 0; row < bins.rows() * size; ++row) bins.row(row / size) += samples.row(row);
+  return bins / static_cast<double>(size);
+}
+
+Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut)
+    : coordinates_(observations.points.coordinates(Eigen::all, points)),
+      mean_(observations.mean(points)),
+      samples_(observations.samples) {
+  const Index size = mean_.size();
+  if (samples_ > 0 && samples_ <= size && svd_cut == 0) {
+    throw InputError(
+        "{} samples are too few for the covariance of {} points, which is singular; keep fewer "
+        "points or set svd_cut",
+        samples_, size);
+  }
+  const Matrix covariance = observations.covariance(points, points);
+  for (Index i = 0; i < size; ++i) {
+    if (std::isnormal(covariance(i, i))) continue;
+    throw InputError("the covariance is singular, because the variance at {} is {}; leave it out",
+                     observations.points.describe(points[i]), covariance(i, i));
+  }
+  Matrix correlation = correlation_of(covariance);
+  if (svd_cut > 0) correlation = with_svd_cut(correlation, svd_cut);
+  std::optional<Matrix> whitener = whitener_of(correlation);
+  if (!whitener) {
+    throw InputError(
+        "the covariance is singular or indefinite, because the point at {} repeats others or "
+        "follows from them; leave it out or set {}svd_cut",
+        observations.points.describe(points[first_dependent(correlation)]),
+        svd_cut > 0 ? "a larger " : "");
+  }
+  *whitener *= Vector(covariance.diagonal().array().rsqrt()).asDiagonal();
+  whitener_ = as_batch(*whitener);
+  transposed_whitener_ = as_batch(whitener->transpose());
+  if (samples_ == 0) return;
+  deviations_.resize(size, observations.deviations.cols());
+  for (Index i = 0; i < size; ++i) deviations_.row(i) = observations.deviations.row(points[i]);
+}
+
+void Window::whiten(const MatrixView& rows, Matrix& result) const {
+  multiply(rows, transposed_whitener_, result);
+}
+
+void Window::unwhiten(const MatrixView& rows, Matrix& result) const {
+  multiply(rows, whitener_, result);
+}
+
+void Window::project_samples(const MatrixView& rows, Matrix& result) const {
+  multiply(rows, deviations_, result);
+}
+
+}  // namespace abic

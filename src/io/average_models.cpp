@@ -1,0 +1,212 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "abic/core/limits.h"
+#include "abic/io/average_job.h"
+
+namespace abic {
+namespace {
+
+FormulaText read_formula(const TomlValue& value) {
+  return {value.name(), value.place()};
+}
+
+// Reads the names that formulas use, and sees that each means one thing.
+class Names {
+ public:
+  Names(const Points& points, const Constants& constants)
+      : variables_(points.variables), constants_(constants) {}
+
+  const std::string& checked(const std::string& name, const TomlValue& value) const {
+    if (!is_formula_name(name)) {
+      throw value.error("cannot be a name in a formula, which has letters, digits and _");
+    }
+    if (std::ranges::count(variables_, name) > 0) throw value.error("is the name of a variable");
+    if (constants_.contains(name)) throw value.error("is the name of a constant");
+    return name;
+  }
+
+ private:
+  const std::vector<std::string>& variables_;
+  const Constants& constants_;
+};
+
+std::vector<Prior> read_priors(const TomlValue& table, const Names& names) {
+  std::vector<Prior> priors;
+  for (const auto& [name, value] : table.entries()) {
+    const std::vector<TomlValue> pair = value.items();
+    if (pair.size() != 2) throw value.error("must be [mean, width]");
+    const double width = pair[1].number();
+    if (!(width >= 1e-150 && width <= 1e150)) {
+      throw value.error("must have a positive width, from 1e-150 to 1e150");
+    }
+    priors.push_back({names.checked(name, value), pair[0].number(), width});
+  }
+  if (std::ssize(priors) > limits::FIT_PARAMETERS) {
+    throw table.error(fmt::format("has more than the limit of {}", limits::FIT_PARAMETERS));
+  }
+  return priors;
+}
+
+Variation read_variation(const std::string& term, const TomlValue& value, const FitModel& model) {
+  const auto uses_term = [&](const Part& part) {
+    return std::ranges::count(names_in(part.formula.text), term) > 0;
+  };
+  // Its alternatives would all give the same fit, and multiply the model's weight.
+  if (std::ranges::none_of(model.parts, uses_term)) throw value.error("is not in the formula");
+  if (std::ranges::count(model.priors, term, &Prior::parameter) > 0) {
+    throw value.error("is the name of a parameter");
+  }
+  Variation variation = {term, {}};
+  if (value.is_table()) {
+    for (const auto& [name, text] : value.entries()) {
+      variation.alternatives.push_back({name, read_formula(text)});
+    }
+  } else {
+    for (const TomlValue& text : value.items()) {
+      variation.alternatives.push_back({text.text(), read_formula(text)});
+    }
+  }
+  if (variation.alternatives.empty()) throw value.error("must have an alternative");
+  return variation;
+}
+
+// Adds the table's list of bounds to the model's, if it has one, and returns its position there.
+std::optional<std::size_t> add_bounds(const TomlValue& table, const char* key, FitModel& model) {
+  const std::optional<TomlValue> axis = table.find(key);
+  if (!axis) return std::nullopt;
+  const Vector values = read_axis(*axis, limits::CANDIDATES);
+  model.bounds.emplace_back(values.begin(), values.end());
+  return model.bounds.size() - 1;
+}
+
+Index read_series(const TomlValue& part, const Points& points) {
+  const std::optional<TomlValue> name = part.find("data");
+  if (!name && points.series.size() == 1) return 0;
+  const auto found = std::ranges::find(points.series, part.at("data").text());
+  if (found == points.series.end()) throw name->error("names no series of the data");
+  return found - points.series.begin();
+}
+
+void read_parts(const TomlValue& table, const Points& points, FitModel& model) {
+  const std::optional<std::size_t> x_min = add_bounds(table, "x_min", model);
+  const std::optional<std::size_t> x_max = add_bounds(table, "x_max", model);
+  const std::optional<TomlValue> parts = table.find("part");
+  if (parts && (table.find("formula") || table.find("data") || parts->items().empty())) {
+    throw parts->error("must give each series with its formula, and the model itself neither");
+  }
+  for (const TomlValue& entry : parts.value_or(table).items()) {
+    if (parts) entry.allow_keys({"data", "formula", "x_min", "x_max"});
+    const Index series = read_series(entry, points);
+    if (std::ranges::count(model.parts, series, &Part::series) > 0) {
+      throw entry.at("formula").error("is the model's second for the same series");
+    }
+    const auto bound = [&](const char* key, std::optional<std::size_t> shared, double extreme) {
+      if (parts && entry.find(key)) return *add_bounds(entry, key, model);
+      if (!shared) model.bounds.push_back({extreme});
+      return shared.value_or(model.bounds.size() - 1);
+    };
+    const auto [least, greatest] = points.extent(series);
+    model.parts.push_back({series, read_formula(entry.at("formula")), bound("x_min", x_min, least),
+                           bound("x_max", x_max, greatest)});
+  }
+  if (x_min && std::ranges::count(model.parts, *x_min, &Part::x_min) == 0) {
+    throw table.at("x_min").error("is of no use, since each part has its own");
+  }
+  if (x_max && std::ranges::count(model.parts, *x_max, &Part::x_max) == 0) {
+    throw table.at("x_max").error("is of no use, since each part has its own");
+  }
+}
+
+FitModel read_model(const TomlValue& table, const Points& points, const Analysis& analysis) {
+  table.allow_keys({"name", "formula", "priors", "x_min", "x_max", "probability", "variations",
+                    "observables", "data", "part"});
+  const Names names(points, analysis.constants);
+  FitModel model;
+  model.name = table.at("name").name();
+  model.place = table.place();
+  model.priors = read_priors(table.at("priors"), names);
+  if (const auto value = table.find("probability")) model.probability = value->positive_number();
+  read_parts(table, points, model);
+  if (const auto variations = table.find("variations")) {
+    for (const auto& [term, value] : variations->entries()) {
+      model.variations.push_back(read_variation(names.checked(term, value), value, model));
+    }
+  }
+  if (const auto observables = table.find("observables")) {
+    for (const auto& [name, value] : observables->entries()) {
+      if (std::ranges::count(analysis.observables, name, &NamedFormula::name) == 0) {
+        throw value.error("is not one of the job's observables");
+      }
+      model.observables[name] = read_formula(value);
+    }
+  }
+  return model;
+}
+
+std::vector<NamedFormula> read_observables(const TomlValue& table) {
+  std::vector<NamedFormula> observables;
+  for (const auto& [name, value] : table.entries()) {
+    observables.push_back({name, read_formula(value)});
+  }
+  if (observables.empty() || std::ssize(observables) > limits::OBSERVABLES) {
+    throw table.error(fmt::format("must have from 1 to {} entries", limits::OBSERVABLES));
+  }
+  return observables;
+}
+
+}  // namespace
+
+Subset read_subset(const TomlValue& job) {
+  const std::optional<TomlValue> value = job.find("subset");
+  return value ? static_cast<Subset>(value->choice({"perfect", "subspace"})) : Subset::perfect;
+}
+
+std::set<std::string> series_named_in(const TomlValue& job) {
+  std::set<std::string> names;
+  for (const TomlValue& model : job.items("model")) {
+    for (const TomlValue& part : model.find("part").value_or(model).items()) {
+      if (const std::optional<TomlValue> name = part.find("data")) names.insert(name->name());
+    }
+  }
+  return names;
+}
+
+Analysis read_analysis(const TomlValue& job, const Points& points) {
+  Analysis analysis;
+  analysis.subset = read_subset(job);
+  if (const auto value = job.find("svd_cut")) {
+    analysis.svd_cut = value->non_negative_number();
+    if (analysis.svd_cut >= 1) throw value->error("must be below 1");
+  }
+  if (const auto constants = job.find("constants")) {
+    for (const auto& [name, value] : constants->entries()) {
+      analysis.constants.emplace(Names(points, analysis.constants).checked(name, value),
+                                 value.number());
+    }
+  }
+  analysis.observables = read_observables(job.at("observables"));
+
+  const std::vector<TomlValue> models = job.at("model").items();
+  if (models.empty() || std::ssize(models) > limits::AVERAGING_MODELS) {
+    throw job.at("model").error(
+        fmt::format("must have from 1 to {} entries", limits::AVERAGING_MODELS));
+  }
+  Index candidates = 0;
+  for (const TomlValue& table : models) {
+    const FitModel& model = analysis.models.emplace_back(read_model(table, points, analysis));
+    candidates += model.variants() * model.ranges();
+    if (candidates > limits::CANDIDATES) {
+      throw table.error(
+          fmt::format("takes the job above the limit of {} candidates", limits::CANDIDATES));
+    }
+    if (candidates * std::ssize(analysis.observables) > limits::ESTIMATES) {
+      throw table.error(fmt::format("takes candidates times observables above the limit of {}",
+                                    limits::ESTIMATES));
+    }
+  }
+  return analysis;
+}
+
+}  // namespace abic
