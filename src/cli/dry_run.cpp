@@ -53,6 +53,7 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
                .stored_state()
                .samples;
   }
+  experiment.prepare();
   const Pilot pilot = run_pilot(experiment, run.goal.samples);
   auto samples = static_cast<double>(run.goal.samples);
   if (run.goal.precision > 0) {

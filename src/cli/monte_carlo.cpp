@@ -134,6 +134,7 @@ ExitStatus run_monte_carlo(const Arguments& arguments, const Ranks& ranks, Exper
     if (recorder.emplace(arguments, experiment, run).is_up_to_date()) is_up_to_date = "yes";
   });
   ranks.broadcast(is_up_to_date);
+  ranks.together([&] { experiment.prepare(); });
   RunState no_state;
   RunListener no_listener;
   if (is_up_to_date.empty() &&

@@ -36,8 +36,7 @@ ModelSpec read_model(const TomlValue& table) {
   table.allow_keys({"name", "kind", "matrix", "factor", "nugget", "rank", "by", "matrices"});
   ModelSpec spec{table.at("name").name()};
   spec.place = table.place();
-  spec.kind = static_cast<ModelKind>(
-      table.at("kind").choice({"fixed", "scale", "eigen", "diagonal", "components"}));
+  spec.kind = static_cast<ModelKind>(table.at("kind").choice(MODEL_KIND_NAMES));
   const std::vector<std::vector<std::string_view>> keys = {{"name", "kind", "matrix", "factor"},
                                                            {"name", "kind", "matrix", "nugget"},
                                                            {"name", "kind", "matrix", "rank"},
@@ -99,7 +98,8 @@ class DesignReader {
   void add_scan(const TomlValue& table) {
     table.allow_keys({"model", "from", "to", "points"});
     const Scan scan{position_of(table.at("model")), table.at("from").positive_number(),
-                    table.at("to").positive_number(), table.at("points").integer(1, SCAN_POINTS)};
+                    table.at("to").positive_number(), table.at("points").integer(1, SCAN_POINTS),
+                    table.place()};
     if ((scan_points_ += scan.points) > SCAN_POINTS) {
       throw table.error(fmt::format("passes the limit of {} points in all scans", SCAN_POINTS));
     }

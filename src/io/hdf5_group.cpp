@@ -29,7 +29,6 @@ Hdf5Handle link_creation() {
 }  // namespace
 
 std::string Hdf5Group::path_of(const std::string& member) const {
-  if (member == ".") return path_;
   return member.starts_with('/') ? member : fmt::format("{}/{}", path_, member);
 }
 

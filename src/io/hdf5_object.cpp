@@ -44,6 +44,10 @@ std::string hdf5_failure() {
   return cause;
 }
 
+Hdf5Handle::Hdf5Handle(const Hdf5Handle& other) : id_(other.id_) {
+  if (id_ >= 0) H5Iinc_ref(id_);
+}
+
 Hdf5Handle::~Hdf5Handle() {
   if (id_ >= 0) H5Idec_ref(id_);
 }

@@ -147,7 +147,7 @@ std::shared_ptr<const Prior> open_prior(const Hdf5Group& file, Index parameters)
     }
     blocks.push_back({PRIOR, 0, 0, parameters, parameters});
   }
-  return std::make_shared<PriorInFile>(file.group("."), std::move(blocks));
+  return std::make_shared<PriorInFile>(file, std::move(blocks));
 }
 
 void write_prior(const Hdf5Group& file, const Prior& prior) {

@@ -5,11 +5,13 @@
 
 namespace abic {
 
+Command study_command();
 Command average_command();
 Command closure_command();
+Command synth_command();
 
 inline std::vector<Command> all_commands() {
-  return {average_command(), closure_command()};
+  return {study_command(), average_command(), closure_command(), synth_command()};
 }
 
 }  // namespace abic

@@ -12,6 +12,9 @@
 
 namespace abic {
 
+// In the order of their enums.
+inline const std::vector<std::string_view> MODEL_KIND_NAMES = {"fixed", "scale", "eigen",
+                                                               "diagonal", "components"};
 inline const std::vector<std::string_view> OPTIMIZER_NAMES = {"auto", "nlopt"};
 inline const std::vector<std::string_view> SAMPLING_NAMES = {"projected", "full"};
 

@@ -25,8 +25,9 @@ std::string link_name(const std::string& text);
 class Hdf5Handle {
  public:
   explicit Hdf5Handle(std::int64_t id = -1) : id_(id) {}
+  Hdf5Handle(const Hdf5Handle& other);
   Hdf5Handle(Hdf5Handle&& other) noexcept : id_(other.release()) {}
-  Hdf5Handle& operator=(Hdf5Handle&& other) noexcept {
+  Hdf5Handle& operator=(Hdf5Handle other) noexcept {
     std::swap(id_, other.id_);
     return *this;
   }

@@ -21,6 +21,10 @@ class Experiment {
   // The numbers kept for each sample, if any.
   virtual std::size_t record_size() const { return 0; }
 
+  // Set-up that is too slow to do before the input and the output have passed their checks. Every
+  // rank calls it once, before its first block.
+  virtual void prepare() {}
+
   // Runs `count` samples from `first`, which starts a block. It adds to `tally`, which comes as
   // zeros, and fills `records`, which has room for `count` of them.
   virtual void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,

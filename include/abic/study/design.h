@@ -25,10 +25,12 @@ struct Scan {
   double from = 0;
   double to = 0;
   Index points = 0;
+  // Where the job says so, for messages.
+  std::string place = {};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(model, from, to, points);
+    archive(model, from, to, points, place);
   }
 };
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "abic/core/matrix.h"
+
+namespace abic {
+
+// Equal bins, each of which includes its upper edge. A first slot counts the values up to `low`
+// and a last one those above `high`, so none is lost.
+struct HistogramAxis {
+  static constexpr Index BINS = 96;
+  static constexpr Index SLOTS = BINS + 2;
+
+  double low = 0;
+  double high = 1;
+
+  Vector edges() const { return Vector::LinSpaced(BINS + 1, low, high); }
+  // Adds to the SLOTS numbers at `counts`.
+  void count(std::span<const double> values, double* counts) const;
+};
+
+}  // namespace abic

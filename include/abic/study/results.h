@@ -1,0 +1,74 @@
+// What a study finds. Each Vector here has an entry for each target, unless it says otherwise.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "abic/core/histogram.h"
+#include "abic/core/matrix.h"
+
+namespace abic {
+
+struct Estimate {
+  double value = 0;
+  double standard_error = 0;
+};
+
+// A row less the lowest of a set of rows. All rows see the same samples, so the standard error of
+// this paired difference is far smaller than theirs.
+struct Excess {
+  Estimate abic;
+  std::vector<Estimate> u, u_conditional;
+};
+
+// A model, or one of an ensemble's two rules.
+struct RowResults {
+  std::string name;
+  // For an ensemble, the largest of its members'.
+  Index q = 0;
+  Estimate abic;
+  // For each θ; empty for an ensemble.
+  Vector mean_theta;
+  Vector mean_error;
+  std::vector<Estimate> u, u_conditional;
+  Vector coverage95;
+  std::int64_t failed = 0;
+  Excess above_best;
+};
+
+struct EnsembleResults {
+  std::string name;
+  // These have an entry for each member.
+  std::vector<std::string> members;
+  std::vector<std::int64_t> selected;
+  std::vector<Excess> above_best;
+};
+
+struct StudyResults {
+  std::vector<RowResults> rows;
+  std::vector<EnsembleResults> ensembles;
+};
+
+struct Histogram {
+  HistogramAxis axis;
+  // For each of the axis's slots.
+  Vector counts;
+};
+
+struct StudyHistograms {
+  // For each row and target.
+  std::vector<std::vector<Histogram>> errors;
+  // For each row and θ.
+  std::vector<std::vector<Histogram>> thetas;
+};
+
+// Exact means with θ held fixed.
+struct ScanResults {
+  std::string model;
+  // These have an entry, or a row, for each point.
+  Vector theta;
+  Vector mean_abic;
+  Matrix u;
+};
+
+}  // namespace abic

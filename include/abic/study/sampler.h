@@ -1,0 +1,35 @@
+#pragma once
+
+#include "abic/core/random.h"
+#include "abic/covariance/fits.h"
+#include "abic/study/setup.h"
+
+namespace abic {
+
+// Batches of what an analyst would measure, and of what they would like to know: Eqs. 18 to 20.
+struct Draws {
+  Matrix residual;
+  // g ΔT.
+  Matrix true_shift;
+};
+
+// Both kinds of sampling are linear maps of independent normal numbers.
+class Sampler {
+ public:
+  // `ideal` is the adjustment with the true Vm.
+  static Sampler projected(const Projection& projection, const FixedAdjustment& ideal);
+  static Sampler full(const StudySetup& setup);
+
+  Draws draw(const RandomStream& stream, std::int64_t first, Index width) const;
+  // In cycles a sample.
+  double cost() const;
+
+ private:
+  Sampler(Matrix residual, Matrix shift)
+      : residual_loadings_(std::move(residual)), shift_loadings_(std::move(shift)) {}
+
+  Matrix residual_loadings_;
+  Matrix shift_loadings_;
+};
+
+}  // namespace abic

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "abic/covariance/fits.h"
+#include "abic/study/design.h"
+#include "abic/study/results.h"
+
+namespace abic {
+
+// With a fixed total covariance F and the true Vt, no samples are needed:
+//   mean L = ln|F| + tr(F⁻¹Vt) + r ln 2π,   u = v + e'Vt e with e = (F⁻¹ − Vt⁻¹) c.
+// `ideal` is the adjustment with Vt. Throws InputError unless the model has one parameter.
+ScanResults run_scan(const Scan& scan, const Model& model, const Projection& projection,
+                     const FixedAdjustment& ideal);
+
+}  // namespace abic

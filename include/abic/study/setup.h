@@ -1,0 +1,25 @@
+#pragma once
+
+#include "abic/covariance/projection.h"
+#include "abic/study/design.h"
+
+namespace abic {
+
+// All that a rank needs. The root makes it from the problem, and shares it.
+struct StudySetup {
+  StudyDesign design;
+  Projection projection;
+  Matrix true_method_covariance;
+  // For full sampling alone: see prior_loadings().
+  Matrix prior_loadings;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(design, projection, true_method_covariance, prior_loadings);
+  }
+};
+
+// The Vm that the design's `truth` names.
+Matrix true_method_covariance(const StudyDesign& design, const Projection& projection);
+
+}  // namespace abic

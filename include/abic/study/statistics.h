@@ -1,0 +1,88 @@
+// From blocks of fits to a tally of plain sums, and from a tally to results.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "abic/covariance/ensemble.h"
+#include "abic/covariance/model.h"
+#include "abic/runner/experiment.h"
+#include "abic/study/results.h"
+#include "abic/study/sampler.h"
+
+namespace abic {
+
+// One block, fitted.
+struct FittedBlock {
+  Index samples = 0;
+  Draws draws;
+  // What the true Vm would have given.
+  Matrix ideal_shift;
+  // The models, and then the two rules of each ensemble.
+  std::vector<Fits> rows;
+  // For each ensemble and sample, a position among its members.
+  std::vector<std::vector<int>> selected;
+};
+
+class Statistics {
+ public:
+  // Throws InputError if the tally would pass its limit.
+  Statistics(const std::vector<Model>& models, std::vector<Ensemble> ensembles,
+             const FixedAdjustment& ideal);
+
+  // Fits the histograms' ranges to a pilot. They are rounded to powers of two, so that they do
+  // not depend on its last bits.
+  void choose_ranges(const FittedBlock& pilot);
+
+  std::size_t tally_size() const { return tally_size_; }
+  void add(const FittedBlock& block, std::span<double> tally) const;
+
+  StudyResults results(const Tally& tally, std::int64_t samples) const;
+  StudyHistograms histograms(const Tally& tally) const;
+
+ private:
+  // A matrix within a tally.
+  struct Slice {
+    Index offset = 0, rows = 0, columns = 0;
+
+    Eigen::Map<Matrix> in(std::span<double> tally) const {
+      return {tally.data() + offset, rows, columns};
+    }
+    Eigen::Map<const Matrix> of(const Tally& tally) const {
+      return {tally.data() + offset, rows, columns};
+    }
+  };
+
+  // Errors are summed in units of the target's `scale`.
+  struct Target {
+    double reference_variance = 0, scale = 1;
+    Slice error_sums, covered, histograms;
+    // Of the squared errors, and of the squared distances from the ideal shift.
+    Slice error_products, miss_products;
+    std::vector<HistogramAxis> axes;
+  };
+
+  struct Row {
+    std::string name;
+    Index q = 0;
+    Slice theta_sums, theta_histograms;
+    std::vector<HistogramAxis> theta_axes;
+  };
+
+  Slice reserve(Index rows, Index columns);
+  void add_target(const FittedBlock& block, Index target, std::span<double> tally) const;
+  std::vector<Excess> excesses(const Tally& tally, double samples,
+                               const std::vector<RowResults>& rows,
+                               const std::vector<Index>& among) const;
+
+  std::vector<Ensemble> ensembles_;
+  std::vector<Row> rows_;
+  std::vector<Target> targets_;
+  // ABIC is summed from here, which is about its mean.
+  double abic_origin_;
+  Slice abic_products_, failed_;
+  std::vector<Slice> selections_;
+  std::size_t tally_size_ = 0;
+};
+
+}  // namespace abic

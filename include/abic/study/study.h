@@ -1,0 +1,49 @@
+// The Monte Carlo experiment: draw, fit every model, tally.
+#pragma once
+
+#include "abic/covariance/fitter.h"
+#include "abic/runner/experiment.h"
+#include "abic/study/sampler.h"
+#include "abic/study/setup.h"
+#include "abic/study/statistics.h"
+
+namespace abic {
+
+class Study : public Experiment {
+ public:
+  // Throws InputError if a model makes no sense for the problem. `setup` must outlive the study.
+  explicit Study(const StudySetup& setup);
+
+  // Chooses the optimiser's starts and the histograms' ranges from a fixed pilot.
+  void prepare() override;
+
+  std::int64_t block_size() const override { return block_size_; }
+  std::size_t tally_size() const override { return statistics_.tally_size(); }
+  // A block's records are the residuals, the true shifts, and then each model's θ, ABIC and errors.
+  std::size_t record_size() const override;
+  void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
+                 std::span<double> records) override;
+  // Of u.
+  double relative_error(const Tally& tally, std::int64_t samples) const override;
+
+  const StudySetup& setup() const { return setup_; }
+  const std::vector<Model>& models() const { return models_; }
+  // The adjustment with the true Vm, whose variance is the reference v.
+  const FixedAdjustment& ideal() const { return ideal_; }
+  const Statistics& statistics() const { return statistics_; }
+  std::vector<Index> start_counts() const { return fitter_.start_counts(); }
+
+ private:
+  FittedBlock fit(Draws draws, Index samples) const;
+  std::int64_t choose_block_size() const;
+
+  const StudySetup& setup_;
+  std::vector<Model> models_;
+  FixedAdjustment ideal_;
+  Statistics statistics_;
+  Fitter fitter_;
+  Sampler sampler_;
+  std::int64_t block_size_;
+};
+
+}  // namespace abic

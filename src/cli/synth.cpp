@@ -1,0 +1,72 @@
+#include <fmt/format.h>
+
+#include "abic/cli/commands.h"
+#include "abic/cli/print.h"
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+#include "abic/covariance/synthetic.h"
+#include "abic/io/problem_file.h"
+
+namespace abic {
+namespace {
+
+// 320 GB on disk.
+constexpr Index DENSE_PARAMETERS = 200'000;
+
+SyntheticOptions read_options(const Arguments& arguments) {
+  SyntheticOptions options;
+  const auto read = [&](const char* name, Index most, Index& value) {
+    value = arguments.integer(name, 1, most).value_or(value);
+  };
+  read("experiments", limits::EXPERIMENTS, options.experiments);
+  read("parameters", arguments.has("dense") ? DENSE_PARAMETERS : limits::PARAMETERS,
+       options.parameters);
+  read("targets", limits::TARGETS, options.targets);
+  options.seed = arguments.integer("seed", 0, INT64_MAX).value_or(options.seed);
+  if ((options.experiments + options.targets) * options.parameters > limits::MATRIX_ENTRIES) {
+    throw InputError("the sensitivities would pass the limit of {} entries", limits::MATRIX_ENTRIES);
+  }
+  return options;
+}
+
+void run_synth(const Arguments& arguments) {
+  const SyntheticOptions options = read_options(arguments);
+  const OutputFile output(arguments.output_request({}));
+  const Problem problem = make_synthetic_problem(options);
+  output.write([&](const Hdf5Group& file) {
+    file.set_attribute("description", fmt::format("synthetic, from seed {}", options.seed));
+    write_problem(file, problem, arguments.has("dense"));
+  });
+  if (arguments.has("json")) {
+    return print_json({{"output", output.name()},
+                       {"experiments", options.experiments},
+                       {"parameters", options.parameters},
+                       {"targets", options.targets},
+                       {"seed", options.seed}});
+  }
+  PrintedTable table({"synthetic problem", "experiments", "parameters", "targets", "seed"});
+  table.add_row({output.name(), std::to_string(options.experiments),
+                 std::to_string(options.parameters), std::to_string(options.targets),
+                 std::to_string(options.seed)});
+  table.print();
+}
+
+}  // namespace
+
+Command synth_command() {
+  return {.name = "synth",
+          .summary = "Write a synthetic problem of any size",
+          .operand = "",
+          .options = {{"output", "P.h5", "the problem file to write"},
+                      {"experiments", "R", "default 33"},
+                      {"parameters", "N", "default 14230"},
+                      {"targets", "T", "default 1"},
+                      {"seed", "S", "default 1"},
+                      {"dense", "", "store M as one dataset, not as blocks"},
+                      OVERWRITE_OPTION,
+                      JSON_OPTION},
+          .example = "abic synth --experiments 100 --targets 3 --output problem.h5",
+          .run_alone = run_synth};
+}
+
+}  // namespace abic

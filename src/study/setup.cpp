@@ -1,0 +1,49 @@
+#include "abic/study/setup.h"
+
+#include <algorithm>
+
+#include "abic/core/error.h"
+
+namespace abic {
+namespace {
+
+Matrix fitted_covariance(const ModelSpec& spec, const Projection& projection) {
+  const Responses& responses = projection.responses;
+  const std::vector<Model> models = make_models({spec}, responses);
+  Vector theta;
+  if (models.front().q() > 0) {
+    if (!responses.residual) {
+      throw InputError("the model \"{}\" needs a /residual in the problem to be fitted to",
+                       spec.name);
+    }
+    theta = Fitter(projection, models).fit_one(*responses.residual).front().theta.col(0);
+  }
+  Matrix covariance = Matrix::Zero(responses.experiments(), responses.experiments());
+  models.front().add_to(covariance, theta);
+  return covariance.selfadjointView<Eigen::Lower>();
+}
+
+}  // namespace
+
+Matrix true_method_covariance(const StudyDesign& design, const Projection& projection) {
+  const Responses& responses = projection.responses;
+  if (design.truth_place.empty()) {
+    if (responses.method_covariance) return *responses.method_covariance;
+    throw InputError(
+        "/method_covariance is missing, and a study draws from it; add it, or set the job key "
+        "\"truth\"");
+  }
+  return with_place(design.truth_place + ": \"truth\"", [&] {
+    const std::string& name = design.truth;
+    const bool is_matrix = name == "Ve" || name == "I" || responses.matrices.contains(name) ||
+                           (name == "Vm" && responses.method_covariance);
+    const auto model = std::ranges::find(design.models, name, &ModelSpec::name);
+    if (is_matrix == (model != design.models.end())) {
+      throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,
+                       is_matrix ? "both" : "neither", is_matrix ? "and" : "nor");
+    }
+    return is_matrix ? named_matrix(responses, name) : fitted_covariance(*model, projection);
+  });
+}
+
+}  // namespace abic

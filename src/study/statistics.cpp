@@ -1,0 +1,229 @@
+#include "abic/study/statistics.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+#include "abic/core/moments.h"
+#include "abic/core/weights.h"
+
+namespace abic {
+namespace {
+
+// For a quantity of each row, a tally holds the sums of products of all pairs of rows, in a lower
+// triangle, and under that the plain sums. The best row is known only at the end.
+void add_products(const Matrix& values, Eigen::Map<Matrix> products) {
+  products.topRows(values.rows()).selfadjointView<Eigen::Lower>().rankUpdate(values);
+  products.row(values.rows()) += values.rowwise().sum();
+}
+
+Moments moments_of(const MatrixView& products, Index row, double samples) {
+  return {samples, products(products.cols(), row), products(row, row)};
+}
+
+double difference_error(const MatrixView& products, Index row, Index other, double samples) {
+  const Moments first = moments_of(products, row, samples);
+  const Moments second = moments_of(products, other, samples);
+  const double cross = products(std::max(row, other), std::min(row, other));
+  return Moments{samples, first.sum - second.sum,
+                 first.sum_of_squares + second.sum_of_squares - 2 * cross}
+      .standard_error();
+}
+
+std::span<const double> first_of(const Matrix& batch, Index row, Index samples) {
+  return {&batch(row, 0), static_cast<std::size_t>(samples)};
+}
+
+double power_of_two_above(double value) {
+  return std::exp2(std::ceil(std::log2(value)));
+}
+
+}  // namespace
+
+Statistics::Statistics(const std::vector<Model>& models, std::vector<Ensemble> ensembles,
+                       const FixedAdjustment& ideal)
+    : ensembles_(std::move(ensembles)),
+      abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
+  for (const Model& model : models) {
+    rows_.push_back({model.name, model.q(), reserve(1, model.q()),
+                     reserve(model.q(), HistogramAxis::SLOTS), {}});
+  }
+  for (const Ensemble& ensemble : ensembles_) {
+    Index q = 0;
+    for (const Index member : ensemble.members) q = std::max(q, models[member].q());
+    rows_.push_back({ensemble.select_name(), q, {}, {}, {}});
+    rows_.push_back({ensemble.average_name(), q, {}, {}, {}});
+    selections_.push_back(reserve(1, std::ssize(ensemble.members)));
+  }
+  const Index rows = std::ssize(rows_);
+  abic_products_ = reserve(rows + 1, rows);
+  failed_ = reserve(1, rows);
+  for (const double variance : ideal.variance()) {
+    targets_.push_back({variance, variance > 0 ? std::sqrt(variance) : 1, reserve(1, rows),
+                        reserve(1, rows), reserve(rows, HistogramAxis::SLOTS),
+                        reserve(rows + 1, rows), reserve(rows + 1, rows), {}});
+  }
+  if (tally_size_ > limits::TALLY_ENTRIES) {
+    throw InputError(
+        "{} rows and {} targets need {} sums, above the limit of {}; split the models or the "
+        "targets over several studies",
+        rows, targets_.size(), tally_size_, limits::TALLY_ENTRIES);
+  }
+}
+
+Statistics::Slice Statistics::reserve(Index rows, Index columns) {
+  const Slice slice{static_cast<Index>(tally_size_), rows, columns};
+  tally_size_ += rows * columns;
+  return slice;
+}
+
+void Statistics::choose_ranges(const FittedBlock& pilot) {
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    const Fits& fits = pilot.rows[row];
+    for (Index target = 0; target < std::ssize(targets_); ++target) {
+      const double error =
+          (fits.shift.row(target) - pilot.draws.true_shift.row(target)).head(pilot.samples).norm() /
+          std::sqrt(pilot.samples) / targets_[target].scale;
+      const double reach = 6 * power_of_two_above(std::max(1.0, error / 1.4));
+      targets_[target].axes.push_back({-reach, reach});
+    }
+    for (Index k = 0; k < fits.theta.rows(); ++k) {
+      Vector theta = fits.theta.row(k).head(pilot.samples);
+      std::ranges::sort(theta);
+      double high = theta[pilot.samples * 49 / 50];
+      if (high == 0) high = theta.maxCoeff();
+      rows_[row].theta_axes.push_back({0, high > 0 ? power_of_two_above(high) : 1});
+    }
+  }
+}
+
+void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
+  Matrix abic(rows_.size(), block.samples);
+  for (Index row = 0; row < abic.rows(); ++row) {
+    const Fits& fits = block.rows[row];
+    abic.row(row) = fits.abic.leftCols(block.samples).array() - abic_origin_;
+    failed_.in(tally)(0, row) += static_cast<double>(fits.failed.size());
+    for (Index k = 0; k < fits.theta.rows(); ++k) {
+      rows_[row].theta_sums.in(tally)(0, k) += fits.theta.row(k).head(block.samples).sum();
+      rows_[row].theta_axes[k].count(first_of(fits.theta, k, block.samples),
+                                     &rows_[row].theta_histograms.in(tally)(k, 0));
+    }
+  }
+  add_products(abic, abic_products_.in(tally));
+  for (std::size_t i = 0; i < selections_.size(); ++i) {
+    Eigen::Map<Matrix> counts = selections_[i].in(tally);
+    for (Index sample = 0; sample < block.samples; ++sample) ++counts(0, block.selected[i][sample]);
+  }
+  for (Index target = 0; target < std::ssize(targets_); ++target) add_target(block, target, tally);
+}
+
+void Statistics::add_target(const FittedBlock& block, Index target, std::span<double> tally) const {
+  const Target& slices = targets_[target];
+  const auto samples_of = [&](const Matrix& batch) {
+    return batch.row(target).head(block.samples).array();
+  };
+  const double inverse = 1 / slices.scale, bound = std::pow(NORMAL_95 * inverse, 2);
+  Matrix errors(1, block.samples), margins(1, block.samples);
+  Matrix squares(rows_.size(), block.samples), misses(rows_.size(), block.samples);
+  for (Index row = 0; row < squares.rows(); ++row) {
+    const Fits& fits = block.rows[row];
+    errors = (samples_of(fits.shift) - samples_of(block.draws.true_shift)) * inverse;
+    squares.row(row) = errors.cwiseAbs2();
+    misses.row(row) = ((samples_of(fits.shift) - samples_of(block.ideal_shift)) * inverse).square();
+    margins = bound * samples_of(fits.variance) - squares.row(row).array();
+    slices.error_sums.in(tally)(0, row) += errors.sum();
+    slices.covered.in(tally)(0, row) += static_cast<double>(std::count_if(
+        margins.data(), margins.data() + block.samples, [](double x) { return !std::signbit(x); }));
+    slices.axes[row].count(first_of(errors, 0, block.samples), &slices.histograms.in(tally)(row, 0));
+  }
+  add_products(squares, slices.error_products.in(tally));
+  add_products(misses, slices.miss_products.in(tally));
+}
+
+StudyResults Statistics::results(const Tally& tally, std::int64_t sample_count) const {
+  const auto samples = static_cast<double>(sample_count);
+  StudyResults results;
+  for (Index row = 0; row < std::ssize(rows_); ++row) {
+    RowResults& result = results.rows.emplace_back();
+    result.name = rows_[row].name;
+    result.q = rows_[row].q;
+    const Moments abic = moments_of(abic_products_.of(tally), row, samples);
+    result.abic = {abic_origin_ + abic.mean(), abic.standard_error()};
+    result.mean_theta = rows_[row].theta_sums.of(tally).reshaped() / samples;
+    result.failed = static_cast<std::int64_t>(failed_.of(tally)(0, row));
+    result.mean_error = result.coverage95 = Vector::Zero(std::ssize(targets_));
+    for (Index target = 0; target < std::ssize(targets_); ++target) {
+      const Target& slices = targets_[target];
+      const double unit = slices.scale * slices.scale;
+      const Moments squares = moments_of(slices.error_products.of(tally), row, samples);
+      const Moments misses = moments_of(slices.miss_products.of(tally), row, samples);
+      const Moments errors{samples, slices.error_sums.of(tally)(0, row), squares.sum};
+      result.mean_error[target] = slices.scale * errors.mean();
+      result.u.push_back({unit * errors.variance(), unit * squares.standard_error()});
+      result.u_conditional.push_back(
+          {slices.reference_variance + unit * misses.mean(), unit * misses.standard_error()});
+      result.coverage95[target] = slices.covered.of(tally)(0, row) / samples;
+    }
+  }
+  std::vector<Index> all(rows_.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<Excess> above_best = excesses(tally, samples, results.rows, all);
+  for (const Index row : all) results.rows[row].above_best = std::move(above_best[row]);
+
+  for (std::size_t i = 0; i < ensembles_.size(); ++i) {
+    const std::vector<Index>& members = ensembles_[i].members;
+    EnsembleResults& ensemble = results.ensembles.emplace_back();
+    ensemble.name = ensembles_[i].name;
+    for (const Index member : members) ensemble.members.push_back(rows_[member].name);
+    for (const double count : selections_[i].of(tally).reshaped()) {
+      ensemble.selected.push_back(static_cast<std::int64_t>(count));
+    }
+    ensemble.above_best = excesses(tally, samples, results.rows, members);
+  }
+  return results;
+}
+
+std::vector<Excess> Statistics::excesses(const Tally& tally, double samples,
+                                         const std::vector<RowResults>& rows,
+                                         const std::vector<Index>& among) const {
+  std::vector<Excess> excesses(among.size());
+  const auto compare = [&](const Slice& products, double unit, auto value, auto store) {
+    const Index best = *std::ranges::min_element(among, {}, value);
+    for (std::size_t i = 0; i < among.size(); ++i) {
+      store(excesses[i], Estimate{value(among[i]) - value(best),
+                                  unit * difference_error(products.of(tally), among[i], best, samples)});
+    }
+  };
+  compare(abic_products_, 1, [&](Index row) { return rows[row].abic.value; },
+          [](Excess& excess, Estimate found) { excess.abic = found; });
+  for (std::size_t target = 0; target < targets_.size(); ++target) {
+    const double unit = std::pow(targets_[target].scale, 2);
+    compare(targets_[target].error_products, unit,
+            [&](Index row) { return rows[row].u[target].value; },
+            [](Excess& excess, Estimate found) { excess.u.push_back(found); });
+    compare(targets_[target].miss_products, unit,
+            [&](Index row) { return rows[row].u_conditional[target].value; },
+            [](Excess& excess, Estimate found) { excess.u_conditional.push_back(found); });
+  }
+  return excesses;
+}
+
+StudyHistograms Statistics::histograms(const Tally& tally) const {
+  StudyHistograms found;
+  for (Index row = 0; row < std::ssize(rows_); ++row) {
+    std::vector<Histogram>& errors = found.errors.emplace_back();
+    for (const Target& target : targets_) {
+      const HistogramAxis& axis = target.axes[row];
+      errors.push_back({{axis.low * target.scale, axis.high * target.scale},
+                        target.histograms.of(tally).row(row)});
+    }
+    std::vector<Histogram>& thetas = found.thetas.emplace_back();
+    for (Index k = 0; k < std::ssize(rows_[row].theta_axes); ++k) {
+      thetas.push_back({rows_[row].theta_axes[k], rows_[row].theta_histograms.of(tally).row(k)});
+    }
+  }
+  return found;
+}
+
+}  // namespace abic

@@ -1,0 +1,96 @@
+#include "abic/study/study.h"
+
+#include "abic/core/batch.h"
+
+namespace abic {
+namespace {
+
+// No power of two, whose rows would all fall in the same sets of the cache.
+constexpr std::int64_t LARGEST_BLOCK = 31 * BATCH_STEP;
+constexpr double BLOCK_CYCLES = 2e8;
+constexpr double BLOCK_NUMBERS = 2e6;
+
+// Writes the first samples of a batch as rows, and returns the room that is left.
+std::span<double> record(const Matrix& batch, Index samples, std::span<double> room) {
+  Eigen::Map<Matrix>(room.data(), samples, batch.rows()) = batch.leftCols(samples).transpose();
+  return room.subspan(samples * batch.rows());
+}
+
+}  // namespace
+
+Study::Study(const StudySetup& setup)
+    : setup_(setup),
+      models_(make_models(setup.design.models, setup.projection.responses)),
+      ideal_(setup.projection, setup.projection.base() + setup.true_method_covariance),
+      statistics_(models_, setup.design.ensembles, ideal_),
+      fitter_(setup.projection, models_, setup.design.optimizer),
+      sampler_(setup.design.sampling == Sampling::full
+                   ? Sampler::full(setup)
+                   : Sampler::projected(setup.projection, ideal_)),
+      block_size_(choose_block_size()) {}
+
+void Study::prepare() {
+  const Sampler sampler = Sampler::projected(setup_.projection, ideal_);
+  const RandomStream stream{0, Purpose::pilot};
+  fitter_.choose_starts([&](Index width) { return sampler.draw(stream, 0, width).residual; });
+  statistics_.choose_ranges(fit(sampler.draw(stream, 0, block_size_), block_size_));
+}
+
+std::int64_t Study::choose_block_size() const {
+  Index numbers = setup_.projection.experiments();
+  for (const Model& model : models_) numbers += model.q() + 4 * setup_.projection.targets();
+  const double most = std::min(BLOCK_CYCLES / (fitter_.cost() + sampler_.cost()),
+                               BLOCK_NUMBERS / static_cast<double>(numbers));
+  std::int64_t size = LARGEST_BLOCK;
+  while (size > BATCH_STEP && static_cast<double>(size) > most) size = (size - BATCH_STEP) / 2;
+  return size;
+}
+
+std::size_t Study::record_size() const {
+  if (!setup_.design.keeps_samples) return 0;
+  const Index targets = setup_.projection.targets();
+  Index size = setup_.projection.experiments() + targets;
+  for (const Model& model : models_) size += model.q() + 1 + targets;
+  return size;
+}
+
+FittedBlock Study::fit(Draws draws, Index samples) const {
+  FittedBlock block{samples, std::move(draws), {}, {}, {}};
+  block.ideal_shift = transform_batch(ideal_.gain(), block.draws.residual);
+  block.rows = fitter_.fit(block.draws.residual, samples);
+  for (const Ensemble& ensemble : setup_.design.ensembles) {
+    EnsembleFits combined = combine(ensemble, block.rows);
+    block.rows.push_back(std::move(combined.select));
+    block.rows.push_back(std::move(combined.average));
+    block.selected.push_back(std::move(combined.selected));
+  }
+  return block;
+}
+
+void Study::run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
+                      std::span<double> records) {
+  const FittedBlock block =
+      fit(sampler_.draw({setup_.design.seed}, first, batch_width(count)), count);
+  statistics_.add(block, tally);
+  if (records.empty()) return;
+  records = record(block.draws.residual, count, records);
+  records = record(block.draws.true_shift, count, records);
+  for (std::size_t model = 0; model < models_.size(); ++model) {
+    const Fits& fits = block.rows[model];
+    records = record(fits.theta, count, records);
+    records = record(fits.abic, count, records);
+    records = record(fits.shift - block.draws.true_shift, count, records);
+  }
+}
+
+double Study::relative_error(const Tally& tally, std::int64_t samples) const {
+  double largest = 0;
+  for (const RowResults& row : statistics_.results(tally, samples).rows) {
+    for (const Estimate& u : row.u) {
+      if (u.value > 0) largest = std::max(largest, u.standard_error / u.value);
+    }
+  }
+  return largest;
+}
+
+}  // namespace abic
