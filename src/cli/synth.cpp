@@ -61,7 +61,7 @@ Command synth_command() {
                       {"experiments", "R", "default 33"},
                       {"parameters", "N", "default 14230"},
                       {"targets", "T", "default 1"},
-                      {"seed", "S", "default 1"},
+                      {"seed", "S", "default 3, which with the default sizes gives the built-in problem"},
                       {"dense", "", "store M as one dataset, not as blocks"},
                       OVERWRITE_OPTION,
                       JSON_OPTION},

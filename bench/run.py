@@ -1,0 +1,28 @@
+"""Prints the table of docs/performance.md. Run it through scripts/bench, on an idle machine."""
+
+import argparse
+import dataclasses
+import tempfile
+from pathlib import Path
+
+import study
+from common import Bench
+
+BENCHMARKS = {**study.BENCHMARKS}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)} (default: all)")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    print("| Work | abic | Against | Result | Goal |\n|---|---|---|---|---|")
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            for line in BENCHMARKS[name](Bench(Path(folder))):
+                print("|", " | ".join(dataclasses.astuple(line)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
