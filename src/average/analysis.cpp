@@ -15,24 +15,6 @@ Index times(Index count, std::size_t choices) {
   return std::min<Index>(count * static_cast<Index>(choices), limits::CANDIDATES + 1);
 }
 
-// The names that some alternative uses, but neither the chosen ones nor the formulas do.
-std::set<std::string_view> names_left_out(const FitModel& model,
-                                          const std::vector<const NamedFormula*>& chosen) {
-  std::set<std::string_view> names;
-  for (const Variation& variation : model.variations) {
-    for (const NamedFormula& alternative : variation.alternatives) {
-      for (const std::string_view name : names_in(alternative.formula.text)) names.insert(name);
-    }
-  }
-  if (names.empty()) return names;
-  const auto use = [&](const FormulaText& formula) {
-    for (const std::string_view name : names_in(formula.text)) names.erase(name);
-  };
-  for (const Part& part : model.parts) use(part.formula);
-  for (const NamedFormula* alternative : chosen) use(alternative->formula);
-  return names;
-}
-
 }  // namespace
 
 Index FitModel::variants() const {
@@ -105,14 +87,15 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
   const FitModel& model = analysis.models[candidate.model];
   const std::vector<const NamedFormula*> chosen = model.alternatives_of(candidate.variant);
   Scope scope = {.variables = variables, .constants = &analysis.constants};
+  std::set<std::string_view> in_chosen;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     scope.terms[model.variations[i].term] = &chosen[i]->formula;
+    in_chosen.merge(names_in(chosen[i]->formula.text));
   }
-  const std::set<std::string_view> left_out = names_left_out(model, chosen);
   Vector means(model.priors.size()), widths(model.priors.size());
   Index count = 0;
   for (const Prior& prior : model.priors) {
-    if (left_out.contains(prior.parameter)) continue;
+    if (prior.is_optional && !in_chosen.contains(prior.parameter)) continue;
     scope.parameters.push_back(prior.parameter);
     means[count] = prior.mean;
     widths[count++] = prior.width;

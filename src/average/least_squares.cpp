@@ -19,7 +19,7 @@ constexpr double HUGE_RESIDUAL = 1e150;
 // The criteria move at first order with the parameters, so the minimum must be known far better
 // than χ² can tell. These are squared distances from it, in standard deviations: the one to reach,
 // and the one to accept where rounding stops the descent, as with data of ten digits.
-constexpr double CONVERGED = 1e-16;
+constexpr double CONVERGED = 1e-20;
 constexpr double CONVERGED_TO_ROUNDING = 1e-8;
 constexpr int MOST_NEWTON_STEPS = 20;
 

@@ -208,11 +208,11 @@ bool is_formula_name(std::string_view text) {
          std::ranges::all_of(text, [](char next) { return is_letter(next) || is_digit(next); });
 }
 
-std::vector<std::string_view> names_in(std::string_view formula) {
-  std::vector<std::string_view> names;
+std::set<std::string_view> names_in(std::string_view formula) {
+  std::set<std::string_view> names;
   for (Tokens tokens(formula); !tokens.next().empty();) {
     const std::string_view token = tokens.take();
-    if (is_formula_name(token) && tokens.next() != "(") names.push_back(token);
+    if (is_formula_name(token) && tokens.next() != "(") names.insert(token);
   }
   return names;
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "abic/core/limits.h"
+#include "abic/core/text.h"
 #include "abic/io/hdf5.h"
 #include "abic/io/table.h"
 
@@ -84,6 +85,15 @@ std::vector<Series> choose_tags(const TomlValue& source, const std::filesystem::
       fmt::format("is not in {}, whose tags are {}", path.string(), fmt::join(tags, ", ")));
 }
 
+// Its values are neither whole nor rising, and each lies among the samples below it.
+bool first_row_looks_like_sample(const SampleTable& table) {
+  const auto x = table.x.array();
+  if ((x == x.round()).all() || std::is_sorted(x.begin(), x.end())) return false;
+  const Vector least = table.samples.colwise().minCoeff(),
+               most = table.samples.colwise().maxCoeff();
+  return ((x - (least + most).array() / 2).abs() <= (most - least).array()).all();
+}
+
 std::vector<Series> read_source(const TomlValue& source, ReadingLog& log) {
   if (source.is_table()) source.allow_keys({"file", "name", "dataset", "tag", "x"});
   const std::filesystem::path path = (source.is_table() ? source.at("file") : source).path();
@@ -100,6 +110,11 @@ std::vector<Series> read_source(const TomlValue& source, ReadingLog& log) {
       refuse_option(source, key, "is not for a table of samples, whose first row holds the x");
     }
     SampleTable table = read_sample_table(path);
+    if (first_row_looks_like_sample(table)) {
+      log.notes.push_back(
+          fmt::format("The first row of {} is taken for the x values, but it looks like a sample.",
+                      path.string()));
+    }
     all.push_back({path.stem(), path, std::move(table.x), std::move(table.samples)});
   }
   if (all.size() > 1) refuse_option(source, "name", "needs \"tag\", since the file has several");
@@ -238,8 +253,9 @@ std::vector<std::string> default_variables(const Table& table, const std::set<In
   std::vector<std::string> names;
   for (Index column = 0; column < std::ssize(table.header()); ++column) {
     const std::string& name = table.header()[column];
-    const bool is_number = table.text(0, column).find_first_of("0123456789+-.,") == 0;
-    if (taken.contains(column) || !is_formula_name(name) || !is_number) continue;
+    std::string first = table.text(0, column);
+    std::ranges::replace(first, ',', '.');
+    if (taken.contains(column) || !is_formula_name(name) || !parse_number(first)) continue;
     names.insert(name == "x" ? names.begin() : names.end(), name);
   }
   return names;

@@ -12,7 +12,12 @@ FormulaText read_formula(const TomlValue& value) {
   return {value.name(), value.place()};
 }
 
-// Reads the names that formulas use, and sees that each means one thing.
+InputError too_many_candidates(const TomlValue& value) {
+  return value.error(
+      fmt::format("takes the job above the limit of {} candidates", limits::CANDIDATES));
+}
+
+// Sees that each name that formulas use means one thing.
 class Names {
  public:
   Names(const Points& points, const Constants& constants)
@@ -49,15 +54,7 @@ std::vector<Prior> read_priors(const TomlValue& table, const Names& names) {
   return priors;
 }
 
-Variation read_variation(const std::string& term, const TomlValue& value, const FitModel& model) {
-  const auto uses_term = [&](const Part& part) {
-    return std::ranges::count(names_in(part.formula.text), term) > 0;
-  };
-  // Its alternatives would all give the same fit, and multiply the model's weight.
-  if (std::ranges::none_of(model.parts, uses_term)) throw value.error("is not in the formula");
-  if (std::ranges::count(model.priors, term, &Prior::parameter) > 0) {
-    throw value.error("is the name of a parameter");
-  }
+Variation read_variation(const std::string& term, const TomlValue& value) {
   Variation variation = {term, {}};
   if (value.is_table()) {
     for (const auto& [name, text] : value.entries()) {
@@ -72,12 +69,35 @@ Variation read_variation(const std::string& term, const TomlValue& value, const 
   return variation;
 }
 
+void read_variations(const TomlValue& table, const Names& names, FitModel& model) {
+  std::set<std::string_view> in_formulas, in_alternatives;
+  for (const Part& part : model.parts) in_formulas.merge(names_in(part.formula.text));
+  for (const auto& [term, value] : table.entries()) {
+    model.variations.push_back(read_variation(names.checked(term, value), value));
+    // Its alternatives would all give the same fit, and multiply the model's weight.
+    if (!in_formulas.contains(term)) throw value.error("is not in the formula");
+    if (std::ranges::count(model.priors, term, &Prior::parameter) > 0) {
+      throw value.error("is the name of a parameter");
+    }
+  }
+  for (const Variation& variation : model.variations) {
+    for (const NamedFormula& alternative : variation.alternatives) {
+      in_alternatives.merge(names_in(alternative.formula.text));
+    }
+  }
+  for (Prior& prior : model.priors) {
+    prior.is_optional =
+        in_alternatives.contains(prior.parameter) && !in_formulas.contains(prior.parameter);
+  }
+}
+
 // Adds the table's list of bounds to the model's, if it has one, and returns its position there.
 std::optional<std::size_t> add_bounds(const TomlValue& table, const char* key, FitModel& model) {
   const std::optional<TomlValue> axis = table.find(key);
   if (!axis) return std::nullopt;
   const Vector values = read_axis(*axis, limits::CANDIDATES);
   model.bounds.emplace_back(values.begin(), values.end());
+  if (model.ranges() > limits::CANDIDATES) throw too_many_candidates(*axis);
   return model.bounds.size() - 1;
 }
 
@@ -129,11 +149,7 @@ FitModel read_model(const TomlValue& table, const Points& points, const Analysis
   model.priors = read_priors(table.at("priors"), names);
   if (const auto value = table.find("probability")) model.probability = value->positive_number();
   read_parts(table, points, model);
-  if (const auto variations = table.find("variations")) {
-    for (const auto& [term, value] : variations->entries()) {
-      model.variations.push_back(read_variation(names.checked(term, value), value, model));
-    }
-  }
+  if (const auto variations = table.find("variations")) read_variations(*variations, names, model);
   if (const auto observables = table.find("observables")) {
     for (const auto& [name, value] : observables->entries()) {
       if (std::ranges::count(analysis.observables, name, &NamedFormula::name) == 0) {
@@ -197,10 +213,7 @@ Analysis read_analysis(const TomlValue& job, const Points& points) {
   for (const TomlValue& table : models) {
     const FitModel& model = analysis.models.emplace_back(read_model(table, points, analysis));
     candidates += model.variants() * model.ranges();
-    if (candidates > limits::CANDIDATES) {
-      throw table.error(
-          fmt::format("takes the job above the limit of {} candidates", limits::CANDIDATES));
-    }
+    if (candidates > limits::CANDIDATES) throw too_many_candidates(table);
     if (candidates * std::ssize(analysis.observables) > limits::ESTIMATES) {
       throw table.error(fmt::format("takes candidates times observables above the limit of {}",
                                     limits::ESTIMATES));

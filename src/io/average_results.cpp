@@ -193,6 +193,10 @@ class Report {
     } else if (job_.observations.samples == 0) {
       all.emplace_back("PPIC is absent: it needs samples, and these data are means.");
     }
+    const std::vector<std::string>& variables = job_.observations.points.variables;
+    if (variables.size() > 1 && fits_.values.col(FitTable::CUT).maxCoeff() > 0) {
+      all.push_back(fmt::format("The ranges are in the first variable, {}.", variables.front()));
+    }
     if (fits_.failures() > 0) {
       all.push_back(fmt::format("{} of {} fits failed from every start, and have no weight.",
                                 fits_.failures(), fits_.values.rows()));

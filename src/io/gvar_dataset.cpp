@@ -33,7 +33,8 @@ void for_each_line(std::string_view text, Visit visit) {
   }
 }
 
-// A table has a row of x values, or tags that never repeat, or other separators.
+// The rows of a table begin with a number, or with a name that is theirs alone, or have other
+// separators.
 bool looks_like_gvar(std::string_view text) {
   std::set<std::string_view> tags;
   bool repeats = false, is_tagged = false;
@@ -55,8 +56,6 @@ struct Tag {
 }  // namespace
 
 std::optional<TaggedSamples> read_gvar_dataset(const std::filesystem::path& path) {
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".csv" || extension == ".tsv") return std::nullopt;
   const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
   if (!looks_like_gvar(text)) return std::nullopt;
 

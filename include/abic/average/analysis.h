@@ -17,10 +17,13 @@ struct Prior {
   std::string parameter;
   double mean = 0;
   double width = 1;
+  // Whether alternatives use it but the formulas themselves do not. It then counts only in the
+  // variants that use it.
+  bool is_optional = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(parameter, mean, width);
+    archive(parameter, mean, width, is_optional);
   }
 };
 
@@ -112,7 +115,7 @@ struct Analysis {
   }
 };
 
-// One variant of a model, ready to fit. A parameter that only other alternatives use is left out.
+// One variant of a model, ready to fit.
 struct CompiledModel {
   // Throws InputError for a bad formula, or an observable that needs a parameter that it lacks.
   static CompiledModel of(const Analysis& analysis, const Candidate& candidate,

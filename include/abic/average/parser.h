@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,6 +38,6 @@ StepId parse_formula(const FormulaText& formula, const Scope& scope, Expressions
 
 bool is_formula_name(std::string_view text);
 // The names that a formula uses, other than its functions'.
-std::vector<std::string_view> names_in(std::string_view formula);
+std::set<std::string_view> names_in(std::string_view formula);
 
 }  // namespace abic

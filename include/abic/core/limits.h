@@ -28,7 +28,7 @@ inline constexpr std::int64_t CANDIDATES = 1'000'000;
 inline constexpr std::int64_t OBSERVABLES = 1'000;
 // Candidates times observables.
 inline constexpr std::int64_t ESTIMATES = 10'000'000;
-inline constexpr std::int64_t DATA_POINTS = 10'000;
+inline constexpr std::int64_t DATA_POINTS = 5'000;
 inline constexpr std::int64_t GRID_POINTS = 100'000;
 inline constexpr std::int64_t FIT_PARAMETERS = 500;
 inline constexpr std::int64_t CLOSURE_SIZES = 100;

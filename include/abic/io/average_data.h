@@ -36,7 +36,7 @@ FinishedFits read_finished_fits(const std::filesystem::path& path, Subset subset
 
 // The samples under each tag of a gvar dataset file, one to a row, in the file's order.
 using TaggedSamples = std::vector<std::pair<std::string, Matrix>>;
-// Nothing if the file is a table, as its extension or its last line shows.
+// Nothing if the file is a table.
 std::optional<TaggedSamples> read_gvar_dataset(const std::filesystem::path& path);
 
 }  // namespace abic

@@ -1,0 +1,225 @@
+#include "abic/average/formula.h"
+
+#include <fmt/format.h>
+#include <rapidcheck.h>
+
+#include <numbers>
+
+#include "abic/core/limits.h"
+#include "support/helpers.h"
+
+namespace abic {
+namespace {
+
+using testing::HasSubstr;
+
+const std::vector<std::string> VARIABLES = {"x"};
+const Scope SCOPE = {.variables = VARIABLES, .parameters = {"a", "b", "c"}};
+
+// A formula in a, b and c, with all its derivatives at some x.
+struct Expansion {
+  Expansion(const std::string& text, const Vector& parameters, const Vector& x,
+            const Matrix& weights = Matrix::Identity(3, 3)) {
+    const FormulaText source = {text, "job.toml:3"};
+    const Formula formula(std::vector<Piece>{{&source}}, SCOPE);
+    Evaluator evaluator;
+    evaluator.bind(formula, Matrix(x.transpose()));
+    values = evaluator.values(parameters);
+    slopes = evaluator.slopes();
+    const Matrix& curvatures = evaluator.curvatures();
+    hessians.assign(3, Matrix::Zero(3, x.size()));
+    Vector coefficients(curvatures.rows());
+    for (Index i = 0; i < coefficients.size(); ++i) {
+      const auto [a, b] = formula.pairs()[i];
+      hessians[a].row(b) = hessians[b].row(a) = curvatures.row(i);
+      coefficients[i] = a == b ? weights(a, a) : weights(a, b) + weights(b, a);
+    }
+    weighted_curvature = coefficients.transpose() * curvatures;
+    third = evaluator.curvature_slopes(coefficients);
+  }
+
+  Matrix values, slopes, weighted_curvature, third;
+  std::vector<Matrix> hessians;
+};
+
+Expansion at(const std::string& text, double x) {
+  return {text, Eigen::Vector3d(2, 3, 5), Vector::Constant(1, x)};
+}
+
+double value_of(const std::string& text, double x = 7) {
+  return at(text, x).values(0, 0);
+}
+
+std::string refusal_for(const std::string& text) {
+  return refusal_of([&] { value_of(text); });
+}
+
+TEST(Formula, FollowsPythonsPrecedence) {
+  const std::pair<const char*, double> cases[] = {{"a + b*c", 17},
+                                                  {"a - b - c", -6},
+                                                  {"c/a/a", 1.25},
+                                                  {"-a^2", -4},
+                                                  {"a^b^2", 512},
+                                                  {"a**b**2", 512},
+                                                  {"a^-1", 0.5},
+                                                  {"-a**-2", -0.25},
+                                                  {"(-a)^2", 4},
+                                                  {"b*-a", -6},
+                                                  {"--a", 2},
+                                                  {"+a", 2},
+                                                  {"1/2*a", 1},
+                                                  {"a^-b*c", 0.625},
+                                                  {"1e1 - 2.5E-1", 9.75},
+                                                  {".5 + 1.", 1.5},
+                                                  {"1e+2-a", 98},
+                                                  {" x\n*\ta ", 14},
+                                                  {"(-1)^x", -1},
+                                                  {"pi", std::numbers::pi},
+                                                  {"EXP(0)", 1},
+                                                  {"arccosh(1)", 0},
+                                                  {"x^0", 1},
+                                                  {"4^0.5", 2}};
+  for (const auto& [text, value] : cases) EXPECT_DOUBLE_EQ(value_of(text), value) << text;
+}
+
+TEST(Formula, NamesTheFaultAndItsPlace) {
+  EXPECT_THAT(refusal_for("a*exp(-E*x)"),
+              HasSubstr("job.toml:3: the formula has the unknown name \"E\""));
+  EXPECT_THAT(refusal_for("A"), HasSubstr("are a, b, c"));
+  EXPECT_THAT(refusal_for("gamma(x)"), HasSubstr("unknown function \"gamma\""));
+  EXPECT_THAT(refusal_for("a + 2x"), HasSubstr("\"2x\" at character 5"));
+  EXPECT_THAT(refusal_for("a b"), HasSubstr("\"b\" at character 3, where an operator"));
+  EXPECT_THAT(refusal_for("(a + b"), HasSubstr("ends where an operator or \")\""));
+  EXPECT_THAT(refusal_for("a*"), HasSubstr("ends where a number"));
+  EXPECT_THAT(refusal_for("log(x, 2)"), HasSubstr("\",\""));
+  EXPECT_THAT(refusal_for("1e999"), HasSubstr("1e999"));
+}
+
+TEST(Formula, LimitsEveryKindOfNestingButNotLength) {
+  const auto repeated = [](const std::string& piece, Index count) {
+    std::string text;
+    while (count-- > 0) text += piece;
+    return text;
+  };
+  const Index deepest = limits::FORMULA_DEPTH;
+  EXPECT_EQ(value_of(repeated("(", deepest) + "a" + repeated(")", deepest)), 2);
+  for (const char* opening : {"(", "-", "exp(", "a^"}) {
+    EXPECT_THAT(refusal_for(repeated(opening, deepest + 1) + "a"), HasSubstr("more than 200 deep"));
+    EXPECT_THAT(refusal_for(repeated(opening, 100'000)), HasSubstr("more than 200 deep"));
+  }
+  EXPECT_EQ(value_of(repeated("a*x + ", 20'000) + "0"), 280'000);
+}
+
+TEST(Formula, HasFiniteDerivativesWhereTheLimitIsFinite) {
+  for (const char* text : {"b*x^a", "sqrt(a*x)", "a*sqrt(x)", "(b*x)^c", "a*x^2.5", "a*x^0",
+                           "a/(1 + exp(1000*b))", "a*exp(-b/x)"}) {
+    const Expansion result = at(text, 0);
+    EXPECT_TRUE(result.slopes.allFinite() && result.weighted_curvature.allFinite() &&
+                result.third.allFinite())
+        << text;
+    EXPECT_EQ(result.slopes(1, 0), 0) << text;
+  }
+  // At x = a, the base is zero.
+  const Expansion cubic = at("(a - x)^3 + (a - x)^2 + (a - x)^1", 2);
+  EXPECT_EQ(cubic.slopes(0, 0), 1);
+  EXPECT_EQ(cubic.hessians[0](0, 0), 2);
+  EXPECT_EQ(cubic.third(0, 0), 6);
+  EXPECT_EQ(at("(a*x)^2", -3).slopes(0, 0), 36);
+}
+
+class FormulaAtEachWidth : public AtEachWidth {};
+
+TEST_P(FormulaAtEachWidth, ExponentialsAgreeWithTheLibrarysOverTheWholeRange) {
+  Vector x = Vector::LinSpaced(203, -800, 800);
+  x.head(3) << INFINITY, -INFINITY, NAN;
+  const Matrix values = Expansion("exp(x)", Vector::Zero(3), x).values;
+  for (Index i = 0; i < x.size(); ++i) {
+    EXPECT_THAT(values(0, i), testing::NanSensitiveDoubleEq(std::exp(x[i]))) << x[i];
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, FormulaAtEachWidth, testing::ValuesIn(available_vector_targets()));
+
+// Each argument is kept inside its function's domain.
+std::string random_formula(int depth) {
+  static const std::vector<std::string> leaves = {"a", "b", "c", "a", "b", "c", "x", "0.7", "2"};
+  static const std::vector<std::string> forms = {"({0} + {1})",
+                                                 "({0} - {1})",
+                                                 "{0}*{1}",
+                                                 "({0}*{1})",
+                                                 "({0}/(2 + sin({1})))",
+                                                 "(-{0})",
+                                                 "({0})^2",
+                                                 "tanh({0})^3",
+                                                 "(2 + cos({0}))^-2",
+                                                 "(2 + sin({0}))^1.3",
+                                                 "(2 + sin({0}))^cos({1})",
+                                                 "exp(sin({0}))",
+                                                 "log(1 + ({0})^2)",
+                                                 "log10(2 + sin({0}))",
+                                                 "sqrt(1 + ({0})^2)",
+                                                 "tan(sin({0}))",
+                                                 "sinh(cos({0}))",
+                                                 "cosh(sin({0}))",
+                                                 "asin(sin({0})/2)",
+                                                 "acos(sin({0})/2)",
+                                                 "atan({0})",
+                                                 "asinh({0})",
+                                                 "acosh(3 + sin({0}))",
+                                                 "atanh(sin({0})/2)",
+                                                 "erf({0})",
+                                                 "besselk0(2 + sin({0}))",
+                                                 "besselk1(2 + sin({0}))",
+                                                 "abs(sin({0}) - 2)",
+                                                 "ln(2 + cos({0}))"};
+  if (depth == 0) return *rc::gen::elementOf(leaves);
+  const std::string left = random_formula(depth - 1);
+  const std::string right = random_formula(*rc::gen::inRange(0, depth));
+  return fmt::format(fmt::runtime(*rc::gen::elementOf(forms)), left, right);
+}
+
+TEST(Formula, DerivativesAgreeWithFiniteDifferences) {
+  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
+    const std::string text = random_formula(3) + "*" + random_formula(2) + "+" + random_formula(3);
+    RC_LOG() << text;
+    const Vector parameters = RandomStream{seed}.uniforms(0, 3).array() - 0.3;
+    const Vector x = RandomStream{seed}.uniforms(1, 11).array() - 0.5;
+    const Matrix weights = normal_matrix(3, 3, seed);
+    const Expansion here(text, parameters, x, weights);
+    for (Index a = 0; a < 3; ++a) {
+      const double step = 1e-6;
+      const Expansion above(text, parameters + step * Vector::Unit(3, a), x, weights);
+      const Expansion below(text, parameters - step * Vector::Unit(3, a), x, weights);
+      const auto agrees = [&](const Matrix& exact, const Matrix& high, const Matrix& low) {
+        return (exact - (high - low) / (2 * step)).norm() < 1e-6 * (1 + exact.norm() + high.norm());
+      };
+      RC_ASSERT(agrees(here.slopes.row(a), above.values, below.values));
+      RC_ASSERT(agrees(here.hessians[a], above.slopes, below.slopes));
+      RC_ASSERT(agrees(here.third.row(a), above.weighted_curvature, below.weighted_curvature));
+    }
+  }));
+}
+
+// Random edits of sound formulas give a result or an InputError, and nothing else.
+TEST(Formula, SurvivesFuzzing) {
+  const std::string alphabet = std::string("abcx019.eE+-*/^(),_ \n\t\"\xC3\xFF") + '\0';
+  const std::string seeds[] = {"a*exp(-b*x) + c*x^2", "besselk1(a/0)**-1e-3", "0^(0/0)^sqrt(-c)"};
+  int accepted = 0, refused = 0;
+  for (std::uint64_t trial = 0; trial < 20'000; ++trial) {
+    const Vector draws = RandomStream{1}.uniforms(trial, 12);
+    const auto pick = [&](Index i, std::size_t count) { return std::size_t(draws[i] * count); };
+    std::string text = seeds[trial % 3];
+    for (Index edit = 0; edit <= Index(trial / 3 % 3); ++edit) {
+      text.replace(pick(4 * edit, text.size()), pick(4 * edit + 1, 3), pick(4 * edit + 2, 3),
+                   alphabet[pick(4 * edit + 3, alphabet.size())]);
+    }
+    const std::string refusal = refusal_for(text);
+    ++(refusal == "(not refused)" ? accepted : refused);
+    ASSERT_TRUE(refusal == "(not refused)" || refusal.starts_with("job.toml:3: the formula"));
+  }
+  EXPECT_GT(accepted, 1000);
+  EXPECT_GT(refused, 1000);
+}
+
+}  // namespace
+}  // namespace abic
