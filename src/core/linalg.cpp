@@ -10,6 +10,8 @@
 // OpenBLAS declares these in its cblas.h, which another BLAS's header can hide.
 extern "C" void openblas_set_num_threads(int);
 extern "C" char* openblas_get_config();
+// Absent from a build without threads.
+extern "C" [[gnu::weak]] int blas_thread_shutdown_();
 
 // To LAPACK our row-major lower triangle is a column-major upper one, which saves a transposition.
 namespace abic {
@@ -104,6 +106,8 @@ Matrix root_of(const Matrix& covariance) {
 
 void use_one_blas_thread() {
   openblas_set_num_threads(1);
+  // The threads that it started as it loaded would each spin for a tenth of a second.
+  if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
 }
 
 std::string blas_version() {
