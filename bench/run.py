@@ -5,10 +5,11 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
+import averaging
 import study
 from common import Bench
 
-BENCHMARKS = {**study.BENCHMARKS}
+BENCHMARKS = {**study.BENCHMARKS, **averaging.BENCHMARKS}
 
 
 def main() -> None:

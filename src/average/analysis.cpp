@@ -1,6 +1,7 @@
 #include "abic/average/analysis.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -59,12 +60,12 @@ std::vector<double> FitModel::bounds_of(Index range) const {
 }
 
 std::string FitModel::describe_range(const std::vector<double>& chosen) const {
-  std::string text;
+  std::vector<std::string> texts;
   for (const Part& part : parts) {
-    text +=
-        fmt::format("{}[{}, {}]", text.empty() ? "" : " ", chosen[part.x_min], chosen[part.x_max]);
+    texts.push_back(fmt::format("[{}, {}]", chosen[part.x_min], chosen[part.x_max]));
   }
-  return text;
+  if (std::ranges::count(texts, texts.front()) == std::ssize(texts)) return texts.front();
+  return fmt::to_string(fmt::join(texts, " "));
 }
 
 std::vector<Candidate> Analysis::candidates() const {

@@ -291,10 +291,26 @@ Observations read_points(const TomlValue& data, ReadingLog& log) {
   if (variables.empty()) throw InputError("{}: has no column for a variable", path.string());
   Matrix coordinates = Matrix::Zero(std::ssize(variables) + 1, table.rows());
   for (Index i = 0; i < std::ssize(variables); ++i) {
-    coordinates.row(i) = read_column(table, table.column(variables[i]));
+    // Variables such as m and M differ in nothing but their letter case.
+    const auto exact = std::ranges::find(table.header(), variables[i]) - table.header().begin();
+    const bool is_exact = std::ranges::count(table.header(), variables[i]) == 1;
+    coordinates.row(i) = read_column(table, is_exact ? exact : table.column(variables[i]));
   }
   observations.points = {std::move(variables), {path.stem()}, std::move(coordinates)};
   return observations;
+}
+
+// Rounded to 14 digits, so that the third of 0.1 to 0.5 is 0.3, and as x_min keeps the point there.
+Vector evenly_spaced(double from, double to, Index points) {
+  Vector values = Vector::LinSpaced(points, from, to);
+  const double decimals = 13 - std::floor(std::log10(std::max(std::abs(from), std::abs(to))));
+  // These powers of ten are exact.
+  if (points > 2 && decimals >= 0 && decimals <= 22) {
+    const double scale = std::pow(10, decimals);
+    auto inner = values.segment(1, points - 2).array();
+    inner = (inner * scale).round() / scale;
+  }
+  return values;
 }
 
 }  // namespace
@@ -322,7 +338,7 @@ Vector read_axis(const TomlValue& axis, Index most) {
     }
     const Index points =
         axis.find("points") ? axis.at("points").integer(2, most) : std::llround(steps) + 1;
-    return Vector::LinSpaced(points, from, to);
+    return evenly_spaced(from, to, points);
   }
   const std::vector<TomlValue> items = axis.items();
   if (items.empty() || std::ssize(items) > most) {

@@ -1,9 +1,9 @@
 #include "abic/average/formula.h"
 
 #include <fmt/format.h>
-#include <rapidcheck.h>
 
 #include <numbers>
+#include <random>
 
 #include "abic/core/limits.h"
 #include "support/helpers.h"
@@ -141,7 +141,7 @@ TEST_P(FormulaAtEachWidth, ExponentialsAgreeWithTheLibrarysOverTheWholeRange) {
 INSTANTIATE_TEST_SUITE_P(, FormulaAtEachWidth, testing::ValuesIn(available_vector_targets()));
 
 // Each argument is kept inside its function's domain.
-std::string random_formula(int depth) {
+std::string random_formula(std::mt19937& random, unsigned depth) {
   static const std::vector<std::string> leaves = {"a", "b", "c", "a", "b", "c", "x", "0.7", "2"};
   static const std::vector<std::string> forms = {"({0} + {1})",
                                                  "({0} - {1})",
@@ -172,16 +172,18 @@ std::string random_formula(int depth) {
                                                  "besselk1(2 + sin({0}))",
                                                  "abs(sin({0}) - 2)",
                                                  "ln(2 + cos({0}))"};
-  if (depth == 0) return *rc::gen::elementOf(leaves);
-  const std::string left = random_formula(depth - 1);
-  const std::string right = random_formula(*rc::gen::inRange(0, depth));
-  return fmt::format(fmt::runtime(*rc::gen::elementOf(forms)), left, right);
+  if (depth == 0) return leaves[random() % leaves.size()];
+  const std::string left = random_formula(random, depth - 1);
+  const std::string right = random_formula(random, random() % depth);
+  return fmt::format(fmt::runtime(forms[random() % forms.size()]), left, right);
 }
 
 TEST(Formula, DerivativesAgreeWithFiniteDifferences) {
-  EXPECT_TRUE(rc::check([](std::uint64_t seed) {
-    const std::string text = random_formula(3) + "*" + random_formula(2) + "+" + random_formula(3);
-    RC_LOG() << text;
+  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    std::string text = random_formula(random, 3);
+    for (const char* sign : {"*", "+"}) text += sign + random_formula(random, 3);
+    SCOPED_TRACE(text);
     const Vector parameters = RandomStream{seed}.uniforms(0, 3).array() - 0.3;
     const Vector x = RandomStream{seed}.uniforms(1, 11).array() - 0.5;
     const Matrix weights = normal_matrix(3, 3, seed);
@@ -193,11 +195,11 @@ TEST(Formula, DerivativesAgreeWithFiniteDifferences) {
       const auto agrees = [&](const Matrix& exact, const Matrix& high, const Matrix& low) {
         return (exact - (high - low) / (2 * step)).norm() < 1e-6 * (1 + exact.norm() + high.norm());
       };
-      RC_ASSERT(agrees(here.slopes.row(a), above.values, below.values));
-      RC_ASSERT(agrees(here.hessians[a], above.slopes, below.slopes));
-      RC_ASSERT(agrees(here.third.row(a), above.weighted_curvature, below.weighted_curvature));
+      ASSERT_TRUE(agrees(here.slopes.row(a), above.values, below.values));
+      ASSERT_TRUE(agrees(here.hessians[a], above.slopes, below.slopes));
+      ASSERT_TRUE(agrees(here.third.row(a), above.weighted_curvature, below.weighted_curvature));
     }
-  }));
+  }
 }
 
 // Random edits of sound formulas give a result or an InputError, and nothing else.

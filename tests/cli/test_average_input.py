@@ -131,6 +131,16 @@ def test_a_bad_covariance(abic, matrix, cause):
     assert cause in abic.refusal("average", abic.write("job.toml", job))
 
 
+def test_evenly_spaced_bounds_keep_the_points_that_they_meet(abic):
+    rows = [(i / 10, -i, 5, 1) for i in range(1, 10)]
+    abic.write("points.csv", as_table(["m", "M", "mean", "sd"], *rows))
+    model = PLANE.replace("p*a", "p*M").replace("priors", "x_min = BOUNDS\npriors")
+    model = model.replace("BOUNDS", "{ from = 0.1, to = 0.9, points = 9 }")
+    results = average(abic, '{ points = "points.csv" }', model)
+    assert [row["cut"] for row in results["candidates"]] == list(range(9))
+    assert "The ranges are in the first variable, m." in results["notes"]
+
+
 @pytest.mark.parametrize("subset", ["perfect", "subspace"])
 def test_fits_made_elsewhere_give_the_same_baic_average(abic, clean, subset):
     own = average(abic, f'"samples.csv"\nsubset = "{subset}"')

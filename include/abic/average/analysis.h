@@ -83,7 +83,7 @@ struct FitModel {
   // As in "continuum [lattice: quartic, volume: none]".
   std::string name_of(Index variant) const;
   std::vector<double> bounds_of(Index range) const;
-  // As in "[3, 32]", once for each part.
+  // As in "[3, 32]", once for each part unless all are the same.
   std::string describe_range(const std::vector<double>& chosen) const;
 
   template <class Archive>
