@@ -122,7 +122,8 @@ void Fitter::choose_starts(const std::function<Matrix(Index)>& draw) {
   for (std::size_t i = 0; i < plans_.size(); ++i) {
     Plan& plan = plans_[i];
     if (!plan.solver) continue;
-    // A larger model costs more, so its pilot is no longer than that of the one that it extends.
+    sizes[i] = std::min(sizes[i], residuals.cols());
+    // It starts from the pilot's fits of the model that it extends.
     if (plan.nested) sizes[i] = std::min(sizes[i], sizes[*plan.nested]);
     if (sizes[i] == 0) {
       plan.starts = first_numbers(std::min(plan.solver->pool_size(), STARTS_WITHOUT_PILOT));

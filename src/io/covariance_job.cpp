@@ -185,7 +185,9 @@ void with_problem_place(const CovarianceJob& job, const std::function<void()>& w
   try {
     work();
   } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with(name + ":")) throw;
+    const std::string_view message = error.what();
+    const std::string& in_job = job.design.truth_place;
+    if (message.starts_with(name + ":") || (!in_job.empty() && message.starts_with(in_job))) throw;
     throw InputError("{}: {}", name, error.what());
   }
 }

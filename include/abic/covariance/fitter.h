@@ -27,7 +27,8 @@ class Fitter {
   std::vector<Fits> fit_one(const Vector& residual) const;
 
   // Chooses for each model the fewest starts that find the best minimum often enough, from a fixed
-  // pilot. `draw(width)` gives a batch of typical residuals. Call this before fit().
+  // pilot. `draw(width)` gives a batch of up to that many typical residuals. Call this before
+  // fit().
   void choose_starts(const std::function<Matrix(Index)>& draw);
   // For each model, its fits of the first samples of a batch. The other columns mean nothing.
   std::vector<Fits> fit(const Matrix& residuals, Index samples) const;

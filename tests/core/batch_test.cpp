@@ -1,0 +1,60 @@
+#include "abic/core/batch.h"
+
+#include "abic/core/histogram.h"
+#include "abic/core/linalg.h"
+#include "abic/core/weights.h"
+#include "support/helpers.h"
+
+namespace abic {
+namespace {
+
+using Batch = AtEachWidth;
+INSTANTIATE_TEST_SUITE_P(, Batch, testing::ValuesIn(available_vector_targets()));
+
+TEST_P(Batch, TransformIsTheMatrixProductAtSizesThatFillNoTile) {
+  for (const Index rows : {1, 5, 8, 13, 23}) {
+    Matrix matrix = normal_matrix(rows, 11, rows);
+    const Matrix batch = normal_matrix(11, 48, 1);
+    EXPECT_TRUE(transform_batch(matrix, batch).isApprox(matrix * batch, 1e-14));
+    matrix.triangularView<Eigen::StrictlyUpper>().setZero();
+    Matrix sum = Matrix::Ones(rows, 48);
+    add_transformed_batch(matrix, batch, sum);
+    EXPECT_TRUE(sum.isApprox(Matrix::Ones(rows, 48) + matrix * batch, 1e-14));
+    EXPECT_TRUE(squared_norms(sum).isApprox(sum.colwise().squaredNorm(), 1e-14));
+  }
+}
+
+TEST(Linalg, RootReproducesASingularCovarianceWhateverItsUnits) {
+  Matrix factor = normal_matrix(5, 2, 3);
+  factor.row(1) *= 1e-9;
+  factor.row(4).setZero();
+  const Matrix covariance = factor * factor.transpose(), root = root_of(covariance);
+  EXPECT_TRUE(correlation_of(root * root.transpose()).isApprox(correlation_of(covariance), 1e-12));
+  EXPECT_NEAR(root.row(1).norm() / factor.row(1).norm(), 1, 1e-12);
+}
+
+TEST(Linalg, CholeskyRefusesAnIndefiniteMatrixAndInvertsADefiniteOne) {
+  EXPECT_FALSE(Cholesky::of(Matrix{{1, 2}, {2, 1}}));
+  const Cholesky factor = Cholesky::of(Matrix{{4, 2}, {2, 3}}).value();
+  EXPECT_DOUBLE_EQ(factor.log_determinant(), std::log(8));
+  EXPECT_TRUE(factor.inverse().isApprox(Matrix{{3, -2}, {-2, 4}} / 8));
+}
+
+TEST(Histogram, BinsIncludeTheirUpperEdgeAndNothingIsLost) {
+  std::vector<double> counts(HistogramAxis::SLOTS);
+  const std::vector<double> values = {-1e300, 0, 0.001, 1, 1.5, 96, 96.5, 1e300};
+  HistogramAxis{0, 96}.count(values, counts.data());
+  std::vector<double> expected(HistogramAxis::SLOTS);
+  expected[0] = expected[1] = expected[97] = 2;
+  expected[2] = expected[96] = 1;
+  EXPECT_EQ(counts, expected);
+}
+
+TEST(Weights, SurviveCriteriaWhoseExponentialsUnderflow) {
+  const Vector weights = model_weights(Vector{{5000, 5000 + 2 * std::log(3), INFINITY}});
+  EXPECT_TRUE(weights.isApprox(Vector{{0.75, 0.25, 0}}, 1e-11));
+  EXPECT_NEAR(chi2_p_value(3, 2), std::exp(-1.5), 1e-15);
+}
+
+}  // namespace
+}  // namespace abic
