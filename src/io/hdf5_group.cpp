@@ -1,3 +1,7 @@
+extern "C" {
+#include <lzf.h>
+}
+
 #include "abic/core/error.h"
 #include "abic/io/text_file.h"
 #include "io/hdf5_types.h"
@@ -5,10 +9,23 @@
 namespace abic {
 namespace {
 
+// h5py's own compression, which HDF5 lacks. Its third value is the size of a chunk.
+std::size_t expand_lzf(unsigned /*flags*/, std::size_t value_count, const unsigned* values,
+                       std::size_t bytes, std::size_t* room, void** buffer) {
+  void* expanded = value_count < 3 ? nullptr : H5allocate_memory(values[2], false);
+  if (expanded == nullptr) return 0;
+  const unsigned size = lzf_decompress(*buffer, static_cast<unsigned>(bytes), expanded, values[2]);
+  H5free_memory(std::exchange(*buffer, expanded));
+  *room = values[2];
+  return size;
+}
+
 Hdf5Handle file_access() {
   // HDF5's own clean-up at exit crashes after a failed write, and we close all that we open.
   H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, expand_lzf};
+  H5Zregister(&lzf);
   Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
   // Many cluster file systems have no locks, and our files never change once they have their name.
   H5Pset_file_locking(access, false, true);

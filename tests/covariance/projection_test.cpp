@@ -1,5 +1,6 @@
 #include "abic/covariance/projection.h"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "abic/covariance/checks.h"
