@@ -95,7 +95,7 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
   }
   Vector means(model.priors.size()), widths(model.priors.size());
   Index count = 0;
-  for (const Prior& prior : model.priors) {
+  for (const GaussianPrior& prior : model.priors) {
     if (prior.is_optional && !in_chosen.contains(prior.parameter)) continue;
     scope.parameters.push_back(prior.parameter);
     means[count] = prior.mean;

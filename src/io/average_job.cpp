@@ -127,7 +127,7 @@ std::string identity_of(const FitModel& model) {
       "model of probability {}: {} on {}\n", model.probability,
       without_blanks(model.parts.front().formula),
       std::pair(model.bounds[model.parts.front().x_min], model.bounds[model.parts.front().x_max]));
-  for (const Prior& prior : model.priors) {
+  for (const GaussianPrior& prior : model.priors) {
     text += fmt::format(" prior {} {} {}\n", prior.parameter, prior.mean, prior.width);
   }
   for (const Variation& variation : model.variations) {

@@ -37,8 +37,8 @@ class Names {
   const Constants& constants_;
 };
 
-std::vector<Prior> read_priors(const TomlValue& table, const Names& names) {
-  std::vector<Prior> priors;
+std::vector<GaussianPrior> read_priors(const TomlValue& table, const Names& names) {
+  std::vector<GaussianPrior> priors;
   for (const auto& [name, value] : table.entries()) {
     const std::vector<TomlValue> pair = value.items();
     if (pair.size() != 2) throw value.error("must be [mean, width]");
@@ -76,7 +76,7 @@ void read_variations(const TomlValue& table, const Names& names, FitModel& model
     model.variations.push_back(read_variation(names.checked(term, value), value));
     // Its alternatives would all give the same fit, and multiply the model's weight.
     if (!in_formulas.contains(term)) throw value.error("is not in the formula");
-    if (std::ranges::count(model.priors, term, &Prior::parameter) > 0) {
+    if (std::ranges::count(model.priors, term, &GaussianPrior::parameter) > 0) {
       throw value.error("is the name of a parameter");
     }
   }
@@ -85,7 +85,7 @@ void read_variations(const TomlValue& table, const Names& names, FitModel& model
       in_alternatives.merge(names_in(alternative.formula.text));
     }
   }
-  for (Prior& prior : model.priors) {
+  for (GaussianPrior& prior : model.priors) {
     prior.is_optional =
         in_alternatives.contains(prior.parameter) && !in_formulas.contains(prior.parameter);
   }

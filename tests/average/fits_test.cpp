@@ -10,7 +10,7 @@ namespace {
 
 using testing::HasSubstr;
 
-Analysis one_model(const std::string& formula, std::vector<Prior> priors) {
+Analysis one_model(const std::string& formula, std::vector<GaussianPrior> priors) {
   Analysis analysis;
   analysis.observables = {{"first", {priors.front().parameter, "job.toml:9"}}};
   FitModel& model = analysis.models.emplace_back();

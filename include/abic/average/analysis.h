@@ -13,7 +13,7 @@ inline constexpr std::array<const char*, 3> CRITERION_NAMES = {"BAIC", "BPIC", "
 // How the points that a candidate cuts are charged.
 enum class Subset { perfect, subspace };
 
-struct Prior {
+struct GaussianPrior {
   std::string parameter;
   double mean = 0;
   double width = 1;
@@ -68,7 +68,7 @@ struct FitModel {
   std::string name;
   std::string place;
   double probability = 1;
-  std::vector<Prior> priors;
+  std::vector<GaussianPrior> priors;
   std::vector<Part> parts;
   std::vector<Variation> variations;
   std::vector<std::vector<double>> bounds;
