@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -96,6 +97,14 @@ void OutputClaim::replace(const std::function<void(const fs::path&)>& fill) cons
   if (!reaches_disk(draft_) || rename(draft_.c_str(), path_.c_str()) != 0) {
     throw RunError("{}: cannot be written: {}", name_, std::strerror(errno));
   }
+}
+
+void OutputClaim::replace_with_text(std::string_view text) const {
+  replace([&](const fs::path& draft) {
+    if (!(std::ofstream(draft, std::ios::binary) << text).flush()) {
+      throw RunError("{}: cannot be written: {}", name_, std::strerror(errno));
+    }
+  });
 }
 
 OutputFile::OutputFile(const OutputRequest& request)

@@ -126,6 +126,9 @@ class ProblemReader {
     if (file_.has("residual")) responses.residual = list(dataset("residual", {experiments_}));
     responses.experiment_names = names("experiment_names", "experiment", experiments_);
     responses.target_names = names("target_names", "target", targets_);
+    if (file_.has("target_calculated")) {
+      responses.target_calculated = dataset("target_calculated", {targets_}).read_vector();
+    }
     if (file_.has("experiment_groups")) {
       responses.experiment_groups = dataset("experiment_groups", {experiments_}).read_strings();
     }
@@ -149,6 +152,9 @@ class ProblemReader {
 
   ParameterLabels read_labels() const {
     ParameterLabels labels{label("zaid"), label("isomer"), label("mt"), label("group"), {}};
+    if (file_.has("parameters/name")) {
+      labels.names = dataset("parameters/name", {parameters_}).read_strings();
+    }
     if (!file_.has("group_boundaries")) return labels;
     const Hdf5Dataset stored = file_.dataset("group_boundaries");
     const Vector& edges = labels.group_boundaries = list(stored);
@@ -201,6 +207,7 @@ void write_labels(const Hdf5Group& file, const ParameterLabels& labels) {
                                      {"group", &labels.group}}) {
     if (!values->empty()) file.write(fmt::format("parameters/{}", name), *values);
   }
+  if (!labels.names.empty()) file.write("parameters/name", labels.names);
   if (labels.group_boundaries.size() > 0) file.write("group_boundaries", labels.group_boundaries);
 }
 
@@ -216,6 +223,7 @@ void write_problem(const Hdf5Group& file, const Problem& problem, bool dense) {
   if (responses.residual) file.write("residual", *responses.residual);
   file.write("experiment_names", responses.experiment_names);
   file.write("target_names", responses.target_names);
+  if (responses.target_calculated) file.write("target_calculated", *responses.target_calculated);
   if (!responses.experiment_groups.empty()) {
     file.write("experiment_groups", responses.experiment_groups);
   }

@@ -60,6 +60,8 @@ struct Responses {
   std::optional<Matrix> method_covariance;
   std::map<std::string, Matrix> matrices;
   std::optional<Vector> residual;
+  // The targets' own values, such as k-eff; NaN where one is not known.
+  std::optional<Vector> target_calculated;
 
   Index experiments() const { return std::ssize(experiment_names); }
   Index targets() const { return std::ssize(target_names); }
@@ -67,7 +69,7 @@ struct Responses {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(experiment_names, experiment_groups, target_names, experiment_covariance,
-            method_covariance, matrices, residual);
+            method_covariance, matrices, residual, target_calculated);
   }
 };
 
@@ -76,6 +78,7 @@ struct ParameterLabels {
   std::vector<std::int64_t> zaid, isomer, mt, group;
   // In eV, rising.
   Vector group_boundaries;
+  std::vector<std::string> names = {};
 };
 
 struct Problem {

@@ -39,6 +39,7 @@ class OutputClaim {
 
   // `fill` writes the file under the other name that it is given, which then takes its place.
   void replace(const std::function<void(const std::filesystem::path&)>& fill) const;
+  void replace_with_text(std::string_view text) const;
 
  private:
   void lock();
