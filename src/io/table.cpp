@@ -42,10 +42,6 @@ Header find_header(const std::string& text, const std::string& file,
       }
     }
   }
-  if (best.matches == 0) {
-    throw InputError("{}: has no header row that names its columns, such as {}", file,
-                     fmt::join(known_columns, ", "));
-  }
   return best;
 }
 
@@ -57,6 +53,10 @@ Table Table::read(const std::filesystem::path& path,
   Table table;
   table.file_ = path.string();
   const Header header = find_header(text, table.file_, known_columns);
+  if (header.matches == 0) {
+    throw InputError("{}: has no header row that names its columns, such as {}", table.file_,
+                     fmt::join(known_columns, ", "));
+  }
   const Index width = header.row.width();
   table.header_line_ = header.row.line;
   std::ranges::transform(header.row.cells, std::back_inserter(table.header_), cell_text);
@@ -99,6 +99,11 @@ Table Table::read(const std::filesystem::path& path,
   marks.require_unambiguous(table.file_, header.separator);
   if (table.rows_.empty()) throw InputError("{}: has no rows below its header", table.file_);
   return table;
+}
+
+Index Table::columns_found(const std::filesystem::path& path,
+                           const std::vector<std::string_view>& known_columns) {
+  return find_header(read_table_text(path), path.string(), known_columns).matches;
 }
 
 std::optional<Index> Table::find_column(std::string_view name) const {

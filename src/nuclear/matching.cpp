@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "abic/core/error.h"
-#include "abic/core/limits.h"
 #include "abic/nuclear/regroup.h"
 
 namespace abic {
@@ -131,33 +129,6 @@ MatchedSystem match(const Sensitivities& file, const CovarianceLibrary& library,
   std::erase_if(system.profiles, [](const auto& entry) { return entry.second.isZero(0); });
   require_relative(system, file.source, library);
   return system;
-}
-
-std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems) {
-  std::set<Reaction> reactions;
-  for (const MatchedSystem& system : systems) {
-    for (const auto& [reaction, profile] : system.profiles) reactions.insert(reaction);
-  }
-  return {reactions.begin(), reactions.end()};
-}
-
-Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
-                        const std::vector<Reaction>& reactions, Index groups) {
-  const Index parameters = std::ssize(reactions) * groups;
-  if (parameters > limits::PARAMETERS ||
-      parameters * std::ssize(systems) > limits::MATRIX_ENTRIES) {
-    throw InputError(
-        "{} systems by {} parameters is above the limit of {} parameters or {} entries",
-        systems.size(), parameters, limits::PARAMETERS, limits::MATRIX_ENTRIES);
-  }
-  Matrix rows = Matrix::Zero(std::ssize(systems), parameters);
-  for (Index row = 0; row < rows.rows(); ++row) {
-    for (const auto& [reaction, profile] : systems[row].profiles) {
-      const Index position = std::ranges::lower_bound(reactions, reaction) - reactions.begin();
-      rows.row(row).segment(position * groups, groups) = profile;
-    }
-  }
-  return rows;
 }
 
 std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSystem>& systems) {

@@ -6,12 +6,16 @@
 namespace abic {
 
 Command study_command();
+Command adjust_command();
 Command average_command();
 Command closure_command();
+Command import_command();
+Command inspect_command();
 Command synth_command();
 
 inline std::vector<Command> all_commands() {
-  return {study_command(), average_command(), closure_command(), synth_command()};
+  return {study_command(),  adjust_command(),  average_command(), closure_command(),
+          import_command(), inspect_command(), synth_command()};
 }
 
 }  // namespace abic

@@ -20,6 +20,9 @@ class Table {
   // The header is the row that holds the most of `known_columns`. Other columns are allowed.
   static Table read(const std::filesystem::path& path,
                     const std::vector<std::string_view>& known_columns);
+  // How many of them that header has.
+  static Index columns_found(const std::filesystem::path& path,
+                             const std::vector<std::string_view>& known_columns);
 
   // As written.
   const std::vector<std::string>& header() const { return header_; }

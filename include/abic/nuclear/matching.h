@@ -28,13 +28,6 @@ struct MatchedSystem {
 MatchedSystem match(const Sensitivities& file, const CovarianceLibrary& library,
                     const Aliases& aliases);
 
-// The reactions to which some system is sensitive, in order. Each is one parameter a group.
-std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems);
-
-// One row for each system.
-Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
-                        const std::vector<Reaction>& reactions, Index groups);
-
 struct UncoveredReaction {
   Reaction reaction;
   // The largest sum of |sensitivity|, and the system that has it.

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "abic/covariance/problem.h"
+#include "abic/nuclear/matching.h"
+
+namespace abic {
+
+// A problem's sensitivities, M and labels, but not its responses. Its parameters are the groups of
+// each reaction to which some system is sensitive, in order of zaid, isomer, MT and group. Throws
+// InputError if there are none.
+Problem assemble_problem(const std::vector<MatchedSystem>& systems,
+                         std::shared_ptr<const CovarianceLibrary> library);
+
+}  // namespace abic

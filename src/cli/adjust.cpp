@@ -1,0 +1,109 @@
+#include "abic/cli/adjust_tables.h"
+#include "abic/cli/commands.h"
+#include "abic/cli/print.h"
+#include "abic/io/adjustment_file.h"
+
+namespace abic {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The files of --csv, claimed before the work starts.
+class CsvFolder {
+ public:
+  CsvFolder(const fs::path& folder, bool overwrite, const std::vector<fs::path>& inputs) {
+    std::error_code failure;
+    fs::create_directories(folder, failure);
+    if (failure)
+      throw InputError("{}: cannot be made a folder: {}", folder.string(), failure.message());
+    for (const std::string& name : ADJUSTMENT_TABLES) {
+      const OutputClaim& claim =
+          claims_.try_emplace(name, folder / (name + ".csv"), inputs).first->second;
+      if (claim.is_occupied() && !overwrite) {
+        throw InputError("{}: exists; choose another folder, or replace it with --overwrite",
+                         claim.name());
+      }
+    }
+  }
+
+  void write(const std::map<std::string, std::string>& tables) const {
+    for (const auto& [name, claim] : claims_) claim.replace_with_text(tables.at(name));
+  }
+
+ private:
+  std::map<std::string, OutputClaim> claims_;
+};
+
+void note_doubts(const Adjustment& adjustment,
+                 const std::optional<AdjustedParameters>& parameters) {
+  for (const AdjustmentRow& row : adjustment.rows) {
+    if (!row.has_converged) {
+      print_note(
+          fmt::format("the fit of \"{}\" did not converge; its best point is given", row.name));
+    }
+  }
+  if (const Index negative = parameters ? parameters->sd.array().isNaN().count() : 0;
+      negative > 0) {
+    print_note(
+        fmt::format("M is indefinite, and {} adjusted parameters come out with a negative "
+                    "variance; they are flagged, and have no standard deviation",
+                    negative));
+  }
+}
+
+void run_adjust(const Arguments& arguments) {
+  std::optional<TomlValue> job_file;
+  if (const auto path = arguments.operand()) job_file = TomlValue::read(*path);
+  CovarianceJob job = job_file ? read_covariance_job(*job_file) : CovarianceJob();
+  if (const auto problem = arguments.text("problem")) job.problem = *problem;
+
+  std::vector<fs::path> inputs = {job.problem.value_or(""), arguments.operand().value_or("")};
+  std::optional<OutputFile> output;
+  if (arguments.has("output")) output.emplace(arguments.output_request(inputs));
+  const Problem problem = load_problem(job);
+  const AdjustmentPlan plan = read_adjustment_plan(
+      job, job_file ? job_file->find("adjust") : std::nullopt, problem.responses);
+  std::optional<CsvFolder> csv;
+  if (const auto folder = arguments.text("csv"))
+    csv.emplace(*folder, arguments.has("overwrite"), inputs);
+
+  const Propagation propagation(problem);
+  Projection projection;
+  Adjustment adjustment;
+  with_problem_place(job, [&] {
+    projection = project(problem, propagation.product);
+    adjustment = adjust(projection, plan);
+  });
+  const AdjustmentResults results{problem, propagation, projection, adjustment};
+  const Json json = adjustment_json(results);
+
+  std::optional<AdjustedParameters> parameters;
+  if (output || csv) parameters.emplace(results);
+  if (output) {
+    output->write([&](const Hdf5Group& file) {
+      write_json(file, json);
+      file.write("job", job_file ? job_file->source_text() : std::string());
+      write_posterior(file, results, *parameters);
+    });
+  }
+  if (csv) csv->write(adjustment_tables(json, problem.labels, *parameters));
+  arguments.has("json") ? print_json(json) : print_adjustment(json);
+  note_doubts(adjustment, parameters);
+}
+
+}  // namespace
+
+Command adjust_command() {
+  return {.name = "adjust",
+          .summary = "choose the method covariance by ABIC, and adjust to measured residuals",
+          .operand = "[JOB]",
+          .options = {{"problem", "FILE", "the problem file, in place of the job's"},
+                      {"output", "FILE", "write the results and the adjusted parameters as HDF5"},
+                      {"csv", "FOLDER", "write the tables as CSV files"},
+                      OVERWRITE_OPTION,
+                      JSON_OPTION},
+          .example = "abic adjust --problem problem.h5 --output adjusted.h5",
+          .run_alone = run_adjust};
+}
+
+}  // namespace abic

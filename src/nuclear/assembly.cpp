@@ -1,0 +1,102 @@
+#include "abic/nuclear/assembly.h"
+
+#include <algorithm>
+#include <set>
+
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+#include "abic/covariance/checks.h"
+
+namespace abic {
+namespace {
+
+std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems) {
+  std::set<Reaction> reactions;
+  for (const MatchedSystem& system : systems) {
+    for (const auto& [reaction, profile] : system.profiles) reactions.insert(reaction);
+  }
+  return {reactions.begin(), reactions.end()};
+}
+
+Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
+                        const std::vector<Reaction>& reactions, Index groups) {
+  const Index parameters = std::ssize(reactions) * groups;
+  if (parameters > limits::PARAMETERS ||
+      parameters * std::ssize(systems) > limits::MATRIX_ENTRIES) {
+    throw InputError(
+        "{} systems by {} parameters is above the limit of {} parameters or {} entries",
+        systems.size(), parameters, limits::PARAMETERS, limits::MATRIX_ENTRIES);
+  }
+  Matrix rows = Matrix::Zero(std::ssize(systems), parameters);
+  for (Index row = 0; row < rows.rows(); ++row) {
+    for (const auto& [reaction, profile] : systems[row].profiles) {
+      const Index position = std::ranges::lower_bound(reactions, reaction) - reactions.begin();
+      rows.row(row).segment(position * groups, groups) = profile;
+    }
+  }
+  return rows;
+}
+
+// Makes each block when it is visited, since the tapes hold them more compactly.
+class LibraryPrior : public Prior {
+ public:
+  LibraryPrior(std::shared_ptr<const CovarianceLibrary> library,
+               const std::vector<Reaction>& reactions)
+      : library_(std::move(library)) {
+    for (const Reaction& reaction : reactions) {
+      origins_.emplace(reaction, std::ssize(origins_) * library_->groups());
+    }
+  }
+
+  void for_each_block(const Visitor& visit) const override {
+    for (const auto& pair : library_->pairs()) {
+      if (!origins_.contains(pair.first) || !origins_.contains(pair.second)) continue;
+      const PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
+                             library_->relative_covariance(pair)};
+      with_place(
+          fmt::format("{}: the block of {} with {}", library_->material_of(pair.first).source,
+                      reaction_name(pair.first), reaction_name(pair.second)),
+          [&] { require_valid(block); });
+      visit(block);
+    }
+  }
+
+ private:
+  static void require_valid(const PriorBlock& block) {
+    require_finite(block.values);
+    if (!block.is_diagonal()) return;
+    const Vector deviations = block.values.diagonal().cwiseAbs().cwiseSqrt();
+    require_mirror(block.values, block.values, deviations, deviations, 0, 0);
+  }
+
+  std::shared_ptr<const CovarianceLibrary> library_;
+  std::map<Reaction, Index> origins_;
+};
+
+}  // namespace
+
+Problem assemble_problem(const std::vector<MatchedSystem>& systems,
+                         std::shared_ptr<const CovarianceLibrary> library) {
+  const std::vector<Reaction> reactions = reactions_of(systems);
+  if (reactions.empty()) {
+    throw InputError(
+        "no sensitivity has a covariance; abic inspect lists the nuclides and reactions of each "
+        "file");
+  }
+  Problem problem;
+  problem.sensitivity = sensitivity_rows(systems, reactions, library->groups());
+  ParameterLabels& labels = problem.labels;
+  labels.group_boundaries = library->boundaries();
+  for (const auto& [nuclide, mt] : reactions) {
+    for (Index group = 1; group <= library->groups(); ++group) {
+      labels.zaid.push_back(nuclide.zaid);
+      labels.isomer.push_back(nuclide.isomer);
+      labels.mt.push_back(mt);
+      labels.group.push_back(group);
+    }
+  }
+  problem.prior = std::make_shared<LibraryPrior>(std::move(library), reactions);
+  return problem;
+}
+
+}  // namespace abic
