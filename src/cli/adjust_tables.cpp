@@ -49,7 +49,7 @@ void print_experiments(const Json& results) {
                   results["target_names"][0].get<std::string>()),
       records,
       {{"experiment", "name"},
-       {"", "status"},
+       {"status", "status"},
        {"before", "residual", "{:+.3f}", PERCENT},
        {"sd", "residual_sd", "{:.3f}", PERCENT},
        {"after", "residual_after", "{:+.3f}", PERCENT},
@@ -106,7 +106,15 @@ void print_shifts(Json records) {
                                        {"sd after", "sd", "{:.3f}", PERCENT}};
   if (!records.empty() && records[0]["group"] == 0)
     columns.erase(columns.begin() + 1, columns.begin() + 3);
-  print_records("Parameters that moved most", records, columns);
+  const bool has_negative = std::any_of(records.begin(), records.end(), [](const Json& record) {
+    return !(record["sd"].get<double>() >= 0);
+  });
+  print_records(
+      fmt::format("Parameters that moved most{}",
+                  has_negative
+                      ? "; those with no sd after have a negative variance, as M is indefinite"
+                      : ""),
+      records, columns);
 }
 
 }  // namespace

@@ -44,16 +44,21 @@ void require_mirror(const Matrix& upper, const Matrix& lower, const Vector& row_
   }
 }
 
-Matrix checked_covariance(Matrix values, Index origin) {
+Matrix checked_symmetric(Matrix values, Index origin) {
   require_finite(values, origin, origin);
-  if (Index lowest = 0; values.size() > 0 && values.diagonal().minCoeff(&lowest) < 0) {
-    throw InputError("entry [{0}, {0}] is a negative variance, {1:g}", origin + lowest,
-                     values(lowest, lowest));
-  }
-  const Vector deviations = values.diagonal().cwiseSqrt();
+  const Vector deviations = values.diagonal().cwiseAbs().cwiseSqrt();
   require_mirror(values, values, deviations, deviations, origin, origin);
   for (Index i = 0; i < values.rows(); ++i) {
     for (Index j = 0; j < i; ++j) values(i, j) = values(j, i) = (values(i, j) + values(j, i)) / 2;
+  }
+  return values;
+}
+
+Matrix checked_covariance(Matrix values) {
+  values = checked_symmetric(std::move(values));
+  if (Index lowest = 0; values.size() > 0 && values.diagonal().minCoeff(&lowest) < 0) {
+    throw InputError("entry [{0}, {0}] is a negative variance, {1:g}", lowest,
+                     values(lowest, lowest));
   }
   return values;
 }

@@ -28,12 +28,6 @@ std::optional<int> whole_number(std::string_view word) {
   return value;
 }
 
-bool agrees_with_sum(const Vector& values, double printed_sum) {
-  // Converters that do not compute the sum leave a zero.
-  return printed_sum == 0 ||
-         std::abs(values.sum() - printed_sum) <= 2e-4 * values.lpNorm<1>() + 1e-10;
-}
-
 TextCursor::TextCursor(std::string_view text, std::string file)
     : begin_(text.data()),
       position_(text.data()),

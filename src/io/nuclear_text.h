@@ -6,16 +6,12 @@
 #include <string_view>
 
 #include "abic/core/error.h"
-#include "abic/core/matrix.h"
 
 namespace abic {
 
 // Finite, and the whole of `word`. The exponent's letter may be D, or missing as in 2.2-5.
 std::optional<double> fortran_real(std::string_view word);
 std::optional<int> whole_number(std::string_view word);
-
-// Whether a file's own sum over groups agrees with these values, to the digits that files print.
-bool agrees_with_sum(const Vector& values, double printed_sum);
 
 class TextCursor {
  public:

@@ -44,8 +44,8 @@ class TileReader {
     const bool is_zero = is_all_zero(tile);
     with_place(dataset_.place(), [&] {
       if (is_symmetric && row == column) {
-        tile = checked_covariance(std::move(tile), row);
-        deviations_.segment(row, rows) = tile.diagonal().cwiseSqrt();
+        tile = checked_symmetric(std::move(tile), row);
+        deviations_.segment(row, rows) = tile.diagonal().cwiseAbs().cwiseSqrt();
       } else if (!is_zero) {
         require_finite(tile, row, column);
       }

@@ -164,7 +164,8 @@ class SdfReader {
     const Vector values = group_values(groups_, "a sensitivity");
     if (!heading.zone) group_values(groups_, "the standard deviation of a sensitivity");
     if (!is_total) return;
-    if (!agrees_with_sum(values, sum)) {
+    // Converters that do not compute the sum leave a zero, and some print only five digits.
+    if (sum != 0 && std::abs(values.sum() - sum) > 2e-4 * values.lpNorm<1>() + 1e-10) {
       throw text_.error(heading.line,
                         fmt::format("this profile's groups sum to {:.6g}, but the file gives its "
                                     "sum as {:.6g}; it is damaged",

@@ -211,18 +211,25 @@ class SerpentReader {
     }
   }
 
-  Vector profile(Index index, const Nuclide& nuclide, const std::string& name) const {
-    const Index groups = result_.boundaries.size() - 1;
+  Vector profile(Index index, const Nuclide& nuclide, const std::string& name) {
+    const Vector& energies = result_.boundaries;
+    const Index groups = energies.size() - 1;
     Vector values =
         Eigen::Map<const Vector, 0, Eigen::InnerStride<2>>(&values_[2 * index * groups], groups);
-    if (!values.allFinite() || (!sums_.empty() && !agrees_with_sum(values, sums_[2 * index]))) {
-      throw text_.error(
-          variable(K_EFF),
-          fmt::format(
-              "the groups of \"{}\" of {} sum to {:.6g}, which is not finite or not what {} "
-              "gives; the file is damaged",
-              name, nuclide_name(nuclide), values.sum(), K_EFF_SUMS));
+    const auto damage = [&](std::string_view cause) {
+      return text_.error(variable(K_EFF),
+                         fmt::format("the profile \"{}\" of {} {}; the file is damaged", name,
+                                     nuclide_name(nuclide), cause));
+    };
+    if (!values.allFinite()) throw damage("is not finite");
+    // Serpent's sums include events outside the grid, of which even a wide grid leaves a few.
+    const double sum = sums_.empty() ? 0 : sums_[2 * index];
+    if (sum == 0 || std::abs(values.sum() - sum) <= 1e-3 + 1e-2 * values.lpNorm<1>()) return values;
+    if (energies[0] <= 1e-3 && energies[groups] >= 1.4e7) {
+      throw damage(
+          fmt::format("sums to {:.6g}, but {} gives {:.6g}", values.sum(), K_EFF_SUMS, sum));
     }
+    passed_over_.insert("energies outside SENS_E");
     return values;
   }
 

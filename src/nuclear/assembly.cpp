@@ -51,24 +51,20 @@ class LibraryPrior : public Prior {
   void for_each_block(const Visitor& visit) const override {
     for (const auto& pair : library_->pairs()) {
       if (!origins_.contains(pair.first) || !origins_.contains(pair.second)) continue;
-      const PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
-                             library_->relative_covariance(pair)};
+      PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
+                       library_->relative_covariance(pair)};
       with_place(
           fmt::format("{}: the block of {} with {}", library_->material_of(pair.first).source,
                       reaction_name(pair.first), reaction_name(pair.second)),
-          [&] { require_valid(block); });
+          [&] {
+            require_finite(block.values);
+            if (block.is_diagonal()) block.values = checked_symmetric(std::move(block.values));
+          });
       visit(block);
     }
   }
 
  private:
-  static void require_valid(const PriorBlock& block) {
-    require_finite(block.values);
-    if (!block.is_diagonal()) return;
-    const Vector deviations = block.values.diagonal().cwiseAbs().cwiseSqrt();
-    require_mirror(block.values, block.values, deviations, deviations, 0, 0);
-  }
-
   std::shared_ptr<const CovarianceLibrary> library_;
   std::map<Reaction, Index> origins_;
 };

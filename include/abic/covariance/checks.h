@@ -13,8 +13,11 @@ void require_finite(const MatrixView& values, Index row = 0, Index column = 0);
 void require_mirror(const Matrix& upper, const Matrix& lower, const Vector& row_deviations,
                     const Vector& column_deviations, Index row, Index column);
 
-// Finite, with no negative variance, and symmetric; the result is exactly so.
-Matrix checked_covariance(Matrix values, Index origin = 0);
+// Finite and symmetric; the result is exactly so. That is all that M need be, since real libraries
+// are indefinite.
+Matrix checked_symmetric(Matrix values, Index origin = 0);
+// And with no negative variance.
+Matrix checked_covariance(Matrix values);
 
 // Negative eigenvalues that the rounding of a typed table explains become zero.
 Matrix without_negative_eigenvalues(Matrix covariance);
