@@ -25,8 +25,9 @@ std::string_view take_word(std::string_view& line, bool in_list) {
 // Calls `visit` with the number and the text of each line that holds more than a comment.
 template <class Visit>
 void for_each_line(std::string_view text, Visit visit) {
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   for (Index number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
+    const std::string_view line = text.substr(0, text.find(line_end));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     const std::string_view content = trimmed(line.substr(0, line.find('#')));
     if (!content.empty()) visit(number, content);

@@ -40,7 +40,7 @@ def test_samples_as_a_spreadsheet_saves_them(abic, clean):
 def test_gvar_datasets(abic, clean):
     lines = [f"other 1 2\r\n\npion {' '.join(map(str, row))} # note\n" for row in SAMPLES]
     abic.write("plain.data", "# comment\n" + "".join(lines))
-    abic.write("lists.csv", "".join(f"pion {row.tolist()}\n" for row in SAMPLES))
+    abic.write("lists.csv", "".join(f"pion {row.tolist()}\r" for row in SAMPLES))
     source = '{ file = "plain.data", tag = "pion", x = { from = 1, to = 12 } }'
     assert average(abic, source) == clean
     assert average(abic, f'{{ file = "lists.csv", x = {X.tolist()} }}') == clean
