@@ -16,6 +16,7 @@ constexpr double MARGIN = 0.25;
 constexpr double PILOT_CYCLES = 3e9;
 constexpr double THOROUGH_CYCLES = 3e9;
 constexpr Index PILOT_POOL = 16;
+constexpr Index POOL_PER_START = 6;
 
 double allowed_miss_rate(const Solver& solver) {
   return solver.units().size() <= 8 ? 0.002 : 0.02;
@@ -47,6 +48,68 @@ void keep_lower(Descent& best, const Descent& other) {
   best.unconverged = std::move(unconverged);
 }
 
+// Picks starts one at a time, each the one that rescues the most samples.
+class StartChooser {
+ public:
+  StartChooser(const Solver& solver, Optimizer optimizer, const Matrix& data,
+               std::vector<Matrix> given)
+      : solver_(solver),
+        optimizer_(optimizer),
+        data_(data),
+        reached_(Matrix::Zero(solver.units().size(), data.cols()), 0) {
+    reached_.objective.setConstant(std::numeric_limits<double>::infinity());
+    if (!given.empty()) {
+      reached_ = descend_from_each(solver, optimizer, data, data.cols(), std::move(given));
+    }
+    best_ = reached_.objective;
+  }
+
+  Index pool() const { return std::ssize(ends_); }
+  const std::vector<Index>& chosen() const { return chosen_; }
+  const Descent& reached() const { return reached_; }
+
+  // The SIMD solver finds the best minima, and tells which start is likely to help most.
+  void widen_pool(Index size) {
+    for (Index number = pool(); number < size; ++number) {
+      best_ = best_.cwiseMin(ends_.emplace_back(from(number, Optimizer::automatic).objective));
+      unused_.push_back(number);
+    }
+  }
+
+  void take_one() {
+    if (unused_.empty()) return;
+    const auto next =
+        std::ranges::min_element(unused_, {}, [&](Index number) { return misses(ends_[number]); });
+    keep_lower(reached_, from(*next, optimizer_));
+    chosen_.push_back(*next);
+    unused_.erase(next);
+  }
+
+  void take_until(double miss_rate) {
+    const auto allowed = static_cast<Index>(miss_rate * static_cast<double>(data_.cols()));
+    while (!unused_.empty() && misses(reached_.objective) > allowed) take_one();
+  }
+
+ private:
+  Descent from(Index number, Optimizer optimizer) const {
+    Matrix start = std::move(solver_.starts(data_, std::span(&number, 1)).front());
+    return descend(solver_, optimizer, data_, {std::move(start), data_.cols()});
+  }
+
+  Index misses(const Matrix& end) const {
+    return (reached_.objective.cwiseMin(end).array() > best_.array() + MISS).count();
+  }
+
+  const Solver& solver_;
+  Optimizer optimizer_;
+  const Matrix& data_;
+  Descent reached_;
+  // The objective from each start of the pool, and the lowest of all.
+  std::vector<Matrix> ends_;
+  Matrix best_;
+  std::vector<Index> chosen_, unused_;
+};
+
 }  // namespace
 
 Descent descend(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent descent,
@@ -70,8 +133,8 @@ Descent descend_thoroughly(const Solver& solver, Optimizer optimizer, const Matr
   const Matrix copies = constant_batch(data.col(0), BATCH_STEP);
   // Where a descent takes a noticeable time, starts go a few at a time, and only while they differ.
   const bool is_costly = solver.cost() * static_cast<double>(starts.size()) > THOROUGH_CYCLES;
-  const Index round = is_costly ? 4 : BATCH_STEP,
-              most = std::min<Index>(std::ssize(starts), is_costly ? 24 : 100);
+  const Index round = is_costly ? 4 : BATCH_STEP;
+  const Index most = is_costly ? std::min<Index>(std::ssize(starts), 24) : std::ssize(starts);
   Vector best = starts.front().col(0);
   double lowest = std::numeric_limits<double>::infinity(), highest = -lowest;
   for (Index first = 0; first < most; first += round) {
@@ -104,41 +167,16 @@ Index pilot_size(const Solver& solver, Optimizer optimizer) {
 
 Pilot run_pilot(const Solver& solver, Optimizer optimizer, const Matrix& data,
                 std::vector<Matrix> given) {
-  const Index samples = data.cols();
-  std::vector<Index> unused(pilot_pool(solver)), chosen;
-  std::iota(unused.begin(), unused.end(), 0);
-  const std::vector<Matrix> starts = solver.starts(data, unused);
-  const bool needs_start = given.empty();
-  Descent reached(starts.front(), 0);
-  reached.objective.setConstant(std::numeric_limits<double>::infinity());
-  if (!needs_start) reached = descend_from_each(solver, optimizer, data, samples, std::move(given));
-
-  // The SIMD solver finds the reference, and tells which start is likely to help most.
-  Matrix best = reached.objective;
-  std::vector<Matrix> ends;
-  for (const Matrix& start : starts) {
-    ends.push_back(descend(solver, Optimizer::automatic, data, {start, samples}).objective);
-    best = best.cwiseMin(ends.back());
+  StartChooser chooser(solver, optimizer, data, std::move(given));
+  // The best minima are known only if the pool is much larger than the part of it that is needed.
+  for (Index pool = pilot_pool(solver); chooser.pool() < std::min(pool, solver.pool_size());
+       pool = POOL_PER_START * std::ssize(chooser.chosen())) {
+    chooser.widen_pool(std::min(pool, solver.pool_size()));
+    chooser.take_until(MARGIN * allowed_miss_rate(solver));
   }
-  const auto misses = [&](const Matrix& end) {
-    return (reached.objective.cwiseMin(end).array() > best.array() + MISS).count();
-  };
-  const auto take_most_helpful = [&] {
-    const auto next =
-        std::ranges::min_element(unused, {}, [&](Index number) { return misses(ends[number]); });
-    keep_lower(reached, descend(solver, optimizer, data, {starts[*next], samples}));
-    chosen.push_back(*next);
-    unused.erase(next);
-  };
-  const auto allowed =
-      static_cast<Index>(MARGIN * allowed_miss_rate(solver) * static_cast<double>(samples));
-  if (needs_start) take_most_helpful();
-  while (!unused.empty() && misses(reached.objective) > allowed) take_most_helpful();
   // A short pilot cannot vouch for the rate, so it adds a start for each factor of four it lacks.
-  for (Index size = samples; 2 * size <= full_pilot_size(solver) && !unused.empty(); size *= 4) {
-    take_most_helpful();
-  }
-  return {std::move(chosen), std::move(reached.x)};
+  for (Index size = data.cols(); 2 * size <= full_pilot_size(solver); size *= 4) chooser.take_one();
+  return {chooser.chosen(), chooser.reached().x};
 }
 
 }  // namespace abic

@@ -73,16 +73,18 @@ class CoordinateLanes {
   // Returns the largest change that it made. It goes backwards, since the last term is the new one
   // when the start is the fit of a smaller model.
   Lanes sweep(Mask live) {
+    const Lanes least_moved = hn::Set(d_, round_.holds_zeros ? 0 : -1);
     Lanes largest = hn::Zero(d_);
     s_.for_each_index([&](int step) {
       const int k = s_.size() - 1 - step;
       const Lanes s = s_(k, k), square = s_.y(k) * s_.y(k);
-      const Lanes target = hn::IfThenElse(live, stretched(k), s);
+      const Mask moves = hn::And(live, x_[k] > least_moved);
+      const Lanes target = hn::IfThenElse(moves, stretched(k), s);
       // Most terms of a large model stay at zero.
       if (RANK == 0 && hn::AllTrue(d_, target == s)) return;
       const Lanes both = hn::Set(d_, 1) / (s * target), reciprocal = both * target;
       const Lanes moved = hn::MulAdd((square - s) * reciprocal, reciprocal, x_[k]);
-      x_[k] = hn::IfThenElse(hn::And(live, target != s), hn::Max(moved, hn::Zero(d_)), x_[k]);
+      x_[k] = hn::IfThenElse(hn::And(moves, target != s), hn::Max(moved, hn::Zero(d_)), x_[k]);
       largest = hn::Max(largest, hn::Abs((target - s) * reciprocal));
       const Lanes scale = hn::IfThenElse(target == s, hn::Set(d_, 1), both * s * s);
       s_.eliminate(k, (target - s) * both, scale);

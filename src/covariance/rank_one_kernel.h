@@ -16,6 +16,8 @@ struct CoordinateRound {
   // At most this many. A sample stops once no step would change a variance by `tolerance` of it.
   int sweeps;
   Real tolerance;
+  // Whether the terms that are zero stay so.
+  bool holds_zeros = false;
 
   // At the x that it leaves: the objective, and the largest such change. One row each.
   BatchOf<Real> objective = {};

@@ -85,7 +85,15 @@ class RankOneSolver : public Solver {
   Index pool_size() const override { return h_.rows() == 1 ? 1 : switched_pool_size(h_.rows()); }
 
   std::vector<Matrix> starts(const Matrix& w, std::span<const Index> numbers) const override {
-    return switched_starts(w.cwiseAbs2(), numbers);
+    std::vector<Matrix> points = switched_starts(w.cwiseAbs2(), numbers);
+    // The terms that are on settle first. Otherwise those that come early in a sweep would always
+    // get the first chance at the residual, and some minima could not be reached at all.
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      if (numbers[i] < 2) continue;
+      CoordinateRound<double> round{h_, w, points[i], 1, 0, true};
+      run_round(round);
+    }
+    return points;
   }
 
   void descend(const Matrix& w, Accuracy accuracy, Descent& descent) const override {

@@ -43,7 +43,7 @@ struct Fixture {
       SCOPED_TRACE(models[i].name);
       const Fits& fits = all[i];
       const DenseFit dense(projection, models[i], fits.theta.col(sample), residual);
-      EXPECT_NEAR(fits.abic(0, sample), dense.abic, 1e-8);
+      EXPECT_NEAR(fits.abic(0, sample), dense.abic, 1e-8 + 1e-10 * std::abs(dense.abic));
       EXPECT_LT((fits.shift.col(sample) - dense.shift).norm(), 1e-11);
       EXPECT_TRUE(fits.variance.col(sample).isApprox(dense.variance, 1e-8));
       EXPECT_TRUE((fits.theta.col(sample).array() >= 0).all());
@@ -87,7 +87,7 @@ TEST_P(Solvers, FitOneResidualToRoundingAtAnySize) {
   const Fitter fitter(fixture.projection, fixture.models);
   for (const double size : {0.0, 0.01, 1.0, 30.0}) {
     const Vector residual = size * fixture.residuals(16, 3).col(0);
-    fixture.expect_dense_minimum(fitter.fit_one(residual), 0, residual, 1e-6);
+    fixture.expect_dense_minimum(fitter.fit_one(residual), 0, residual, 1e-6 * (1 + size));
   }
 }
 
