@@ -112,15 +112,16 @@ Matrix ClosureExperiment::draw(std::int64_t data_set) const {
 bool ClosureExperiment::fit_all() {
   fitter_.forget_data();
   Index variant = -1;
-  try {
-    for (Index i = 0; i < std::ssize(candidates_); ++i) {
-      if (candidates_[i].range == 0) ++variant;
-      fitter_.fit(candidates_[i], compiled_[variant],
-                  std::span(&fits_.values(i, 0), fits_.values.cols()));
+  for (Index i = 0; i < std::ssize(candidates_); ++i) {
+    try {
+      fitter_.check_range(candidates_[i]);
+    } catch (const InputError&) {
+      // The true covariance passed, so this data set's is singular by chance.
+      return false;
     }
-  } catch (const InputError&) {
-    // The ranges were checked, so this data set's covariance is singular by chance.
-    return false;
+    if (candidates_[i].range == 0) ++variant;
+    fitter_.fit(candidates_[i], compiled_[variant],
+                std::span(&fits_.values(i, 0), fits_.values.cols()));
   }
   return fits_.failures() < fits_.values.rows();
 }

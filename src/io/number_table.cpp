@@ -178,6 +178,13 @@ SampleTable read_sample_table(const std::filesystem::path& path) {
   NumberTable table = read_number_table(path);
   Matrix& values = table.values;
   Vector x = values.row(0);
+  // A first column without an x may number the samples, but it must not hide a point.
+  for (std::size_t row = 0; row < table.row_names.size(); ++row) {
+    const auto value = cell_number(table.row_names[row]);
+    if (!value || *value == std::round(*value)) continue;
+    throw InputError("{}:{}: the first column holds values such as {}, but has no x above it",
+                     path.string(), table.lines[row], quoted_cell(table.row_names[row]));
+  }
   if (table.column_names.empty()) {
     std::copy(values.data() + x.size(), values.data() + values.size(), values.data());
     values.conservativeResize(values.rows() - 1, x.size());

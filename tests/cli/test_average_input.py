@@ -37,6 +37,13 @@ def test_samples_as_a_spreadsheet_saves_them(abic, clean):
     assert average(abic, '"saved.csv"') == average(abic, '"blanks.txt"') == clean
 
 
+def test_a_first_column_without_an_x_may_only_number_the_samples(abic, clean):
+    abic.write("indexed.csv", as_table(["", *X], *[(i, *row) for i, row in enumerate(SAMPLES)]))
+    assert average(abic, '"indexed.csv"') == clean
+    abic.write("indexed.csv", as_table(["", *X[1:]], *SAMPLES))
+    assert "has no x above it" in abic.refusal("average", "job.toml")
+
+
 def test_gvar_datasets(abic, clean):
     lines = [f"other 1 2\r\n\npion {' '.join(map(str, row))} # note\n" for row in SAMPLES]
     abic.write("plain.data", "# comment\n" + "".join(lines))
