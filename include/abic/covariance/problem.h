@@ -61,7 +61,7 @@ struct Responses {
   std::map<std::string, Matrix> matrices;
   std::optional<Vector> residual;
   // The targets' own values, such as k-eff; NaN where one is not known.
-  std::optional<Vector> target_calculated;
+  std::optional<Vector> target_calculated = {};
 
   Index experiments() const { return std::ssize(experiment_names); }
   Index targets() const { return std::ssize(target_names); }
