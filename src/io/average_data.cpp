@@ -71,7 +71,7 @@ Series read_hdf5_series(const TomlValue& source, const std::filesystem::path& pa
 }
 
 std::vector<Series> choose_tags(const TomlValue& source, const std::filesystem::path& path,
-                                TaggedSamples tagged) {
+                                TaggedSamples&& tagged) {
   const std::optional<TomlValue> given = option(source, "tag");
   std::vector<Series> chosen;
   std::vector<std::string_view> tags;
