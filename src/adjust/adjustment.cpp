@@ -78,7 +78,7 @@ std::vector<AdjustmentRow> rows_of(const Projection& projection, const std::vect
   }
   for (const Ensemble& ensemble : plan.ensembles) {
     const EnsembleFits combined = combine(ensemble, fits);
-    AdjustmentRow selected = rows[ensemble.members[combined.selected.front()]];
+    AdjustmentRow selected = rows[ensemble.members[static_cast<Index>(combined.selected(0, 0))]];
     selected.name = ensemble.select_name();
     selected.weight = std::nan("");
     rows.push_back(std::move(selected));

@@ -1,29 +1,58 @@
 #include "abic/core/histogram.h"
 
-#include <algorithm>
-#include <array>
+#include "abic/core/batch.h"
+#include "abic/core/simd_targets.h"
 
-namespace abic {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/histogram.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
 
-void HistogramAxis::count(std::span<const double> values, double* counts) const {
-  // Counting down from the top makes truncation round up. The steps are apart so that the first
-  // one is vectorised, and runs of equal slots do not wait for each other in the second.
-  constexpr Index CHUNK = 256, WAYS = 4;
-  const double scale = BINS / (high - low);
-  std::array<int, CHUNK> slots;
-  std::array<std::array<int, SLOTS>, WAYS> found = {};
-  for (Index first = 0; first < std::ssize(values); first += CHUNK) {
-    const Index size = std::min(CHUNK, std::ssize(values) - first);
-    const Eigen::Map<const Eigen::ArrayXd> chunk(values.data() + first, size);
-    Eigen::Array<double, Eigen::Dynamic, 1, 0, CHUNK> depth = (SLOTS - 1) - (chunk - low) * scale;
-    depth = depth.max(0).min(SLOTS - 1);
-    for (Index i = 0; i < size; ++i) slots[i] = static_cast<int>(depth[i]);
-    // The clamp is for NaN alone.
-    for (Index i = 0; i < size; ++i) ++found[i % WAYS][std::min<unsigned>(slots[i], SLOTS - 1)];
+HWY_BEFORE_NAMESPACE();
+namespace abic::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+void count_values(const HistogramAxis& axis, const double* values, Index samples, double* counts) {
+  // Several sets of counters, so that equal values in a row do not wait for each other.
+  constexpr Index CHUNK = 32 * BATCH_STEP, WAYS = 4, SLOTS = HistogramAxis::SLOTS;
+  const hn::ScalableTag<double> d;
+  const hn::Rebind<std::int32_t, decltype(d)> whole;
+  const auto low = hn::Set(d, axis.low);
+  const auto scale = hn::Set(d, HistogramAxis::BINS / (axis.high - axis.low));
+  HWY_ALIGN std::int32_t slots[CHUNK];
+  std::int32_t found[WAYS][SLOTS] = {};
+  for (Index first = 0; first < samples; first += CHUNK) {
+    const Index size = std::min(CHUNK, samples - first);
+    for (Index i = 0; i < size; i += hn::Lanes(d)) {
+      const auto place = hn::Ceil((hn::Load(d, values + first + i) - low) * scale);
+      const auto slot =
+          hn::Min(hn::IfThenElseZero(place > hn::Zero(d), place), hn::Set(d, SLOTS - 1));
+      hn::Store(hn::DemoteTo(whole, slot), whole, slots + i);
+    }
+    Index i = 0;
+    for (; i + WAYS <= size; i += WAYS) {
+      for (Index way = 0; way < WAYS; ++way) ++found[way][slots[i + way]];
+    }
+    for (; i < size; ++i) ++found[0][slots[i]];
   }
-  for (const auto& way : found) {
-    for (Index slot = 0; slot < SLOTS; ++slot) counts[SLOTS - 1 - slot] += way[slot];
+  for (Index slot = 0; slot < SLOTS; ++slot) {
+    std::int32_t sum = 0;
+    for (const auto& way : found) sum += way[slot];
+    counts[slot] += sum;
   }
 }
 
+}  // namespace abic::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace abic {
+
+HWY_EXPORT(count_values);
+
+void HistogramAxis::count(const Matrix& batch, Index row, Index samples, double* counts) const {
+  HWY_DYNAMIC_DISPATCH(count_values)(*this, &batch(row, 0), samples, counts);
+}
+
 }  // namespace abic
+#endif

@@ -2,73 +2,110 @@
 
 #include <set>
 
-namespace abic {
-namespace {
+#include "abic/core/simd_targets.h"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "covariance/ensemble.cpp"
+#include <hwy/foreach_target.h>
+// Highway's headers must follow foreach_target.h.
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace abic::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+using Doubles = hn::ScalableTag<double>;
+using Lanes = hn::Vec<Doubles>;
+constexpr Index LANES = hn::MaxLanes(Doubles());
 // Lower weights change nothing, and their products would be slow subnormal numbers.
 constexpr double LOWEST_LOG_WEIGHT = -200;
 
-Fits select(const std::vector<const Fits*>& members, std::vector<int>& selected) {
-  const Index width = members.front()->abic.cols(), targets = members.front()->shift.rows();
-  Fits chosen{
-      Matrix(0, width), members.front()->abic, Matrix(targets, width), Matrix(targets, width), {}};
-  selected.assign(width, 0);
-  std::set<Index> failed;
-  for (int member = 0; member < std::ssize(members); ++member) {
-    const double* abic = members[member]->abic.data();
-    double* lowest = chosen.abic.data();
-    for (Index sample = 0; sample < width; ++sample) {
-      selected[sample] = std::max(selected[sample], member * (abic[sample] < lowest[sample]));
+// Sets the lowest ABIC and its member, and returns a batch of the members' weights.
+Matrix weigh(const std::vector<const Fits*>& members, EnsembleFits& combined) {
+  const Doubles d;
+  Matrix weights(members.size(), combined.selected.cols());
+  for (Index column = 0; column < weights.cols(); column += LANES) {
+    const auto abic_of = [&](Index member) {
+      return hn::Load(d, &members[member]->abic(0, column));
+    };
+    Lanes lowest = abic_of(0), selected = hn::Zero(d), sum = hn::Zero(d);
+    for (Index member = 1; member < weights.rows(); ++member) {
+      const Lanes position = hn::Set(d, static_cast<double>(member));
+      selected = hn::IfThenElse(abic_of(member) < lowest, position, selected);
+      lowest = hn::Min(lowest, abic_of(member));
     }
-    chosen.abic = chosen.abic.cwiseMin(members[member]->abic);
-    failed.insert(members[member]->failed.begin(), members[member]->failed.end());
-  }
-  for (Index target = 0; target < targets; ++target) {
-    for (Index sample = 0; sample < width; ++sample) {
-      chosen.shift(target, sample) = members[selected[sample]]->shift(target, sample);
-      chosen.variance(target, sample) = members[selected[sample]]->variance(target, sample);
+    hn::Store(lowest, d, &combined.select.abic(0, column));
+    hn::Store(selected, d, &combined.selected(0, column));
+    for (Index member = 0; member < weights.rows(); ++member) {
+      const Lanes exponent = hn::Set(d, 0.5) * (lowest - abic_of(member));
+      const Lanes weight = hn::Exp(d, hn::Max(exponent, hn::Set(d, LOWEST_LOG_WEIGHT)));
+      hn::Store(weight, d, &weights(member, column));
+      sum += weight;
+    }
+    const Lanes share = hn::Set(d, 1) / sum;
+    for (Index member = 0; member < weights.rows(); ++member) {
+      hn::Store(share * hn::Load(d, &weights(member, column)), d, &weights(member, column));
     }
   }
-  chosen.failed.assign(failed.begin(), failed.end());
-  return chosen;
+  return weights;
 }
 
-Fits average(const std::vector<const Fits*>& members, const Fits& selected) {
-  Matrix weights(members.size(), selected.abic.cols());
-  Matrix sum = Matrix::Zero(1, weights.cols());
-  for (Index member = 0; member < weights.rows(); ++member) {
-    weights.row(member) =
-        (0.5 * (selected.abic - members[member]->abic)).array().max(LOWEST_LOG_WEIGHT).exp();
-    sum += weights.row(member);
-  }
-  sum = sum.cwiseInverse();
-  for (auto row : weights.rowwise()) row.array() *= sum.array();
-
-  Fits mean = selected;
-  for (Index target = 0; target < mean.shift.rows(); ++target) {
-    auto shift = mean.shift.row(target).setZero().array();
-    auto variance = mean.variance.row(target).setZero().array();
-    for (Index member = 0; member < weights.rows(); ++member) {
-      shift += weights.row(member).array() * members[member]->shift.row(target).array();
+void combine_members(const std::vector<const Fits*>& members, EnsembleFits& combined) {
+  const Doubles d;
+  const Matrix weights = weigh(members, combined);
+  for (Index target = 0; target < combined.select.shift.rows(); ++target) {
+    for (Index column = 0; column < weights.cols(); column += LANES) {
+      const auto load = [&](const Matrix& batch) { return hn::Load(d, &batch(target, column)); };
+      const Lanes selected = hn::Load(d, &combined.selected(0, column));
+      Lanes shift = hn::Zero(d), variance = shift, mean = shift, total = shift;
+      for (Index member = 0; member < weights.rows(); ++member) {
+        const auto is_selected = selected == hn::Set(d, static_cast<double>(member));
+        shift = hn::IfThenElse(is_selected, load(members[member]->shift), shift);
+        variance = hn::IfThenElse(is_selected, load(members[member]->variance), variance);
+        mean =
+            hn::MulAdd(hn::Load(d, &weights(member, column)), load(members[member]->shift), mean);
+      }
+      for (Index member = 0; member < weights.rows(); ++member) {
+        const Lanes spread = load(members[member]->shift) - mean;
+        total = hn::MulAdd(hn::Load(d, &weights(member, column)),
+                           hn::MulAdd(spread, spread, load(members[member]->variance)), total);
+      }
+      hn::Store(shift, d, &combined.select.shift(target, column));
+      hn::Store(variance, d, &combined.select.variance(target, column));
+      hn::Store(mean, d, &combined.average.shift(target, column));
+      hn::Store(total, d, &combined.average.variance(target, column));
     }
-    for (Index member = 0; member < weights.rows(); ++member) {
-      const auto spread = (members[member]->shift.row(target).array() - shift).square();
-      variance +=
-          weights.row(member).array() * (members[member]->variance.row(target).array() + spread);
-    }
   }
-  return mean;
 }
 
-}  // namespace
+}  // namespace abic::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace abic {
+
+HWY_EXPORT(combine_members);
 
 EnsembleFits combine(const Ensemble& ensemble, const std::vector<Fits>& fits) {
   std::vector<const Fits*> members;
-  for (const Index member : ensemble.members) members.push_back(&fits[member]);
-  EnsembleFits combined;
-  combined.select = select(members, combined.selected);
-  combined.average = average(members, combined.select);
+  std::set<Index> failed;
+  for (const Index member : ensemble.members) {
+    members.push_back(&fits[member]);
+    failed.insert(fits[member].failed.begin(), fits[member].failed.end());
+  }
+  const Index targets = members.front()->shift.rows(), width = members.front()->shift.cols();
+  const auto blank = [&] {
+    return Fits{Matrix(0, width),
+                Matrix(1, width),
+                Matrix(targets, width),
+                Matrix(targets, width),
+                {failed.begin(), failed.end()}};
+  };
+  EnsembleFits combined{blank(), blank(), Matrix(1, width)};
+  HWY_DYNAMIC_DISPATCH(combine_members)(members, combined);
+  combined.average.abic = combined.select.abic;
   return combined;
 }
 
 }  // namespace abic
+#endif

@@ -6,18 +6,13 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/moments.h"
-#include "abic/core/weights.h"
+#include "study/tally_kernels.h"
 
 namespace abic {
 namespace {
 
-// For a quantity of each row, a tally holds the sums of products of all pairs of rows, in a lower
-// triangle, and under that the plain sums. The best row is known only at the end.
-void add_products(const Matrix& values, Eigen::Map<Matrix> products) {
-  products.topRows(values.rows()).selfadjointView<Eigen::Lower>().rankUpdate(values);
-  products.row(values.rows()) += values.rowwise().sum();
-}
-
+// `products` are as add_products() leaves them: for all pairs of rows, since the best row is known
+// only at the end.
 Moments moments_of(const MatrixView& products, Index row, double samples) {
   return {samples, products(products.cols(), row), products(row, row)};
 }
@@ -31,10 +26,6 @@ double difference_error(const MatrixView& products, Index row, Index other, doub
       .standard_error();
 }
 
-std::span<const double> first_of(const Matrix& batch, Index row, Index samples) {
-  return {&batch(row, 0), static_cast<std::size_t>(samples)};
-}
-
 double power_of_two_above(double value) {
   return std::exp2(std::ceil(std::log2(value)));
 }
@@ -46,8 +37,11 @@ Statistics::Statistics(const std::vector<Model>& models, std::vector<Ensemble> e
     : ensembles_(std::move(ensembles)),
       abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
   for (const Model& model : models) {
-    rows_.push_back({model.name, model.q(), reserve(1, model.q()),
-                     reserve(model.q(), HistogramAxis::SLOTS), {}});
+    rows_.push_back({model.name,
+                     model.q(),
+                     reserve(1, model.q()),
+                     reserve(model.q(), HistogramAxis::SLOTS),
+                     {}});
   }
   for (const Ensemble& ensemble : ensembles_) {
     Index q = 0;
@@ -60,9 +54,14 @@ Statistics::Statistics(const std::vector<Model>& models, std::vector<Ensemble> e
   abic_products_ = reserve(rows + 1, rows);
   failed_ = reserve(1, rows);
   for (const double variance : ideal.variance()) {
-    targets_.push_back({variance, variance > 0 ? std::sqrt(variance) : 1, reserve(1, rows),
-                        reserve(1, rows), reserve(rows, HistogramAxis::SLOTS),
-                        reserve(rows + 1, rows), reserve(rows + 1, rows), {}});
+    targets_.push_back({variance,
+                        variance > 0 ? std::sqrt(variance) : 1,
+                        reserve(1, rows),
+                        reserve(1, rows),
+                        reserve(rows, HistogramAxis::SLOTS),
+                        reserve(rows + 1, rows),
+                        reserve(rows + 1, rows),
+                        {}});
   }
   if (tally_size_ > limits::TALLY_ENTRIES) {
     throw InputError(
@@ -99,43 +98,45 @@ void Statistics::choose_ranges(const FittedBlock& pilot) {
 }
 
 void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
-  Matrix abic(rows_.size(), block.samples);
+  Matrix abic = Matrix::Zero(std::ssize(rows_), block.ideal_shift.cols());
   for (Index row = 0; row < abic.rows(); ++row) {
     const Fits& fits = block.rows[row];
-    abic.row(row) = fits.abic.leftCols(block.samples).array() - abic_origin_;
+    abic.row(row).head(block.samples) = fits.abic.leftCols(block.samples).array() - abic_origin_;
     failed_.in(tally)(0, row) += static_cast<double>(fits.failed.size());
     for (Index k = 0; k < fits.theta.rows(); ++k) {
       rows_[row].theta_sums.in(tally)(0, k) += fits.theta.row(k).head(block.samples).sum();
-      rows_[row].theta_axes[k].count(first_of(fits.theta, k, block.samples),
+      rows_[row].theta_axes[k].count(fits.theta, k, block.samples,
                                      &rows_[row].theta_histograms.in(tally)(k, 0));
     }
   }
   add_products(abic, abic_products_.in(tally));
   for (std::size_t i = 0; i < selections_.size(); ++i) {
     Eigen::Map<Matrix> counts = selections_[i].in(tally);
-    for (Index sample = 0; sample < block.samples; ++sample) ++counts(0, block.selected[i][sample]);
+    for (const double member : block.selected[i].row(0).head(block.samples)) {
+      ++counts(0, static_cast<Index>(member));
+    }
   }
   for (Index target = 0; target < std::ssize(targets_); ++target) add_target(block, target, tally);
 }
 
 void Statistics::add_target(const FittedBlock& block, Index target, std::span<double> tally) const {
   const Target& slices = targets_[target];
-  const auto samples_of = [&](const Matrix& batch) {
-    return batch.row(target).head(block.samples).array();
-  };
-  const double inverse = 1 / slices.scale, bound = std::pow(NORMAL_95 * inverse, 2);
-  Matrix errors(1, block.samples), margins(1, block.samples);
-  Matrix squares(rows_.size(), block.samples), misses(rows_.size(), block.samples);
+  const Index width = block.ideal_shift.cols();
+  Matrix errors(1, width), squares(rows_.size(), width), misses(rows_.size(), width);
   for (Index row = 0; row < squares.rows(); ++row) {
-    const Fits& fits = block.rows[row];
-    errors = (samples_of(fits.shift) - samples_of(block.draws.true_shift)) * inverse;
-    squares.row(row) = errors.cwiseAbs2();
-    misses.row(row) = ((samples_of(fits.shift) - samples_of(block.ideal_shift)) * inverse).square();
-    margins = bound * samples_of(fits.variance) - squares.row(row).array();
-    slices.error_sums.in(tally)(0, row) += errors.sum();
-    slices.covered.in(tally)(0, row) += static_cast<double>(std::count_if(
-        margins.data(), margins.data() + block.samples, [](double x) { return !std::signbit(x); }));
-    slices.axes[row].count(first_of(errors, 0, block.samples), &slices.histograms.in(tally)(row, 0));
+    ErrorKernel kernel{.shift = &block.rows[row].shift(target, 0),
+                       .variance = &block.rows[row].variance(target, 0),
+                       .true_shift = &block.draws.true_shift(target, 0),
+                       .ideal_shift = &block.ideal_shift(target, 0),
+                       .samples = block.samples,
+                       .scale = slices.scale,
+                       .errors = errors.data(),
+                       .squares = &squares(row, 0),
+                       .misses = &misses(row, 0)};
+    measure_errors(kernel);
+    slices.error_sums.in(tally)(0, row) += kernel.error_sum;
+    slices.covered.in(tally)(0, row) += kernel.covered;
+    slices.axes[row].count(errors, 0, block.samples, &slices.histograms.in(tally)(row, 0));
   }
   add_products(squares, slices.error_products.in(tally));
   add_products(misses, slices.miss_products.in(tally));
@@ -191,20 +192,23 @@ std::vector<Excess> Statistics::excesses(const Tally& tally, double samples,
   const auto compare = [&](const Slice& products, double unit, auto value, auto store) {
     const Index best = *std::ranges::min_element(among, {}, value);
     for (std::size_t i = 0; i < among.size(); ++i) {
-      store(excesses[i], Estimate{value(among[i]) - value(best),
-                                  unit * difference_error(products.of(tally), among[i], best, samples)});
+      store(excesses[i],
+            Estimate{value(among[i]) - value(best),
+                     unit * difference_error(products.of(tally), among[i], best, samples)});
     }
   };
-  compare(abic_products_, 1, [&](Index row) { return rows[row].abic.value; },
-          [](Excess& excess, Estimate found) { excess.abic = found; });
+  compare(
+      abic_products_, 1, [&](Index row) { return rows[row].abic.value; },
+      [](Excess& excess, Estimate found) { excess.abic = found; });
   for (std::size_t target = 0; target < targets_.size(); ++target) {
     const double unit = std::pow(targets_[target].scale, 2);
-    compare(targets_[target].error_products, unit,
-            [&](Index row) { return rows[row].u[target].value; },
-            [](Excess& excess, Estimate found) { excess.u.push_back(found); });
-    compare(targets_[target].miss_products, unit,
-            [&](Index row) { return rows[row].u_conditional[target].value; },
-            [](Excess& excess, Estimate found) { excess.u_conditional.push_back(found); });
+    compare(
+        targets_[target].error_products, unit, [&](Index row) { return rows[row].u[target].value; },
+        [](Excess& excess, Estimate found) { excess.u.push_back(found); });
+    compare(
+        targets_[target].miss_products, unit,
+        [&](Index row) { return rows[row].u_conditional[target].value; },
+        [](Excess& excess, Estimate found) { excess.u_conditional.push_back(found); });
   }
   return excesses;
 }

@@ -40,10 +40,11 @@ TEST(Linalg, CholeskyRefusesAnIndefiniteMatrixAndInvertsADefiniteOne) {
   EXPECT_TRUE(factor.inverse().isApprox(Matrix{{3, -2}, {-2, 4}} / 8));
 }
 
-TEST(Histogram, BinsIncludeTheirUpperEdgeAndNothingIsLost) {
+TEST_P(Batch, HistogramBinsIncludeTheirUpperEdgeAndNothingIsLost) {
   std::vector<double> counts(HistogramAxis::SLOTS);
-  const std::vector<double> values = {-1e300, 0, 0.001, 1, 1.5, 96, 96.5, 1e300};
-  HistogramAxis{0, 96}.count(values, counts.data());
+  Matrix values = Matrix::Constant(1, BATCH_STEP, 50);
+  values.leftCols(8) << -1e300, 0, 0.001, 1, 1.5, 96, 96.5, 1e300;
+  HistogramAxis{0, 96}.count(values, 0, 8, counts.data());
   std::vector<double> expected(HistogramAxis::SLOTS);
   expected[0] = expected[1] = expected[97] = 2;
   expected[2] = expected[96] = 1;

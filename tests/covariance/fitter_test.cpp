@@ -147,7 +147,7 @@ TEST(Ensemble, SelectsTheLowestAndAveragesWithTheSpread) {
   };
   const EnsembleFits combined = combine(
       {"both", {2, 0}}, {fits(-900, 1, 2), fits(-999, 9, 9), fits(-900 + 2 * std::log(3), 5, 6)});
-  EXPECT_EQ(combined.selected[0], 1);
+  EXPECT_EQ(combined.selected(0, 0), 1);
   EXPECT_EQ(combined.select.shift(0, 0), 1);
   EXPECT_EQ(combined.average.abic(0, 0), -900);
   EXPECT_NEAR(combined.average.shift(0, 0), 0.75 * 1 + 0.25 * 5, 1e-12);

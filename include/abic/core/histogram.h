@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "abic/core/matrix.h"
 
 namespace abic {
@@ -16,8 +14,8 @@ struct HistogramAxis {
   double high = 1;
 
   Vector edges() const { return Vector::LinSpaced(BINS + 1, low, high); }
-  // Adds to the SLOTS numbers at `counts`.
-  void count(std::span<const double> values, double* counts) const;
+  // Adds the first samples of a batch's row to the SLOTS numbers at `counts`.
+  void count(const Matrix& batch, Index row, Index samples, double* counts) const;
 };
 
 }  // namespace abic

@@ -27,8 +27,8 @@ struct EnsembleFits {
   Fits select;
   // Weighted by exp(-ABIC / 2). The variance includes the spread of the members' shifts.
   Fits average;
-  // For each sample, a position among the members.
-  std::vector<int> selected;
+  // One row of positions among the members.
+  Matrix selected;
 };
 
 // `fits` has an entry for each of the job's models.

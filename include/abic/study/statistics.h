@@ -20,8 +20,8 @@ struct FittedBlock {
   Matrix ideal_shift;
   // The models, and then the two rules of each ensemble.
   std::vector<Fits> rows;
-  // For each ensemble and sample, a position among its members.
-  std::vector<std::vector<int>> selected;
+  // For each ensemble: see EnsembleFits.
+  std::vector<Matrix> selected;
 };
 
 class Statistics {
