@@ -38,9 +38,19 @@ Hdf5Handle file_access() {
 
 Hdf5Handle link_creation() {
   Hdf5Handle creation(H5Pcreate(H5P_LINK_CREATE));
-  H5Pset_create_intermediate_group(creation, 1);
   H5Pset_char_encoding(creation, H5T_CSET_UTF8);
   return creation;
+}
+
+// HDF5 can make these itself, but would stamp them with the time. A failure shows in the next call.
+void create_parents(hid_t group, const std::string& path) {
+  for (auto end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    const std::string parent = path.substr(0, end);
+    if (H5Lexists(group, parent.c_str(), H5P_DEFAULT) != 0) continue;
+    const Hdf5Handle creation(H5Pcreate(H5P_GROUP_CREATE)), link = link_creation();
+    H5Pset_obj_track_times(creation, false);
+    const Hdf5Handle made(H5Gcreate2(group, parent.c_str(), link, creation, H5P_DEFAULT));
+  }
 }
 
 }  // namespace
@@ -96,6 +106,7 @@ std::vector<std::string> Hdf5Group::members() const {
 }
 
 Hdf5Group Hdf5Group::create_group(const std::string& path) const {
+  create_parents(handle_, path);
   // h5py then lists the members in the order in which we wrote them.
   const Hdf5Handle creation(H5Pcreate(H5P_GROUP_CREATE)), link = link_creation();
   H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
@@ -106,6 +117,7 @@ Hdf5Group Hdf5Group::create_group(const std::string& path) const {
 
 Hdf5Dataset Hdf5Group::create(const std::string& path, const Shape& shape, std::int64_t type,
                               const void* values) const {
+  create_parents(handle_, path);
   const Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE)), link = link_creation();
   H5Pset_obj_track_times(creation, false);
   const Hdf5Handle space = space_of(shape);
@@ -175,7 +187,10 @@ Hdf5File Hdf5File::create(const std::filesystem::path& path, const std::string& 
   const Hdf5Handle access = file_access();
   // The format of HDF5 1.8 is the oldest whose metadata has checksums.
   H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-  Hdf5Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access));
+  // Without times, the same results make the same bytes.
+  const Hdf5Handle creation(H5Pcreate(H5P_FILE_CREATE));
+  H5Pset_obj_track_times(creation, false);
+  Hdf5Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access));
   if (file < 0) throw RunError("{}: cannot be written: {}", name, hdf5_failure());
   return {std::move(file), name, ""};
 }
