@@ -5,14 +5,16 @@
 
 #include "abic/cli/monte_carlo.h"
 #include "abic/cli/print.h"
-#include "abic/cli/progress.h"
+#include "abic/runner/ledger.h"
 
 namespace abic {
 namespace {
 
 constexpr double PILOT_SECONDS = 0.5;
 // HDF5's own structures, and the summary.
-constexpr double FILE_OVERHEAD_BYTES = 40e3;
+constexpr double FILE_OVERHEAD_BYTES = 20e3;
+// What HDF5 and MPI take once they start.
+constexpr double LIBRARY_BYTES = 12e6;
 
 struct Pilot {
   std::int64_t samples = 0;
@@ -21,16 +23,31 @@ struct Pilot {
 };
 
 Pilot run_pilot(Experiment& experiment, std::int64_t most) {
-  Pilot pilot{0, 0, Tally(experiment.tally_size())};
-  const Stopwatch clock;
-  while (pilot.samples < most && clock.seconds() < PILOT_SECONDS) {
-    const std::int64_t count = std::min(experiment.block_size(), most - pilot.samples);
-    std::vector<double> records(count * experiment.record_size());
-    experiment.run_block(pilot.samples, count, pilot.tally, records);
-    pilot.samples += count;
+  Pilot pilot;
+  TallyTree tree;
+  while (pilot.samples < most && pilot.seconds < PILOT_SECONDS) {
+    Run run;
+    run.first_block = tree.blocks();
+    run.blocks = 1;
+    run.samples = std::min(experiment.block_size(), most - pilot.samples);
+    RunInProgress block(std::move(run));
+    block.do_block(experiment);
+    Run done = std::move(block).finished();
+    tree.append(1, std::move(done.tally));
+    pilot.samples += done.samples;
+    pilot.seconds += done.seconds;
   }
-  pilot.seconds = clock.seconds();
+  pilot.tally = tree.total(Tally(experiment.tally_size()));
   return pilot;
+}
+
+// A standard error falls as the square root of the samples.
+double samples_needed(const Experiment& experiment, const RunGoal& goal, const Pilot& pilot) {
+  const auto cap = static_cast<double>(goal.samples);
+  if (goal.precision <= 0) return cap;
+  const double excess = experiment.relative_error(pilot.tally, pilot.samples) / goal.precision;
+  const double needed = std::ceil(excess * excess * static_cast<double>(pilot.samples));
+  return std::min(cap, std::max(needed, static_cast<double>(goal.fewest_samples)));
 }
 
 double peak_memory_bytes() {
@@ -40,6 +57,7 @@ double peak_memory_bytes() {
 }
 
 std::string bytes_text(double bytes) {
+  if (bytes < 0x1p20) return fmt::format("{:.0f} KiB", std::ceil(bytes / 0x1p10));
   return bytes < 0x1p30 ? fmt::format("{:.1f} MiB", bytes / 0x1p20)
                         : fmt::format("{:.1f} GiB", bytes / 0x1p30);
 }
@@ -55,23 +73,25 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
   }
   experiment.prepare();
   const Pilot pilot = run_pilot(experiment, run.goal.samples);
-  auto samples = static_cast<double>(run.goal.samples);
-  if (run.goal.precision > 0) {
-    const double excess =
-        experiment.relative_error(pilot.tally, pilot.samples) / run.goal.precision;
-    samples = std::min(samples, std::ceil(excess * excess * static_cast<double>(pilot.samples)));
-  }
+  const double samples =
+      std::max(samples_needed(experiment, run.goal, pilot), static_cast<double>(done));
   const double seconds_each = pilot.seconds / static_cast<double>(pilot.samples);
-  const double seconds = seconds_each * std::max(0.0, samples - static_cast<double>(done));
-  // One tally for each level of the tree, the partial block's, and the histograms drawn from them.
-  const int tallies =
-      std::popcount(static_cast<std::uint64_t>(samples) / experiment.block_size()) + 2;
-  double numbers = static_cast<double>(experiment.tally_size()) * tallies +
-                   static_cast<double>(experiment.record_size()) * samples;
+  const double seconds = seconds_each * (samples - static_cast<double>(done));
+
+  const auto blocks = static_cast<std::uint64_t>(samples) / experiment.block_size();
+  const double tally_bytes = sizeof(double) * static_cast<double>(experiment.tally_size());
+  double matrix_bytes = 0;
   for (const auto& named : run.identity.covariances) {
-    numbers += static_cast<double>(named.second.size());
+    matrix_bytes += sizeof(double) * static_cast<double>(named.second.size());
   }
-  const double output_bytes = FILE_OVERHEAD_BYTES + sizeof(double) * numbers;
+  // One tally for each subtree and the partial block, and two for the results drawn from them.
+  const double output_bytes =
+      FILE_OVERHEAD_BYTES + 1.5 * matrix_bytes + tally_bytes * (std::popcount(blocks) + 3) +
+      sizeof(double) * static_cast<double>(experiment.record_size()) * samples;
+  // A checkpoint makes two copies of the tree.
+  const double memory_bytes = peak_memory_bytes() + LIBRARY_BYTES +
+                              3 * tally_bytes * static_cast<double>(std::bit_width(blocks));
+  const double root_bytes = Ledger::OPEN_RUNS_PER_RANK * tally_bytes;
 
   if (arguments.has("json")) {
     return print_json({{"samples", static_cast<std::int64_t>(samples)},
@@ -79,7 +99,8 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
                        {"pilot_samples", pilot.samples},
                        {"seconds_per_sample", seconds_each},
                        {"core_hours", seconds / 3600},
-                       {"memory_bytes", std::llround(peak_memory_bytes())},
+                       {"memory_bytes", std::llround(memory_bytes)},
+                       {"root_bytes_per_rank", std::llround(root_bytes)},
                        {"output_bytes", std::round(output_bytes)}});
   }
   print_line(fmt::format("The job is sound. Estimates from a pilot of {} samples:", pilot.samples));
@@ -87,7 +108,8 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
   table.add_row(
       {"core-hours", fmt::format("{:.3g} ({} on one core, {:.3g} µs a sample)", seconds / 3600,
                                  duration_text(seconds), 1e6 * seconds_each)});
-  table.add_row({"memory", bytes_text(peak_memory_bytes()) + " a rank"});
+  table.add_row({"memory", fmt::format("{} a rank; the root needs up to {} more for each rank",
+                                       bytes_text(memory_bytes), bytes_text(root_bytes))});
   table.add_row({"output", bytes_text(output_bytes) +
                                (run.kept_fields.empty() ? "" : ", and as much again at the end")});
   table.print();

@@ -4,42 +4,62 @@
 
 #include "abic/cli/print.h"
 #include "abic/cli/progress.h"
+#include "abic/core/batch.h"
 #include "abic/core/limits.h"
 
 namespace abic {
 namespace {
 
 constexpr double CHECKPOINT_SECONDS = 60;
+constexpr double LONGEST_CHECKPOINT_SECONDS = 600;
+
+// A kind of work that the root does for the whole run.
+struct Chore {
+  std::int64_t count = 0;
+  double seconds = 0;
+};
 
 // The root's side of a run: its file, its checkpoints and what it prints.
 class Recorder : public RunListener {
  public:
-  Recorder(const Arguments& arguments, const Experiment& experiment, const MonteCarloRun& run)
-      : arguments_(arguments),
+  Recorder(const Arguments& arguments, const Experiment& experiment, const MonteCarloRun& run,
+           bool ranks_differ)
+      : goal(run.goal),
+        arguments_(arguments),
         run_(run),
         interval_(
             arguments.non_negative_number("checkpoint-seconds").value_or(CHECKPOINT_SECONDS)) {
+    RunLayout layout = run.layout(experiment);
+    if (ranks_differ) {
+      layout.vector_target += " and others";
+      print_note("the ranks have different kinds of CPU, so the last bits may differ between runs");
+    }
     if (arguments.has("output")) {
-      file_.emplace(arguments.output_request(run.inputs), run.layout(experiment), run.goal.samples);
-      for (const std::string& note : file_->notes()) print_note(note);
+      file_.emplace(arguments.output_request(run.inputs), std::move(layout), goal.samples);
       state = file_->stored_state();
       resumed_from_ = state.samples;
+      // A looser precision must not replace the file by one of fewer samples.
+      goal.fewest_samples = std::max(goal.fewest_samples, file_->saved_samples());
+      is_up_to_date_ = file_->is_finished() && meets_goal(experiment, goal, state);
+      if (!is_up_to_date_) file_->begin();
+      for (const std::string& note : file_->notes()) print_note(note);
+    } else if (arguments.has("checkpoint-seconds")) {
+      print_note("without --output there are no checkpoints");
     }
-    is_up_to_date_ = file_ && file_->is_finished() && meets_goal(experiment, run.goal, state);
-    if (file_ && !is_up_to_date_) file_->begin();
-    progress_.emplace(resumed_from_, run.goal.samples);
+    progress_.emplace(resumed_from_, goal);
   }
 
   bool is_up_to_date() const { return is_up_to_date_; }
 
   void keep(std::span<const double> records) override { file_->keep(records); }
 
+  void merged(std::int64_t runs, double seconds) override {
+    merges_ = {merges_.count + runs, merges_.seconds + seconds};
+  }
+
   void advanced(const RunState& now) override {
     progress_->show(now.samples);
-    if (file_ && since_checkpoint_.seconds() >= interval_) {
-      save_checkpoint(now);
-      since_checkpoint_ = {};
-    }
+    if (file_ && since_checkpoint_.seconds() >= interval_) save_checkpoint(now);
   }
 
   void interrupted(const RunState& now) override {
@@ -48,10 +68,13 @@ class Recorder : public RunListener {
   }
 
   void report_stop() const {
+    const std::string name = arguments_.required_text("output");
+    if (checkpoints_.count == 0) {
+      return print_note(fmt::format("stopped with nothing new to save; {} is as it was", name));
+    }
     print_note(fmt::format(
-        "stopped with {} of {} samples saved in {}; the same command{} goes on from "
-        "there",
-        std::max(state.samples, resumed_from_), run_.goal.samples, *arguments_.text("output"),
+        "stopped with {} of {} samples saved in {}; the same command{} goes on from there",
+        file_->saved_samples(), goal.samples, name,
         arguments_.has("overwrite") ? " without --overwrite" : ""));
   }
 
@@ -61,15 +84,18 @@ class Recorder : public RunListener {
     if (file_ && !is_up_to_date_) {
       file_->save_finished(state, [&](const Hdf5Group& file) { write_results(file, state); });
     }
+    file_.reset();
     if (const double reached = experiment.relative_error(state.total(), state.samples);
-        run_.goal.precision > 0 && !(reached <= run_.goal.precision)) {
+        goal.precision > 0 && !(reached <= goal.precision)) {
       print_note(fmt::format("the cap of {} samples gave a precision of {:.2g}, not {:g}",
-                             state.samples, reached, run_.goal.precision));
+                             state.samples, reached, goal.precision));
     }
     results["seconds"] = clock_.seconds();
+    if (arguments_.has("timing")) report_timing(results);
     arguments_.has("json") ? print_json(results) : run_.print_tables(results);
   }
 
+  RunGoal goal;
   RunState state;
 
  private:
@@ -85,7 +111,25 @@ class Recorder : public RunListener {
   }
 
   void save_checkpoint(const RunState& now) {
-    file_->save_checkpoint(now, [&](const Hdf5Group& file) { write_results(file, now); });
+    const Stopwatch clock;
+    if (!file_->save_checkpoint(now, [&](const Hdf5Group& file) { write_results(file, now); })) {
+      return;
+    }
+    checkpoints_ = {checkpoints_.count + 1, checkpoints_.seconds + clock.seconds()};
+    since_checkpoint_ = {};
+    if (arguments_.has("checkpoint-seconds")) return;
+    // A huge problem or a slow disk gets fewer, so that they still cost under 1%.
+    interval_ = std::clamp(120 * clock.seconds(), CHECKPOINT_SECONDS, LONGEST_CHECKPOINT_SECONDS);
+  }
+
+  void report_timing(Json& results) const {
+    results["timing"] = {{"merges", merges_.count},
+                         {"merge_seconds", merges_.seconds},
+                         {"checkpoints", checkpoints_.count},
+                         {"checkpoint_seconds", checkpoints_.seconds}};
+    print_note(fmt::format("of {}, the root spent {} on {} merges and {} on {} checkpoints",
+                           duration_text(clock_.seconds()), duration_text(merges_.seconds),
+                           merges_.count, duration_text(checkpoints_.seconds), checkpoints_.count));
   }
 
   const Arguments& arguments_;
@@ -95,11 +139,24 @@ class Recorder : public RunListener {
   std::optional<Progress> progress_;
   std::int64_t resumed_from_ = 0;
   bool is_up_to_date_ = false;
+  Chore merges_;
+  Chore checkpoints_;
   Stopwatch clock_;
   Stopwatch since_checkpoint_;
 };
 
+bool vector_targets_differ(const Ranks& ranks) {
+  std::string of_root = vector_target();
+  ranks.broadcast(of_root);
+  return ranks.any(of_root != vector_target());
+}
+
 }  // namespace
+
+RunLayout MonteCarloRun::layout(const Experiment& experiment) const {
+  return {identity, experiment.block_size(), experiment.tally_size(), kept_fields,
+          job_text, vector_target()};
+}
 
 std::vector<Option> monte_carlo_options(std::vector<Option> own) {
   own.insert(own.end(),
@@ -109,6 +166,7 @@ std::vector<Option> monte_carlo_options(std::vector<Option> own) {
               {"overwrite", "", "start again, and replace the output whatever it holds"},
               {"checkpoint-seconds", "S", "the time between checkpoints (default 60)"},
               {"dry-run", "", "check the job, and estimate its time, memory and output size"},
+              {"timing", "", "say how long the root spent on merges and checkpoints"},
               JSON_OPTION});
   return own;
 }
@@ -129,17 +187,14 @@ ExitStatus run_monte_carlo(const Arguments& arguments, const Ranks& ranks, Exper
     return ExitStatus::done;
   }
   std::optional<Recorder> recorder;
-  std::string is_up_to_date;
-  ranks.on_root([&] {
-    if (recorder.emplace(arguments, experiment, run).is_up_to_date()) is_up_to_date = "yes";
-  });
-  ranks.broadcast(is_up_to_date);
+  const bool ranks_differ = vector_targets_differ(ranks);
+  ranks.on_root([&] { recorder.emplace(arguments, experiment, run, ranks_differ); });
+  const bool is_up_to_date = ranks.any(recorder && recorder->is_up_to_date());
   ranks.together([&] { experiment.prepare(); });
-  RunState no_state;
-  RunListener no_listener;
-  if (is_up_to_date.empty() &&
-      !run_blocks(ranks, experiment, run.goal, recorder ? recorder->state : no_state,
-                  recorder ? *recorder : no_listener)) {
+  const bool is_done = is_up_to_date || (recorder ? run_blocks(ranks, experiment, recorder->goal,
+                                                               recorder->state, *recorder)
+                                                  : work_on_blocks(ranks, experiment));
+  if (!is_done) {
     ranks.on_root([&] { recorder->report_stop(); });
     return ExitStatus::stopped_early;
   }

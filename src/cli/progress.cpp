@@ -9,13 +9,13 @@ namespace abic {
 namespace {
 
 constexpr double REDRAW_SECONDS = 0.2;
-constexpr double FIRST_LOG_SECONDS = 10;
+constexpr double FIRST_LOG_SECONDS = 5;
 constexpr double LONGEST_LOG_SECONDS = 600;
 constexpr const char* CLEAR_LINE = "\r\x1b[K";
 
 }  // namespace
 
-Progress::Progress(std::int64_t done_before, std::int64_t goal)
+Progress::Progress(std::int64_t done_before, const RunGoal& goal)
     : done_before_(done_before),
       goal_(goal),
       on_terminal_(isatty(STDERR_FILENO) != 0),
@@ -30,9 +30,9 @@ void Progress::show(std::int64_t done) {
   if (now < next_time_ || done <= done_before_) return;
   const double rate = static_cast<double>(done - done_before_) / now;
   const std::string line =
-      fmt::format("{} of {} samples ({:.0f}%), {:.0f} a second, {} left", done, goal_,
-                  100 * static_cast<double>(done) / static_cast<double>(goal_), rate,
-                  duration_text(static_cast<double>(goal_ - done) / rate));
+      fmt::format("{} of {} samples ({}%), {:.0f} a second, {}{} left", done, goal_.samples,
+                  100 * done / goal_.samples, rate, goal_.precision > 0 ? "at most " : "",
+                  duration_text(static_cast<double>(goal_.samples - done) / rate));
   if (on_terminal_) {
     std::fputs((CLEAR_LINE + line).c_str(), stderr);
     has_drawn_ = true;

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "abic/core/error.h"
+#include "abic/core/stopwatch.h"
 #include "abic/core/version.h"
 
 namespace abic {
@@ -21,6 +22,21 @@ namespace {
 
 std::string lock_name(const fs::path& path) {
   return path.string() + ".lock";
+}
+
+std::string draft_prefix(const fs::path& path) {
+  return path.filename().string() + ".draft-";
+}
+
+// Unlike weakly_canonical alone, it also follows a link to a file that is yet to be written.
+fs::path destination_of(fs::path path, std::error_code& failure) {
+  for (int links = 0; links < 40; ++links) {
+    path = fs::weakly_canonical(fs::current_path() / path, failure);
+    if (failure || !fs::is_symlink(path)) return path;
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  failure = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  return path;
 }
 
 bool is_named(int descriptor, const std::string& name) {
@@ -42,7 +58,7 @@ bool reaches_disk(const fs::path& path) {
 OutputClaim::OutputClaim(const fs::path& path, const std::vector<fs::path>& inputs)
     : name_(path.string()) {
   std::error_code failure;
-  path_ = fs::weakly_canonical(path, failure);
+  path_ = destination_of(path, failure);
   if (failure) throw InputError("{}: cannot be written: {}", name_, failure.message());
   if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
     throw InputError("{}: cannot be written: it is not a regular file", name_);
@@ -55,13 +71,34 @@ OutputClaim::OutputClaim(const fs::path& path, const std::vector<fs::path>& inpu
   if (fs::exists(path_) && access(path_.c_str(), W_OK) != 0) {
     throw InputError("{}: cannot be written: {}", name_, std::strerror(errno));
   }
-  draft_ = path_.string() + ".draft";
+  // Some file systems have no locks, or none between hosts. With drafts of their own, two runs
+  // still write whole files.
+  draft_ =
+      path_.parent_path() / fmt::format("{}{:08x}", draft_prefix(path_), std::random_device()());
+  // A trial now spares the user a failure after all the work.
+  const int trial = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (trial < 0) throw InputError("{}: cannot be written: {}", name_, std::strerror(errno));
+  close(trial);
+  unlink(draft_.c_str());
+  const bool follows_a_kill = fs::exists(lock_name(path_));
   lock();
+  if (follows_a_kill) remove_old_drafts();
+}
+
+void OutputClaim::remove_old_drafts() const {
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(path_.parent_path(), ignored)) {
+    const std::string name = file.filename();
+    if (name.starts_with(draft_prefix(path_)) && file.native().size() == draft_.native().size() &&
+        name.find_first_not_of("0123456789abcdef", draft_prefix(path_).size()) == name.npos) {
+      fs::remove(file, ignored);
+    }
+  }
 }
 
 void OutputClaim::lock() {
   // The ranks of a killed job can take a moment to go.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  const Stopwatch clock;
   while (true) {
     lock_ = open(lock_name(path_).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock_ < 0) throw InputError("{}: cannot be written: {}", name_, std::strerror(errno));
@@ -69,12 +106,11 @@ void OutputClaim::lock() {
       // The last holder may have removed the lock file after we opened it.
       if (is_named(lock_, lock_name(path_))) return;
     } else if (errno != EWOULDBLOCK) {
-      // This file system has no locks. With drafts of their own, two runs still write whole files.
-      draft_ += fmt::format("-{:08x}", std::random_device()());
+      // This file system has no locks.
       return;
     }
     close(lock_);
-    if (std::chrono::steady_clock::now() > deadline) {
+    if (clock.seconds() > 2) {
       throw InputError("{}: another run is writing it; wait for that run, or choose another output",
                        name_);
     }
@@ -94,6 +130,8 @@ bool OutputClaim::is_occupied() const {
 
 void OutputClaim::replace(const std::function<void(const fs::path&)>& fill) const {
   fill(draft_);
+  std::error_code ignored;
+  if (fs::exists(path_)) fs::permissions(draft_, fs::status(path_).permissions(), ignored);
   if (!reaches_disk(draft_) || rename(draft_.c_str(), path_.c_str()) != 0) {
     throw RunError("{}: cannot be written: {}", name_, std::strerror(errno));
   }

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "abic/core/batch.h"
 #include "abic/core/error.h"
 
 namespace abic {
@@ -49,11 +48,13 @@ RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout) {
   const Matrix tallies = checkpoint.dataset("tallies").read_matrix();
   const std::int64_t samples = checkpoint.integer_attribute("samples").value_or(0);
   const std::int64_t blocks = samples / layout.block_size;
-  if (checkpoint.integer_attribute("checksum") != state_checksum(tallies, samples) ||
-      checkpoint.integer_attribute("block_size") != layout.block_size ||
+  if (checkpoint.integer_attribute("checksum") != state_checksum(tallies, samples)) {
+    throw InputError("its checkpoint is damaged");
+  }
+  if (checkpoint.integer_attribute("block_size") != layout.block_size ||
       tallies.rows() != std::popcount(static_cast<std::uint64_t>(blocks)) + 1 ||
       static_cast<std::size_t>(tallies.cols()) != layout.tally_size) {
-    throw InputError("its checkpoint is damaged");
+    throw InputError("its checkpoint has other blocks or sums than this build of abic uses");
   }
   std::vector<Tally> subtrees;
   for (const auto& row : tallies.rowwise()) subtrees.emplace_back(row.begin(), row.end());
@@ -67,8 +68,17 @@ RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout) {
 RunFile::RunFile(const OutputRequest& request, RunLayout layout, std::int64_t samples)
     : output_(request), layout_(std::move(layout)) {
   if (request.overwrite || !output_.is_occupied()) return;
+  reading_stored_run([&](const Hdf5File& file) { take_up(file, samples); });
+}
+
+RunFile::~RunFile() {
+  std::error_code ignored;
+  if (log_is_spare_) std::filesystem::remove(log_path(), ignored);
+}
+
+void RunFile::reading_stored_run(const std::function<void(const Hdf5File&)>& read) const {
   try {
-    take_up(Hdf5File::open(output_.name()), samples);
+    read(Hdf5File::open(output_.name()));
   } catch (const InputError& error) {
     const bool names_file = std::string_view(error.what()).starts_with(output_.name() + ":");
     throw InputError("{}{}; choose another output, or start again with --overwrite",
@@ -96,54 +106,62 @@ void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
   if (stored.samples > samples) {
     throw InputError("holds {} samples, more than the {} asked for", stored.samples, samples);
   }
-  if (!layout_.fields.empty() && checkpoint.integer_attribute("keeps_samples") != 1) {
-    notes_.push_back(fmt::format("{} kept no samples, so the run starts again", output_.name()));
+  saved_samples_ = stored.samples;
+  const bool kept_samples = checkpoint.integer_attribute("keeps_samples") == 1;
+  if (kept_samples && layout_.fields.empty()) throw InputError("holds kept samples");
+  if (!kept_samples && !layout_.fields.empty()) {
+    notes_.push_back(fmt::format(
+        "{} kept none of its {} samples, so they are drawn again; until then it stays as it is",
+        output_.name(), saved_samples_));
     return;
   }
   state_ = std::move(stored);
-  saved_samples_ = state_.samples;
   was_finished_ = file.integer_attribute("finished") == 1;
   has_same_job_ = file.dataset("job").read_strings() == std::vector{layout_.job_text};
-  if (was_finished_) {
-    // A run that was killed as it finished leaves this behind.
-    std::filesystem::remove(log_path());
-  } else if (!layout_.fields.empty()) {
-    log_.emplace(log_path(), layout_.fields, layout_.block_size);
-    log_->rewind(state_.samples, checkpoint.integer_attribute("samples_checksum").value_or(0));
+  // A run that was killed as it finished leaves its side file behind.
+  log_is_spare_ = kept_samples && was_finished_;
+  stored_mark_ = {
+      state_.tree.blocks() * layout_.block_size,
+      static_cast<std::uint64_t>(checkpoint.integer_attribute("samples_checksum").value_or(0))};
+  if (kept_samples && !was_finished_) {
+    log_.emplace(log_path(), layout_.fields, layout_.block_size).resume(stored_mark_);
   }
   notes_.push_back(fmt::format("{} holds {} samples already", output_.name(), state_.samples));
-  const std::string target = file.text_attribute("vector_target").value_or("");
-  if (target != vector_target()) {
-    notes_.push_back(
-        fmt::format("they were drawn with {} and this CPU uses {}, so the last bits may differ "
-                    "from those of an undisturbed run",
-                    target, vector_target()));
-  }
+  note_vector_target(file.text_attribute("vector_target").value_or(""));
+}
+
+void RunFile::note_vector_target(const std::string& stored) {
+  if (stored == layout_.vector_target) return;
+  notes_.push_back(
+      fmt::format("they were drawn with {} and this run uses {}, so the last bits may differ "
+                  "from those of an undisturbed run",
+                  stored, layout_.vector_target));
+  const bool is_listed = stored.find(layout_.vector_target) != std::string::npos;
+  layout_.vector_target = is_listed ? stored : stored + ", " + layout_.vector_target;
 }
 
 void RunFile::begin() {
   if (layout_.fields.empty() || log_) return;
   log_.emplace(log_path(), layout_.fields, layout_.block_size);
-  if (was_finished_) {
-    log_->restore(Hdf5File::open(output_.name()), state_.tree.blocks() * layout_.block_size);
-  } else {
-    log_->rewind(0, 0);
-  }
+  log_is_spare_ = true;
+  if (!was_finished_) return log_->start();
+  reading_stored_run([&](const Hdf5File& file) { log_->restore(file, stored_mark_); });
 }
 
-void RunFile::save_checkpoint(const RunState& state, const ResultWriter& write_results) {
-  if (state.samples > saved_samples_) save(state, false, write_results);
+bool RunFile::save_checkpoint(const RunState& state, const ResultWriter& write_results) {
+  if (state.samples <= saved_samples_) return false;
+  save(state, false, write_results);
+  return true;
 }
 
 void RunFile::save_finished(const RunState& state, const ResultWriter& write_results) {
   save(state, true, write_results);
-  std::filesystem::remove(log_path());
 }
 
 void RunFile::save(const RunState& state, bool finished, const ResultWriter& write_results) {
   output_.write([&](const Hdf5Group& file) {
     file.set_attribute("finished", finished ? 1 : 0);
-    file.set_attribute("vector_target", vector_target());
+    file.set_attribute("vector_target", layout_.vector_target);
     file.set_attribute("samples", state.samples);
     file.write("job", layout_.job_text);
     write_results(file);
@@ -161,12 +179,12 @@ void RunFile::save(const RunState& state, bool finished, const ResultWriter& wri
       identity.write(link_name(name), matrix);
     }
 
-    if (log_ && finished) log_->copy_to(file);
-    if (log_ && !finished) {
-      checkpoint.set_attribute("samples_checksum", static_cast<std::int64_t>(log_->commit()));
-    }
+    if (!log_) return;
+    checkpoint.set_attribute("samples_checksum", static_cast<std::int64_t>(log_->mark().checksum));
+    finished ? log_->copy_to(file) : log_->commit();
   });
   saved_samples_ = state.samples;
+  log_is_spare_ = finished || !log_;
 }
 
 }  // namespace abic

@@ -21,16 +21,12 @@ std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier)
 }
 
 SampleLog::SampleLog(std::filesystem::path path, std::vector<RecordField> fields, Index block_size)
-    : path_(std::move(path)),
-      fields_(std::move(fields)),
-      block_size_(block_size),
-      descriptor_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  require(descriptor_ >= 0);
+    : path_(std::move(path)), fields_(std::move(fields)), block_size_(block_size) {
   for (const RecordField& field : fields_) record_size_ += field.columns.value_or(1);
 }
 
 SampleLog::~SampleLog() {
-  close(descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void SampleLog::require(bool succeeded) const {
@@ -47,65 +43,79 @@ std::vector<double> SampleLog::read_samples(Index first, Index count) const {
   return values;
 }
 
-void SampleLog::rewind(Index samples, std::uint64_t checksum) {
-  checksum_ = 0;
-  for (samples_ = 0; samples_ < samples; samples_ += block_size_) {
-    checksum_ = checksum_of(read_samples(samples_, block_size_), checksum_);
-  }
-  if (checksum_ != checksum) {
-    throw InputError("its kept samples in {} are missing or damaged", path_.string());
-  }
-  require(ftruncate(descriptor_, samples_ * record_size_ * NUMBER_BYTES) == 0);
+void SampleLog::count(std::span<const double> block) {
+  end_ = {end_.samples + std::ssize(block) / record_size_, checksum_of(block, end_.checksum)};
+  if (end_.samples % block_size_ == 0) mark_ = end_;
 }
 
-void SampleLog::restore(const Hdf5Group& results, Index samples) {
-  rewind(0, 0);
+void SampleLog::start() {
+  // A new file, in case a run that no lock kept out still writes to the old one.
+  unlink(path_.c_str());
+  descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  require(descriptor_ >= 0);
+}
+
+void SampleLog::resume(const LogMark& mark) {
+  descriptor_ = open(path_.c_str(), O_RDWR | O_CLOEXEC);
+  if (descriptor_ < 0) {
+    throw InputError("its kept samples in {} cannot be opened: {}", path_.string(),
+                     std::strerror(errno));
+  }
+  for (Index first = 0; first < mark.samples; first += block_size_) {
+    count(read_samples(first, block_size_));
+  }
+  if (mark_.checksum != mark.checksum) {
+    throw InputError("its kept samples in {} are damaged", path_.string());
+  }
+}
+
+void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
+  start();
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
     const Shape shape = datasets.emplace_back(results.dataset(field.path)).shape();
-    if (shape.empty() || shape.front() < samples ||
+    if (shape.empty() || shape.front() < mark.samples ||
         Shape(shape.begin() + 1, shape.end()) !=
             Shape(!!field.columns, field.columns.value_or(0))) {
-      throw InputError("{} has the wrong shape", field.path);
+      throw InputError("its kept samples in /{} have the wrong shape", field.path);
     }
   }
   std::vector<double> block(block_size_ * record_size_);
-  while (samples_ < samples) {
+  while (end_.samples < mark.samples) {
     double* values = block.data();
     for (std::size_t i = 0; i < fields_.size(); ++i) {
-      datasets[i].read_rows(samples_, block_size_, values);
+      datasets[i].read_rows(end_.samples, block_size_, values);
       values += block_size_ * fields_[i].columns.value_or(1);
     }
     append(block);
   }
+  if (mark_.checksum != mark.checksum) throw InputError("its kept samples are damaged");
 }
 
 void SampleLog::append(std::span<const double> block) {
   std::span<const std::byte> bytes = std::as_bytes(block);
-  for (Index offset = samples_ * record_size_ * NUMBER_BYTES; !bytes.empty();) {
+  for (Index offset = end_.samples * record_size_ * NUMBER_BYTES; !bytes.empty();) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
     require(written > 0);
     bytes = bytes.subspan(written);
     offset += written;
   }
-  samples_ += std::ssize(block) / record_size_;
-  checksum_ = checksum_of(block, checksum_);
+  count(block);
 }
 
-std::uint64_t SampleLog::commit() const {
+void SampleLog::commit() const {
   require(fsync(descriptor_) == 0);
-  return checksum_;
 }
 
 void SampleLog::copy_to(const Hdf5Group& results) const {
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
     datasets.push_back(results.create_dataset(
-        field.path, field.columns ? Shape{samples_, *field.columns} : Shape{samples_}));
+        field.path, field.columns ? Shape{end_.samples, *field.columns} : Shape{end_.samples}));
   }
   std::uint64_t checksum = 0;
-  for (Index first = 0; first < samples_; first += block_size_) {
-    const Index count = std::min(block_size_, samples_ - first);
+  for (Index first = 0; first < end_.samples; first += block_size_) {
+    const Index count = std::min(block_size_, end_.samples - first);
     const std::vector<double> block = read_samples(first, count);
     checksum = checksum_of(block, checksum);
     const double* values = block.data();
@@ -114,7 +124,7 @@ void SampleLog::copy_to(const Hdf5Group& results) const {
       values += count * fields_[i].columns.value_or(1);
     }
   }
-  if (checksum != checksum_) throw RunError("{}: changed during the run", path_.string());
+  if (checksum != end_.checksum) throw RunError("{}: changed during the run", path_.string());
 }
 
 }  // namespace abic

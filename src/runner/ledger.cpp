@@ -1,4 +1,4 @@
-#include "runner/ledger.h"
+#include "abic/runner/ledger.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,10 +6,9 @@
 namespace abic {
 namespace {
 
-constexpr std::size_t OPEN_RUNS_PER_RANK = 8;
-constexpr std::size_t RECORD_NUMBERS_PER_RUN = 1 << 18;
-// Fewer samples than this cannot be trusted to tell their own standard error.
-constexpr std::int64_t SAMPLES_BEFORE_STOPPING = 500;
+// Records wait for the prefix too: 2 MiB a run, and 1 GiB in all.
+constexpr double RECORD_NUMBERS_PER_RUN = 1 << 18;
+constexpr double OPEN_RECORD_NUMBERS = 1 << 27;
 
 std::int64_t power_of_two_within(double limit) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(1., limit))));
@@ -21,10 +20,9 @@ std::int64_t test_spacing(std::int64_t blocks) {
   return power_of_two_within(static_cast<double>(blocks) / 16);
 }
 
-// Long enough that the root gets about a thousand results a second at most, and short enough that
-// an interruption loses little.
-double seconds_per_run(std::size_t ranks) {
-  return std::max(0.1, 1e-3 * static_cast<double>(ranks));
+// A high estimate of the root's time for one run of every rank.
+double seconds_per_round(const Experiment& experiment, double ranks) {
+  return ranks * (10e-6 + 5e-9 * static_cast<double>(experiment.tally_size()));
 }
 
 }  // namespace
@@ -33,7 +31,7 @@ bool meets_goal(const Experiment& experiment, const RunGoal& goal, const RunStat
   if (state.samples >= goal.samples) return true;
   const std::int64_t blocks = state.tree.blocks();
   return goal.precision > 0 && state.samples == blocks * experiment.block_size() &&
-         state.samples >= SAMPLES_BEFORE_STOPPING && blocks % test_spacing(blocks) == 0 &&
+         state.samples >= goal.fewest_samples && blocks % test_spacing(blocks) == 0 &&
          experiment.relative_error(state.total(), state.samples) <= goal.precision;
 }
 
@@ -50,15 +48,27 @@ Ledger::Ledger(const Experiment& experiment, const RunGoal& goal, int ranks, Run
   complete_ = meets_goal(experiment_, goal_, state_);
 }
 
+bool Ledger::has_room() const {
+  const std::int64_t open_samples = next_block_ * experiment_.block_size() - state_.samples;
+  return open_runs_ < OPEN_RUNS_PER_RANK * seconds_per_block_.size() &&
+         static_cast<double>(open_samples * experiment_.record_size()) < OPEN_RECORD_NUMBERS;
+}
+
 std::int64_t Ledger::run_length(int rank) const {
-  if (seconds_per_block_[rank] == 0) return 1;
-  const std::size_t ranks = seconds_per_block_.size();
   const std::int64_t left = goal_.samples / experiment_.block_size() - next_block_;
-  // Runs shrink near the end, so that the ranks finish together.
-  double limit = std::min(seconds_per_run(ranks) / seconds_per_block_[rank],
-                          static_cast<double>(left) / (4 * static_cast<double>(ranks)));
+  const double block_seconds = seconds_per_block_[rank];
+  if (block_seconds == 0) return 1;
+  const auto ranks = static_cast<double>(seconds_per_block_.size());
+  const double round = seconds_per_round(experiment_, ranks);
+  // Long enough to leave the root mostly free, and short enough that an interruption loses little.
+  const double longest = std::clamp(30 * round, 0.1, 10.0) / block_seconds;
+  // Runs shrink near the end, so that the ranks finish together, but not so far as to swamp the
+  // root.
+  const double last = std::max(static_cast<double>(left) / (4 * ranks), round / block_seconds);
+  double limit = std::min({longest, last, static_cast<double>(left)});
   if (const std::size_t numbers = experiment_.record_size() * experiment_.block_size()) {
-    limit = std::min(limit, RECORD_NUMBERS_PER_RUN / static_cast<double>(numbers));
+    const double share = OPEN_RECORD_NUMBERS / (OPEN_RUNS_PER_RANK * ranks);
+    limit = std::min(limit, std::min(RECORD_NUMBERS_PER_RUN, share) / static_cast<double>(numbers));
   }
   std::int64_t length = power_of_two_within(limit);
   if (goal_.precision > 0) length = std::min(length, test_spacing(next_block_));
@@ -68,9 +78,7 @@ std::int64_t Ledger::run_length(int rank) const {
 
 std::optional<Run> Ledger::deal(int rank) {
   const std::int64_t left = goal_.samples - next_block_ * experiment_.block_size();
-  if (complete_ || left <= 0 || open_runs_ >= OPEN_RUNS_PER_RANK * seconds_per_block_.size()) {
-    return std::nullopt;
-  }
+  if (complete_ || left <= 0 || !has_room()) return std::nullopt;
   Run run;
   run.first_block = next_block_;
   run.blocks = run_length(rank);
@@ -103,7 +111,6 @@ void Ledger::extend_prefix(Run run) {
   state_.samples += run.samples;
   --open_runs_;
   complete_ = meets_goal(experiment_, goal_, state_);
-  if (!complete_) listener_.advanced(state_);
 }
 
 }  // namespace abic

@@ -1,7 +1,8 @@
-#include "runner/run.h"
+#include "abic/runner/run.h"
 
 #include <algorithm>
-#include <chrono>
+
+#include "abic/core/stopwatch.h"
 
 namespace abic {
 
@@ -22,7 +23,7 @@ Run Run::unpacked(const std::vector<double>& body) {
 }
 
 bool RunInProgress::do_block(Experiment& experiment) {
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch clock;
   const std::int64_t block_size = experiment.block_size();
   const std::int64_t done = tree_.blocks() * block_size;
   const std::int64_t count = std::min(block_size, run_.samples - done);
@@ -32,7 +33,7 @@ bool RunInProgress::do_block(Experiment& experiment) {
   experiment.run_block(run_.first_block * block_size + done, count, tally,
                        std::span(run_.records).subspan(done * record_size, count * record_size));
   tree_.append(1, std::move(tally));
-  run_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  run_.seconds += clock.seconds();
   return tree_.blocks() == run_.blocks;
 }
 

@@ -2,26 +2,40 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <deque>
 #include <exception>
 
-#include "runner/ledger.h"
-#include "runner/messages.h"
-#include "runner/run.h"
+#include "abic/core/stopwatch.h"
+#include "abic/runner/ledger.h"
+#include "abic/runner/run.h"
+#include "runner/mailbox.h"
 
 namespace abic {
 namespace {
 
 std::atomic<bool> signalled = false;
 
-// A worker holds its next run before it needs it, because the root answers only between blocks.
-constexpr int RUNS_IN_HAND = 3;
+// Ctrl-C again, a second or more later, ends the process. Some tools, such as timeout, send one
+// signal twice in a row.
+void on_signal(int number) {
+  static std::atomic<std::time_t> first_interrupt = 0;
+  signalled = true;
+  if (number != SIGINT) return;
+  const std::time_t now = std::time(nullptr);
+  if (first_interrupt == 0) first_interrupt = now;
+  if (now > first_interrupt + 1) {
+    std::signal(SIGINT, SIG_DFL);
+    std::raise(SIGINT);
+  }
+}
 
 // The root deals runs, and does its own share between messages.
 class Root {
  public:
-  Root(int ranks, Experiment& experiment) : experiment_(experiment), workers_(ranks - 1) {
-    for (int turn = 0; turn < RUNS_IN_HAND; ++turn) {
+  Root(int ranks, Experiment& experiment, RunListener& listener)
+      : experiment_(experiment), listener_(listener), workers_(ranks - 1) {
+    for (int turn = 0; turn < Ledger::RUNS_IN_HAND; ++turn) {
       for (int rank = 1; rank < ranks; ++rank) hungry_.push_back(rank);
     }
   }
@@ -32,27 +46,31 @@ class Root {
   ~Root() {
     for (int rank = 1; rank <= workers_; ++rank) mailbox_.send(rank, Tag::stop);
     for (int present = workers_; present > 0;) {
-      const std::optional<Message> message = mailbox_.receive();
-      if (!message) Mailbox::pause();
-      if (message && message->tag == Tag::farewell) --present;
+      const std::vector<Message> messages = mailbox_.receive();
+      if (messages.empty()) pause_briefly();
+      for (const Message& message : messages) present -= message.tag == Tag::farewell ? 1 : 0;
     }
   }
 
   // Returns when the ledger is complete or the run is interrupted.
-  void lead(Ledger& ledger) {
+  void lead(Ledger& ledger, const RunState& state) {
     std::optional<RunInProgress> own;
-    while (!ledger.is_complete() && !signalled) {
+    std::int64_t announced = state.samples;
+    while (!ledger.is_complete() && !signalled && !failure_ && !is_interrupted_) {
+      if (state.samples > announced) listener_.advanced(state);
+      announced = state.samples;
       if (!own) {
         if (std::optional<Run> run = ledger.deal(0)) own.emplace(std::move(*run));
       }
-      if (workers_ > 0 && !serve_workers(ledger)) return;
+      const bool had_mail = workers_ > 0 && serve_workers(ledger);
+      // A block can take long, so all who wait are served first.
+      if (had_mail) continue;
       if (!own) {
-        Mailbox::pause();
+        pause_briefly();
       } else if (do_block(*own)) {
         ledger.accept(0, std::move(*own).finished());
         own.reset();
       }
-      if (failure_) return;
     }
   }
 
@@ -71,15 +89,15 @@ class Root {
     }
   }
 
-  // Returns false if a worker interrupts the run.
+  // Returns whether any had written.
   bool serve_workers(Ledger& ledger) {
-    // A bounded number, so that the dealing below gets its turn.
-    for (int taken = 0; taken < workers_ * RUNS_IN_HAND; ++taken) {
-      const std::optional<Message> message = mailbox_.receive();
-      if (!message) break;
-      if (message->tag == Tag::interrupt) return false;
-      ledger.accept(message->source, Run::unpacked(message->body));
-      hungry_.push_back(message->source);
+    const Stopwatch clock;
+    const std::vector<Message> messages = mailbox_.receive();
+    for (const Message& message : messages) {
+      is_interrupted_ |= message.tag == Tag::interrupt;
+      if (message.tag != Tag::result) continue;
+      ledger.accept(message.rank, Run::unpacked(message.body));
+      hungry_.push_back(message.rank);
     }
     while (!hungry_.empty()) {
       const std::optional<Run> run = ledger.deal(hungry_.front());
@@ -87,15 +105,18 @@ class Root {
       mailbox_.send(hungry_.front(), Tag::run, run->packed());
       hungry_.pop_front();
     }
-    return true;
+    if (!messages.empty()) listener_.merged(std::ssize(messages), clock.seconds());
+    return !messages.empty();
   }
 
   Experiment& experiment_;
+  RunListener& listener_;
   int workers_;
   Mailbox mailbox_;
   // One entry for each run that a worker lacks.
   std::deque<int> hungry_;
   std::exception_ptr failure_;
+  bool is_interrupted_ = false;
 };
 
 void work(Experiment& experiment) {
@@ -103,15 +124,18 @@ void work(Experiment& experiment) {
   std::deque<RunInProgress> runs;
   std::exception_ptr failure;
   bool interrupted = false;
-  while (true) {
-    if (const std::optional<Message> message = mailbox.receive()) {
-      if (message->tag == Tag::stop) break;
-      runs.emplace_back(Run::unpacked(message->body));
-    } else if (!interrupted && (signalled || failure)) {
+  for (bool stopped = false; !stopped;) {
+    const std::vector<Message> messages = mailbox.receive();
+    for (const Message& message : messages) {
+      stopped |= message.tag == Tag::stop;
+      if (message.tag == Tag::run) runs.emplace_back(Run::unpacked(message.body));
+    }
+    if (!messages.empty()) continue;
+    if (!interrupted && (signalled || failure)) {
       mailbox.send(0, Tag::interrupt);
       interrupted = true;
     } else if (interrupted || runs.empty()) {
-      Mailbox::pause();
+      pause_briefly();
     } else {
       try {
         if (!runs.front().do_block(experiment)) continue;
@@ -130,18 +154,24 @@ void work(Experiment& experiment) {
 
 bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal, RunState& state,
                 RunListener& listener) {
-  std::string outcome;
+  bool is_complete = false;
   ranks.together([&] {
     if (!ranks.is_root()) return work(experiment);
-    Root root(ranks.size(), experiment);
+    Root root(ranks.size(), experiment, listener);
     Ledger ledger(experiment, goal, ranks.size(), state, listener);
-    root.lead(ledger);
-    if (!ledger.is_complete()) listener.interrupted(state);
+    root.lead(ledger, state);
+    is_complete = ledger.is_complete();
+    if (!is_complete) listener.interrupted(state);
     root.throw_own_failure();
-    outcome = ledger.is_complete() ? "complete" : "stopped";
   });
-  ranks.broadcast(outcome);
-  return outcome == "complete";
+  signalled = false;
+  return ranks.any(is_complete);
+}
+
+bool work_on_blocks(const Ranks& ranks, Experiment& experiment) {
+  RunState no_state;
+  RunListener no_listener;
+  return run_blocks(ranks, experiment, {}, no_state, no_listener);
 }
 
 std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
@@ -159,13 +189,9 @@ std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
 
 void stop_on_signals() {
   struct sigaction action = {};
-  action.sa_handler = [](int) { signalled = true; };
+  action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
-  sigaction(SIGTERM, &action, nullptr);
-  sigaction(SIGUSR1, &action, nullptr);
-  // A second Ctrl-C ends the process at once.
-  action.sa_flags |= SA_RESETHAND;
-  sigaction(SIGINT, &action, nullptr);
+  for (const int number : {SIGTERM, SIGINT, SIGUSR1}) sigaction(number, &action, nullptr);
 }
 
 }  // namespace abic

@@ -9,8 +9,8 @@
 
 namespace abic {
 
-// --samples, --seed, --output, --overwrite, --checkpoint-seconds, --dry-run and --json, after
-// the command's own.
+// --samples, --seed, --output, --overwrite, --checkpoint-seconds, --dry-run, --timing and --json,
+// after the command's own.
 std::vector<Option> monte_carlo_options(std::vector<Option> own);
 
 // Call this first. With an output, it lets signals save the run from now on.
@@ -33,9 +33,7 @@ struct MonteCarloRun {
   std::function<void(const Hdf5Group&, const Tally&)> write_details;
   std::function<void(const Json&)> print_tables;
 
-  RunLayout layout(const Experiment& experiment) const {
-    return {identity, experiment.block_size(), experiment.tally_size(), kept_fields, job_text};
-  }
+  RunLayout layout(const Experiment& experiment) const;
 };
 
 // Every rank calls this.

@@ -1,25 +1,17 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
+#include "abic/core/stopwatch.h"
+#include "abic/runner/runner.h"
+
 namespace abic {
-
-class Stopwatch {
- public:
-  double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 // The rate and the time left: on a terminal one line that is redrawn, and in a log a plain line at
 // growing intervals.
 class Progress {
  public:
-  Progress(std::int64_t done_before, std::int64_t goal);
+  Progress(std::int64_t done_before, const RunGoal& goal);
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
@@ -29,7 +21,7 @@ class Progress {
  private:
   Stopwatch clock_;
   std::int64_t done_before_;
-  std::int64_t goal_;
+  RunGoal goal_;
   bool on_terminal_;
   double next_time_;
   bool has_drawn_ = false;

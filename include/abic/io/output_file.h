@@ -43,6 +43,7 @@ class OutputClaim {
 
  private:
   void lock();
+  void remove_old_drafts() const;
 
   std::string name_;
   std::filesystem::path path_;

@@ -20,36 +20,47 @@ struct RecordField {
 
 std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier);
 
+// How far a log has come: its whole blocks, and their checksum.
+struct LogMark {
+  Index samples = 0;
+  std::uint64_t checksum = 0;
+};
+
 // The append-only side file in which kept samples wait until the run is finished.
 class SampleLog {
  public:
-  // It keeps what the file holds until rewind() or restore() says how much of that counts.
+  // It touches no file until one of start(), resume() and restore() is called.
   SampleLog(std::filesystem::path path, std::vector<RecordField> fields, Index block_size);
   ~SampleLog();
   SampleLog(const SampleLog&) = delete;
   SampleLog& operator=(const SampleLog&) = delete;
 
-  // Goes back to a checkpoint's samples. Throws InputError if the file no longer holds them.
-  void rewind(Index samples, std::uint64_t checksum);
-  // Starts from the first samples of a finished run's file.
-  void restore(const Hdf5Group& results, Index samples);
+  void start();
+  // Goes on from a checkpoint's samples, and later writes over any that follow them. Throws
+  // InputError if the file no longer holds them.
+  void resume(const LogMark& mark);
+  // Starts from the samples of a finished run's file. Throws InputError if they have changed.
+  void restore(const Hdf5Group& results, const LogMark& mark);
 
   void append(std::span<const double> block);
-  // Makes sure that all is on disk, and returns its checksum.
-  std::uint64_t commit() const;
+  const LogMark& mark() const { return mark_; }
+  // Makes sure that all is on disk.
+  void commit() const;
   void copy_to(const Hdf5Group& results) const;
 
  private:
   std::vector<double> read_samples(Index first, Index count) const;
+  void count(std::span<const double> block);
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
   std::vector<RecordField> fields_;
   Index block_size_;
   Index record_size_ = 0;
-  int descriptor_;
-  Index samples_ = 0;
-  std::uint64_t checksum_ = 0;
+  int descriptor_ = -1;
+  LogMark mark_;
+  // With the last partial block.
+  LogMark end_;
 };
 
 }  // namespace abic

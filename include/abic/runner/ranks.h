@@ -8,8 +8,8 @@ namespace abic {
 
 class Ranks {
  public:
-  // Starts MPI if a launcher started this process. Throws InputError if Slurm started several
-  // tasks that cannot reach each other.
+  // Starts MPI if a launcher started this process. Throws InputError if it started several
+  // that cannot reach each other.
   Ranks();
   ~Ranks();
   Ranks(const Ranks&) = delete;
@@ -25,6 +25,8 @@ class Ranks {
   // The same, but only the root does the work.
   void on_root(const std::function<void()>& work) const;
 
+  // Tells every rank whether `condition` holds on any.
+  bool any(bool condition) const;
   // Gives every rank the root's bytes.
   void broadcast(std::string& bytes) const;
 

@@ -29,6 +29,8 @@ class RunListener {
 
   // The records of the next block, as run_block filled them.
   virtual void keep(std::span<const double> /*records*/) {}
+  // The root took this long to receive and merge some runs of other ranks, and to deal new ones.
+  virtual void merged(std::int64_t /*runs*/, double /*seconds*/) {}
   // The prefix has grown. This is the moment for a checkpoint or a progress line.
   virtual void advanced(const RunState& /*state*/) {}
   // A signal or an error ends the run early, and this is the last chance to save it.
@@ -39,6 +41,8 @@ struct RunGoal {
   std::int64_t samples = 0;
   // If positive, stop sooner, once Experiment::relative_error is this small.
   double precision = 0;
+  // But not before this. Fewer samples cannot be trusted to tell their own standard error.
+  std::int64_t fewest_samples = 500;
 };
 
 // Every rank calls this. Only the root uses `goal`, `state` and `listener`; `state` is empty or an
@@ -47,6 +51,9 @@ struct RunGoal {
 bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal, RunState& state,
                 RunListener& listener);
 
+// The same, for a rank that is not the root.
+bool work_on_blocks(const Ranks& ranks, Experiment& experiment);
+
 // Whether a run in this state has nothing left to do.
 bool meets_goal(const Experiment& experiment, const RunGoal& goal, const RunState& state);
 
@@ -54,7 +61,8 @@ bool meets_goal(const Experiment& experiment, const RunGoal& goal, const RunStat
 std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
                                     std::int64_t samples);
 
-// From now on SIGTERM, SIGINT and SIGUSR1 stop run_blocks in place of ending the process.
+// From now on SIGTERM, SIGINT and SIGUSR1 stop run_blocks in place of ending the process. One that
+// comes before it stops it as it begins.
 void stop_on_signals();
 
 }  // namespace abic

@@ -4,14 +4,20 @@
 #include <optional>
 #include <vector>
 
+#include "abic/runner/run.h"
 #include "abic/runner/runner.h"
-#include "runner/run.h"
 
 namespace abic {
 
 // The root's books: which run to deal next, and the finished prefix. It sends no messages.
 class Ledger {
  public:
+  // A worker holds its next runs before it needs them, because the root answers only between
+  // blocks.
+  static constexpr int RUNS_IN_HAND = 3;
+  // The window: runs that are dealt but not yet in the prefix. The root may hold a tally for each.
+  static constexpr int OPEN_RUNS_PER_RANK = 8;
+
   Ledger(const Experiment& experiment, const RunGoal& goal, int ranks, RunState& state,
          RunListener& listener);
 
@@ -22,6 +28,7 @@ class Ledger {
   bool is_complete() const { return complete_; }
 
  private:
+  bool has_room() const;
   std::int64_t run_length(int rank) const;
   void extend_prefix(Run run);
 
@@ -30,7 +37,6 @@ class Ledger {
   RunState& state_;
   RunListener& listener_;
   std::int64_t next_block_ = 0;
-  // Runs that are dealt but not yet in the prefix.
   std::size_t open_runs_ = 0;
   std::map<std::int64_t, Run> waiting_;
   // For each rank; zero until it has finished a run.

@@ -1,0 +1,119 @@
+#include "abic/io/run_file.h"
+
+#include "abic/io/text_file.h"
+#include "runner/toy_experiment.h"
+#include "support/helpers.h"
+
+namespace abic {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class StoredRun : public testing::Test {
+ protected:
+  static void no_results(const Hdf5Group& /*file*/) {}
+
+  RunFile open(std::int64_t samples) const { return {{path, "toy", false, {}}, layout, samples}; }
+
+  // Goes on to this many samples, and saves them.
+  void run_to(std::int64_t samples, bool finished) const {
+    RunFile file = open(1000);
+    file.begin();
+    ToyExperiment experiment;
+    RunState state = file.stored_state();
+    Witness witness;
+    run_blocks(Ranks(), experiment, {samples}, state, witness);
+    for (std::span<const double> rest = witness.records; !layout.fields.empty() && !rest.empty();) {
+      const std::size_t count = std::min<std::size_t>(rest.size(), ToyExperiment::BLOCK);
+      file.keep(rest.first(count));
+      rest = rest.subspan(count);
+    }
+    if (finished) return file.save_finished(state, no_results);
+    file.save_checkpoint(state, no_results);
+  }
+
+  std::string bytes() const { return read_text_file(path, 1e6); }
+  bool has_side_file() const { return std::filesystem::exists(folder / "run.h5.samples"); }
+
+  ScratchFolder folder;
+  std::filesystem::path path = folder / "run.h5";
+  RunLayout layout = {{{{"seed", "1"}}, {{"problem", Matrix::Identity(2, 2)}}},
+                      ToyExperiment::BLOCK,
+                      2,
+                      {},
+                      "the job",
+                      "AVX-512"};
+};
+
+TEST_F(StoredRun, GivesBackTheStateWithItsPartialBlock) {
+  run_to(80, true);
+  const RunFile file = open(80);
+  EXPECT_TRUE(file.is_finished());
+  EXPECT_EQ(file.stored_state().samples, 80);
+  EXPECT_EQ(file.stored_state().tree.subtrees(), straight_run({80}).tree.subtrees());
+  EXPECT_EQ(file.stored_state().partial, straight_run({80}).partial);
+}
+
+TEST_F(StoredRun, AnotherTextOfTheSameJobGoesOnButMustBeWrittenAgain) {
+  run_to(80, true);
+  layout.job_text = "the job, with a scan";
+  const RunFile file = open(80);
+  EXPECT_EQ(file.stored_state().samples, 80);
+  EXPECT_FALSE(file.is_finished());
+}
+
+TEST_F(StoredRun, RefusesAnotherRunAndSaysWhatDiffers) {
+  run_to(80, true);
+  const std::string before = bytes();
+  const auto refusal = [&](std::int64_t samples) { return refusal_of([&] { open(samples); }); };
+  EXPECT_THAT(refusal(79), HasSubstr("holds 80 samples, more than the 79"));
+  layout.block_size = 8;
+  EXPECT_THAT(refusal(80), HasSubstr("other blocks"));
+  layout.identity.texts["seed"] = "2";
+  EXPECT_THAT(refusal(80), HasSubstr("another seed"));
+  layout.identity.covariances["problem"](0, 1) = 1e-14;
+  EXPECT_THAT(refusal(80), HasSubstr("another seed")) << "rounding is no difference";
+  layout.identity.covariances["problem"](0, 1) = 1e-9;
+  EXPECT_THAT(refusal(80), HasSubstr("another problem"));
+  EXPECT_EQ(bytes(), before);
+}
+
+TEST_F(StoredRun, KeptSamplesPassThroughCheckpointsAndFinishedFiles) {
+  layout.fields = {{"number", {}}};
+  run_to(100, true);
+  const std::string straight = bytes();
+  std::filesystem::remove(path);
+  for (const auto& [samples, finished] :
+       {std::pair(14, false), {30, true}, {70, false}, {100, true}}) {
+    run_to(samples, finished);
+    EXPECT_EQ(has_side_file(), !finished);
+    EXPECT_TRUE(RunFile::keeps_samples(path));
+  }
+  EXPECT_EQ(bytes(), straight);
+  layout.fields.clear();
+  EXPECT_THAT(refusal_of([&] { open(200); }), HasSubstr("holds kept samples"));
+}
+
+TEST_F(StoredRun, StartingAgainToKeepSamplesNeverLeavesFewerInTheFile) {
+  run_to(80, true);
+  const std::string before = bytes();
+  layout.fields = {{"number", {}}};
+  run_to(70, false);
+  EXPECT_EQ(bytes(), before);
+  EXPECT_FALSE(has_side_file());
+  run_to(80, true);
+  EXPECT_THAT(Hdf5File::open(path).dataset("number").shape(), ElementsAre(80));
+}
+
+TEST_F(StoredRun, RemembersEveryVectorTarget) {
+  run_to(14, false);
+  layout.vector_target = "AVX2";
+  EXPECT_THAT(open(80).notes().back(), HasSubstr("last bits may differ"));
+  run_to(28, false);
+  run_to(80, true);
+  EXPECT_EQ(Hdf5File::open(path).text_attribute("vector_target"), "AVX-512, AVX2");
+}
+
+}  // namespace
+}  // namespace abic

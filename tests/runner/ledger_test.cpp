@@ -1,0 +1,168 @@
+#include "abic/runner/ledger.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <bit>
+#include <deque>
+#include <numeric>
+#include <random>
+
+#include "runner/toy_experiment.h"
+
+namespace abic {
+namespace {
+
+// Deals to random ranks of random speeds, and takes the runs back in a random order.
+void play(const RunGoal& goal, int ranks, unsigned seed, RunState& state, Witness& witness,
+          int most_runs = INT32_MAX) {
+  std::mt19937 random(seed);
+  ToyExperiment experiment;
+  Ledger ledger(experiment, goal, ranks, state, witness);
+  std::vector<std::pair<int, Run>> out;
+  while (!ledger.is_complete() && most_runs > 0) {
+    const int rank = static_cast<int>(random() % ranks);
+    std::optional<Run> run = out.empty() || random() % 3 > 0 ? ledger.deal(rank) : std::nullopt;
+    if (run) {
+      RC_ASSERT(std::has_single_bit(static_cast<std::uint64_t>(run->blocks)));
+      RC_ASSERT(run->first_block % run->blocks == 0);
+      out.emplace_back(rank, Run::unpacked(run->packed()));
+      continue;
+    }
+    RC_ASSERT(!out.empty());
+    std::swap(out[random() % out.size()], out.back());
+    const Run result = done(out.back().second, experiment, 0.1 / (1 << random() % 8));
+    ledger.accept(out.back().first, Run::unpacked(result.packed()));
+    out.pop_back();
+    --most_runs;
+  }
+}
+
+std::vector<double> numbers_below(std::int64_t count) {
+  std::vector<double> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+RC_GTEST_PROP(Ledger, AnyOrderOfCompletionGivesTheSameBitsAndRecords, (unsigned seed)) {
+  const RunGoal goal{*rc::gen::inRange(1, 5000)};
+  RunState state;
+  Witness witness;
+  play(goal, *rc::gen::inRange(1, 9), seed, state, witness);
+  RC_ASSERT(state.samples == goal.samples);
+  RC_ASSERT(state.total()[0] == static_cast<double>(goal.samples));
+  RC_ASSERT(state.total() == straight_run(goal).total());
+  RC_ASSERT(witness.records == numbers_below(goal.samples));
+}
+
+RC_GTEST_PROP(Ledger, AnInterruptedOrExtendedRunGivesTheSameBits, (unsigned seed)) {
+  const RunGoal first{*rc::gen::inRange(1, 2500)},
+      second{first.samples + *rc::gen::inRange(0, 2500)};
+  RunState state;
+  Witness witness;
+  play(first, *rc::gen::inRange(1, 9), seed, state, witness, *rc::gen::inRange(1, 100));
+  play(second, *rc::gen::inRange(1, 9), seed + 1, state, witness);
+  RC_ASSERT(state.total() == straight_run(second).total());
+}
+
+RC_GTEST_PROP(Ledger, PrecisionStopsAtOneSampleWhateverHappens, (unsigned seed)) {
+  const std::int64_t needed = *rc::gen::inRange(500, 6000);
+  const RunGoal goal{1'000'000, 1 / std::sqrt(needed)};
+  RunState state;
+  Witness witness;
+  play(goal, *rc::gen::inRange(1, 9), seed, state, witness, *rc::gen::inRange(1, 300));
+  play(goal, *rc::gen::inRange(1, 9), seed + 1, state, witness);
+  RC_ASSERT(state.samples >= needed);
+  RC_ASSERT(state.samples <= needed + needed / 16 + ToyExperiment::BLOCK);
+  RC_ASSERT(state.total() == straight_run(goal).total());
+  RC_ASSERT(witness.records == numbers_below(state.samples));
+}
+
+TEST(Ledger, PrecisionKeepsToTheFewestSamplesAndToTheCap) {
+  EXPECT_EQ(straight_run({.samples = 10'000, .precision = 0.9}).samples, 504);
+  EXPECT_EQ(straight_run({.samples = 10'000, .precision = 1e-9}).samples, 10'000);
+}
+
+// How many runs and samples are dealt while the first run stays out.
+std::pair<int, std::int64_t> dealt_behind_a_stalled_run(const ToyExperiment& experiment,
+                                                        int ranks) {
+  RunState state;
+  RunListener nobody;
+  Ledger ledger(experiment, {1'000'000'000'000}, ranks, state, nobody);
+  const Run stalled = ledger.deal(0).value();
+  int runs = 1;
+  std::int64_t samples = stalled.samples;
+  for (std::optional<Run> run; (run = ledger.deal(1)); ++runs) {
+    samples += run->samples;
+    run->seconds = 1e-6;
+    ledger.accept(1, *run);
+  }
+  EXPECT_EQ(state.samples, 0);
+  ledger.accept(0, stalled);
+  EXPECT_EQ(state.samples, samples);
+  EXPECT_TRUE(ledger.deal(1));
+  return {runs, samples};
+}
+
+TEST(Ledger, TheWindowBoundsWhatWaitsBehindAStalledRun) {
+  ToyExperiment experiment;
+  EXPECT_EQ(dealt_behind_a_stalled_run(experiment, 3).first, 3 * Ledger::OPEN_RUNS_PER_RANK);
+  experiment.numbers_kept = 10'000;
+  const std::int64_t samples = dealt_behind_a_stalled_run(experiment, 10'000).second;
+  EXPECT_LT(samples * experiment.numbers_kept * sizeof(double), 1.01 * (1 << 30));
+}
+
+// The seconds that a run would take, on a simulated clock. Blocks and tallies are those of the
+// paper's job; the root does no blocks, and takes 25 µs for each result.
+double simulated_seconds(const std::vector<double>& speeds, double ideal_seconds) {
+  constexpr double BLOCK_SECONDS = 1e-3, MERGE_SECONDS = 25e-6;
+  const int ranks = static_cast<int>(speeds.size());
+  const double blocks = ideal_seconds * std::reduce(speeds.begin(), speeds.end()) / BLOCK_SECONDS;
+  ToyExperiment experiment;
+  experiment.sums = 5000;
+  experiment.numbers_kept = 0;
+  RunState state;
+  RunListener nobody;
+  Ledger ledger(experiment, {std::llround(blocks) * ToyExperiment::BLOCK}, ranks, state, nobody);
+  std::deque<int> hungry;
+  for (int i = 0; i < ranks * Ledger::RUNS_IN_HAND; ++i) hungry.push_back(i % ranks);
+  std::vector<double> busy_until(ranks);
+  std::multimap<double, std::pair<int, Run>> arrivals;
+  std::mt19937 random(1);
+  std::uniform_real_distribution<double> noise(0.95, 1.05);
+  double now = 0;
+  while (!ledger.is_complete()) {
+    for (std::optional<Run> run; !hungry.empty() && (run = ledger.deal(hungry.front()));) {
+      const int rank = hungry.front();
+      hungry.pop_front();
+      run->seconds =
+          static_cast<double>(run->blocks) * BLOCK_SECONDS / speeds[rank] * noise(random);
+      busy_until[rank] = std::max(busy_until[rank], now) + run->seconds;
+      arrivals.emplace(busy_until[rank], std::pair(rank, *run));
+    }
+    const auto arrival = arrivals.extract(arrivals.begin());
+    now = std::max(now, arrival.key()) + MERGE_SECONDS;
+    ledger.accept(arrival.mapped().first, arrival.mapped().second);
+    hungry.push_back(arrival.mapped().first);
+  }
+  return now;
+}
+
+TEST(Ledger, ARankAtHalfSpeedHoldsNobodyBack) {
+  for (const int ranks : {2, 8, 100}) {
+    std::vector<double> speeds(ranks, 1);
+    speeds.back() = 0.5;
+    EXPECT_LT(simulated_seconds(speeds, 20), 20 * 1.01) << ranks;
+  }
+}
+
+// The prediction of docs/clusters.md.
+TEST(Ledger, ThousandsOfRanksLoseUnderTwoRoundsOfMerges) {
+  for (const auto& [ranks, ideal] : {std::pair(1000, 2.), {1000, 20.}, {10'000, 20.}}) {
+    const double lost = simulated_seconds(std::vector<double>(ranks, 1), ideal) - ideal;
+    EXPECT_LT(lost, 2 * ranks * 25e-6) << ranks;
+  }
+}
+
+}  // namespace
+}  // namespace abic
