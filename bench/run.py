@@ -5,11 +5,12 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
+import adjustment
 import averaging
 import study
 from common import Bench
 
-BENCHMARKS = {**study.BENCHMARKS, **averaging.BENCHMARKS}
+BENCHMARKS = {**study.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS}
 
 
 def main() -> None:

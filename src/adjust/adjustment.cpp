@@ -190,6 +190,9 @@ Adjustment adjust(const Projection& projection, const AdjustmentPlan& plan) {
   if (plan.filter) result.removed = filtered_out(total, d, result.used, *plan.filter);
   result.used = without(result.used, result.removed);
   result.consistency = consistency_of(total, d, result.used);
+  if (!(result.consistency.individual_chi2.maxCoeff() < 1e100)) {
+    throw InputError("the residuals are too large for their uncertainties; check the units");
+  }
 
   const Projection fitted = restricted(projection, result.used);
   const std::vector<Model> models = make_models(plan.models, fitted.responses);

@@ -1,6 +1,11 @@
 #include "abic/covariance/projection.h"
 
+#include <algorithm>
+
+#include "abic/core/batch.h"
 #include "abic/core/error.h"
+
+#include "abic/core/large_matrix.h"
 #include "abic/core/linalg.h"
 #include "abic/covariance/checks.h"
 
@@ -9,6 +14,7 @@ namespace {
 
 // An experiment with less of its variance left, once the others are known, only repeats them.
 constexpr double INDEPENDENT_SHARE = 1e-13;
+constexpr Index STRIP = 48;
 
 void require_positive_definite(const Matrix& base, const Responses& responses) {
   const std::optional<Cholesky> factor = Cholesky::of(base);
@@ -42,6 +48,50 @@ void require_target_variances(const Projection& projection) {
   }
 }
 
+// A benchmark holds few of a library's nuclides, so within one nuclide's columns most rows of G are
+// zero. These are the rows where either matrix is not, or nothing if that would save little.
+std::optional<std::vector<Index>> few_rows_in_use(const MatrixView& one, const MatrixView& other) {
+  const auto is_used = [](const auto& row) { return row[0] != 0 || row.template lpNorm<1>() != 0; };
+  std::vector<Index> used;
+  for (Index i = 0; i < one.rows(); ++i) {
+    if (is_used(one.row(i)) || is_used(other.row(i))) used.push_back(i);
+    if (4 * std::ssize(used) > 3 * one.rows()) return std::nullopt;
+  }
+  return used;
+}
+
+// sum += left right, through the batch kernel, one strip of `right` that fits the cache at a time.
+template <class Right>
+void add_product(const MatrixView& left, const Right& right, Eigen::Ref<Matrix> sum) {
+  Matrix strip, part;
+  for (Index first = 0; first < right.cols(); first += STRIP) {
+    const Index width = std::min(STRIP, right.cols() - first);
+    strip.setZero(right.rows(), batch_width(width));
+    strip.leftCols(width) = right.middleCols(first, width);
+    part.setZero(left.rows(), strip.cols());
+    add_transformed_batch(left, strip, part);
+    sum.middleCols(first, width) += part.leftCols(width);
+  }
+}
+
+template <class Block>
+void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matrix> sum) {
+  const auto used = few_rows_in_use(rows, rows);
+  if (!used) return add_product(rows, block, sum);
+  Matrix part = Matrix::Zero(std::ssize(*used), block.cols());
+  add_product(rows(*used, Eigen::all), block, part);
+  for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
+}
+
+// Adds left right' to the lower triangle, for little more than half the work.
+void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
+  for (Index first = 0; first < lower.rows(); first += STRIP) {
+    const Index below = lower.rows() - first, width = std::min(STRIP, below);
+    add_product(left.bottomRows(below), right.middleRows(first, width).transpose(),
+                lower.block(first, first, below, width));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> numbered_names(const std::string& kind, Index count) {
@@ -57,27 +107,33 @@ Matrix Projection::base() const {
 }
 
 Matrix times_prior(const MatrixView& rows, const Prior& prior) {
-  Matrix product = Matrix::Zero(rows.rows(), rows.cols());
+  Matrix product = large_matrix(rows.rows(), rows.cols());
+  product.setZero();
   prior.for_each_block([&](const PriorBlock& block) {
     const Index height = block.values.rows(), width = block.values.cols();
-    product.middleCols(block.column, width).noalias() +=
-        rows.middleCols(block.row, height) * block.values;
+    add_times_block(rows.middleCols(block.row, height), block.values,
+                    product.middleCols(block.column, width));
     if (block.is_diagonal()) return;
-    product.middleCols(block.row, height).noalias() +=
-        rows.middleCols(block.column, width) * block.values.transpose();
+    add_times_block(rows.middleCols(block.column, width), block.values.transpose(),
+                    product.middleCols(block.row, height));
   });
   return product;
 }
 
 Projection project(const Problem& problem, const Matrix& product) {
-  // Bands of the lower triangle take little more than half the work of the whole product.
-  constexpr Index BAND = 128;
-  const Index size = product.rows();
-  Matrix lower(size, size);
-  for (Index first = 0; first < size; first += BAND) {
-    const Index rows = std::min(BAND, size - first);
-    lower.block(first, 0, rows, first + rows).noalias() =
-        product.middleRows(first, rows) * problem.sensitivity.topRows(first + rows).transpose();
+  constexpr Index PANEL = 256;
+  Matrix lower = Matrix::Zero(product.rows(), product.rows());
+  for (Index first = 0; first < product.cols(); first += PANEL) {
+    const Index width = std::min(PANEL, product.cols() - first);
+    const auto left = product.middleCols(first, width),
+               right = problem.sensitivity.middleCols(first, width);
+    if (const auto used = few_rows_in_use(left, right)) {
+      Matrix part = Matrix::Zero(std::ssize(*used), std::ssize(*used));
+      add_lower(left(*used, Eigen::all), right(*used, Eigen::all), part);
+      lower(*used, *used) += part;
+    } else {
+      add_lower(left, right, lower);
+    }
   }
   return checked_projection(lower.selfadjointView<Eigen::Lower>(), problem.responses);
 }

@@ -181,14 +181,15 @@ NamedMatrix read_symmetric_matrix(const std::filesystem::path& path) {
       }
       table.values = table.values(Eigen::all, columns).eval();
     }
-    return NamedMatrix{std::move(table.row_names), checked_covariance(std::move(table.values))};
+    return NamedMatrix{std::move(table.row_names), checked_symmetric(std::move(table.values))};
   });
 }
 
 Matrix read_experiment_covariance(const std::filesystem::path& path,
                                   const std::vector<std::string>& experiments,
                                   std::vector<std::string>& notes) {
-  return in_order(path, read_symmetric_matrix(path), experiments, false, notes);
+  Matrix ordered = in_order(path, read_symmetric_matrix(path), experiments, false, notes);
+  return with_place(path.string(), [&] { return checked_covariance(std::move(ordered)); });
 }
 
 Matrix read_experiment_correlation(const std::filesystem::path& path,

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "abic/core/error.h"
+#include "abic/core/large_matrix.h"
 #include "abic/core/limits.h"
 #include "abic/covariance/checks.h"
 
@@ -61,7 +62,7 @@ class ProblemReader {
     require_within(experiments, (experiments_ + targets_) * parameters_,
                    "entries with the targets'", limits::MATRIX_ENTRIES);
 
-    Matrix rows(experiments_ + targets_, parameters_);
+    Matrix rows = large_matrix(experiments_ + targets_, parameters_);
     experiments.read_rows(0, experiments_, rows.data());
     targets.read_rows(0, target_shape[0], &rows(experiments_, 0));
     with_place(experiments.place(), [&] { require_finite(rows.topRows(experiments_)); });

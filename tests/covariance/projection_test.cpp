@@ -60,6 +60,17 @@ RC_GTEST_PROP(Projection, Equation17IsEquation12, (std::uint64_t seed)) {
                      (target * of_precision.inverse * target.transpose())(0, 0)) < 1e-9);
 }
 
+TEST(Projection, IsTheSameWhereManyRowsOfGAreZero) {
+  const Matrix prior = random_covariance(700, 1);
+  Problem problem = problem_with(prior, 310, 69, 1);
+  Matrix& rows = problem.sensitivity;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    if (i % 5 != 0) rows.row(i).head(310).setZero();
+    if (i % 2 != 0) rows.row(i).tail(390).setZero();
+  }
+  EXPECT_TRUE(project(problem).joint.isApprox(rows * prior * rows.transpose(), 1e-13));
+}
+
 // Parameters 0, 1 and 4 are correlated and singular, 2 is alone, and 3 has no variance.
 Matrix scattered_prior() {
   const Vector shared{{1, 2, 0, 0, -1}};
