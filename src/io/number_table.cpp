@@ -53,11 +53,17 @@ Index empty_cells_before(const TableRow& row) {
 }
 
 // A damaged row must count as data, or it would be passed over as a title.
-bool is_data(const TableRow& row, Index width) {
-  const Index numbers = row.numbers();
-  const Index filled = row.width() - empty_cells_before(row);
-  return numbers == filled || 2 * numbers >= std::max(width, row.width()) ||
-         (numbers > 0 && row.width() == width && cell_number(row.cells[width - filled]));
+std::vector<TableRow>::const_iterator first_data_row(const std::vector<TableRow>& rows,
+                                                     Index width) {
+  bool follows_header = false;
+  for (auto row = rows.begin(); row != rows.end(); ++row) {
+    const Index numbers = row->numbers();
+    const bool is_mostly_numbers = numbers == row->width() - empty_cells_before(*row) ||
+                                   2 * numbers >= std::max(width, row->width());
+    if (is_mostly_numbers || (numbers > 0 && (row->width() == width || follows_header))) return row;
+    follows_header = row->width() == width;
+  }
+  return rows.end();
 }
 
 // NumPy writes a header as a comment, and then the first row of data would be taken for it.
@@ -80,8 +86,7 @@ Layout layout_of(const std::string& text, const std::string& file) {
   std::vector<TableRow> rows;
   std::ranges::remove_copy_if(with_comments, std::back_inserter(rows), &TableRow::is_comment);
   layout.width = rows.empty() ? 0 : usual_width(rows);
-  auto first =
-      std::ranges::find_if(rows, [&](const TableRow& row) { return is_data(row, layout.width); });
+  auto first = first_data_row(rows, layout.width);
   if (first == rows.end()) throw InputError("{}: has no row of numbers", file);
 
   Index margin = layout.width - 1;
@@ -95,7 +100,7 @@ Layout layout_of(const std::string& text, const std::string& file) {
   if (first == rows.end()) throw InputError("{}: has no row of numbers", file);
   const TableRow* above = first == rows.begin() ? nullptr : &first[-1];
   layout.has_row_names = (above != nullptr && has_empty_corner(*above)) ||
-                         std::none_of(first, rows.end(), [&](const TableRow& row) {
+                         std::none_of(first, rows.cend(), [&](const TableRow& row) {
                            return row.width() <= margin || cell_number(row.cells[margin]);
                          });
   layout.first_line = first->line;

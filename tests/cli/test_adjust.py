@@ -130,11 +130,12 @@ def test_the_adjusted_data_of_an_average_are_those_of_the_mixture(abic):
         assert file["parameters/sd"][()] == approx(np.sqrt(np.diag(posterior)))
         assert file["rows/weight"][:2] == approx([stated["weight"], scale["weight"]])
     assert column(results["experiments"], "residual_after") == approx(d - g @ mean)
-    assert column(results["experiments"], "data_sd_after") ** 2 == approx(np.diag(g @ posterior @ g.T))
+    data_sd = np.sqrt(np.diag(g @ posterior @ g.T))
+    assert column(results["experiments"], "data_sd_after") == approx(data_sd)
     for j, target in enumerate(problem["target_sensitivity"]):
         assert average["variance"][j] == approx(target @ posterior @ target)
         nuclides, reactions, pairs = (
-            [record for record in results[f"uncertainty_by_{kind}"] if record["target"][-1] == f"{j + 1}"]
+            [r for r in results[f"uncertainty_by_{kind}"] if r["target"] == f"target {j + 1}"]
             for kind in ("nuclide", "reaction", "pair"))
         assert {n["zaid"]: n["variance"] for n in nuclides} == approx(
             {z: (target * (posterior @ target))[zaid == z].sum() for z in (92235, 92238)})
@@ -147,7 +148,8 @@ def test_the_adjusted_data_of_an_average_are_those_of_the_mixture(abic):
 def test_a_negative_adjusted_variance_is_flagged(abic):
     write_problem(abic.folder / "p.h5", sensitivity=[[1, 0, 0]] * 3, target_sensitivity=[1, 0, 0],
                   prior_covariance=[[1, 2, 0], [2, 1, 0], [0, 0, -1e-9]], residual=[0.1, 0, 0.2])
-    assert "2 adjusted parameters" in abic.run("adjust", "--problem", "p.h5", "--output", "r.h5").stderr
+    notes = abic.run("adjust", "--problem", "p.h5", "--output", "r.h5").stderr
+    assert "2 adjusted parameters" in notes
     with h5py.File(abic.folder / "r.h5") as file:
         assert list(file["parameters/has_negative_variance"]) == [0, 1, 1]
         assert list(np.isnan(file["parameters/sd"])) == [False, True, True]

@@ -72,7 +72,8 @@ def test_an_absolute_tape_must_be_declared(abic):
 
 
 def test_an_isomer_is_kept_apart(abic):
-    tapes = [Tape(95242, mat, ENERGIES).variances(18, [v, 0]) for mat, v in ((9546, .01), (9547, .04))]
+    tapes = [Tape(95242, 9546, ENERGIES).variances(18, [0.01, 0]),
+             Tape(95242, 9547, ENERGIES).variances(18, [0.04, 0])]
     from_serpent = serpent(ENERGIES, [952420, 952421], ["fission xs"], [[0.1, 0], [0.2, 0]])
     from_scale = sdf_header(ENERGIES, 2) + sdf_profile(95242, 18, [0.1, 0])
     for system in (from_serpent, from_scale + sdf_profile(1095242, 18, [0.2, 0]),
@@ -173,7 +174,7 @@ def write_two(abic, table=CLEAN, **matrices):
 @pytest.mark.parametrize("table", [
     CLEAN,
     "\ufeff" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", ";;\r\n"),
-    "Benchmarks, 2nd set\n\n" + CLEAN.replace("measured_sd", "Measured SD").replace("x\nb", "x\n\nb"),
+    "Benchmarks, 2nd set\n\n" + CLEAN.replace("measured_sd", "Measured SD").replace("\n", "\n\n"),
     CLEAN.replace(",", "\t")[:-2] + "X",
 ], ids=range(4))
 def test_uncertainties_are_relative_to_the_calculated_values(abic, table):

@@ -110,16 +110,18 @@ def test_a_tape_of_several_materials_and_files(abic):
     assert contents["groups"] is None and [m["groups"] for m in contents["materials"]] == [2, 3]
 
 
-@pytest.mark.parametrize("text, kept", [(SDF, 3), (SERPENT, 3), (TAPE, 2)], ids=range(3))
-def test_a_file_cut_after_any_line_is_refused_with_a_line_or_is_whole(abic, text, kept):
+@pytest.mark.parametrize("text, ending", [
+    (SDF, "no such text"), (SERPENT, r"KEFF_SENS = \[.*?\]"), (TAPE, "33102.*9228 0  0"),
+], ids=range(3))
+def test_a_file_cut_after_any_line_is_refused_with_a_line_or_is_whole(abic, text, ending):
     whole, lines = inspect(abic, text), text.splitlines(keepends=True)
-    for count in range(kept, len(lines)):
+    for count in range(3, len(lines)):
         cut = "".join(lines[:count])
-        if "1.0E-02\n];" in cut and cut.count("[") == cut.count("]") or "9228 0  0" in cut[-170:] \
-                and "33102" in cut:
-            assert inspect(abic, cut) == whole
+        path = abic.write("cut", cut).name
+        if re.search(ending, cut, re.DOTALL) and cut.count("[") == cut.count("]"):
+            assert abic.json("inspect", path) == whole
         else:
-            assert re.match(r"abic: cut:\d+: ", abic.refusal("inspect", abic.write("cut", cut).name))
+            assert re.match(r"abic: cut:\d+: ", abic.refusal("inspect", path))
 
 
 @pytest.mark.parametrize("text, old, new, cause", [

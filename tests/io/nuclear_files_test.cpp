@@ -11,8 +11,7 @@ namespace abic {
 namespace {
 
 std::string example(const std::string& name) {
-  const auto root = std::filesystem::path(__FILE__).parent_path() / "../..";
-  return read_text_file(root / "jobs/criticality" / name, 1 << 20);
+  return read_text_file(std::filesystem::path(ABIC_JOBS) / "criticality" / name, 1 << 20);
 }
 
 std::string mutated(std::string text, std::mt19937& random) {

@@ -49,6 +49,8 @@ TEST(NumberTable, NeverDropsARowThatMayBeData) {
       {"1,2,x\n4,5,6\n7,8,9\n", "t.csv:1: column 3 must be a number"},
       {"1,2,3\nx,5,6\n7,8,9\n", "t.csv:2: column 1 must be a number"},
       {"1,2\n4,5,6\n7,8,9\n", "t.csv:1: has 2 cells"},
+      {",a,b\na,nan,1\nb,1,2\n", "t.csv:2: column 2 must be a number"},
+      {",a,b\na,1,\nb,1,2\nc,1,2", "t.csv:2: has 2 cells"},
       {"1,2,3\n4,,6\n", "t.csv:2: column 2 is empty"},
       {"1,2,3\n4,nan,6\n", "t.csv:2: column 2 must be a number"},
       {"1,2,3\n#N/A,5,6\n", "t.csv:2: starts with #"},
