@@ -48,6 +48,12 @@ void keep_lower(Descent& best, const Descent& other) {
   best.unconverged = std::move(unconverged);
 }
 
+void try_start(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent start,
+               Descent& best) {
+  start.known = &best.x;
+  keep_lower(best, descend(solver, optimizer, data, std::move(start)));
+}
+
 // Picks starts one at a time, each the one that rescues the most samples.
 class StartChooser {
  public:
@@ -71,7 +77,8 @@ class StartChooser {
   // The SIMD solver finds the best minima, and tells which start is likely to help most.
   void widen_pool(Index size) {
     for (Index number = pool(); number < size; ++number) {
-      best_ = best_.cwiseMin(ends_.emplace_back(from(number, Optimizer::automatic).objective));
+      ends_.push_back(descend(solver_, Optimizer::automatic, data_, start(number)).objective);
+      best_ = best_.cwiseMin(ends_.back());
       unused_.push_back(number);
     }
   }
@@ -80,7 +87,11 @@ class StartChooser {
     if (unused_.empty()) return;
     const auto next =
         std::ranges::min_element(unused_, {}, [&](Index number) { return misses(ends_[number]); });
-    keep_lower(reached_, from(*next, optimizer_));
+    if (reached_.objective.allFinite()) {
+      try_start(solver_, optimizer_, data_, start(*next), reached_);
+    } else {
+      keep_lower(reached_, descend(solver_, optimizer_, data_, start(*next)));
+    }
     chosen_.push_back(*next);
     unused_.erase(next);
   }
@@ -91,9 +102,8 @@ class StartChooser {
   }
 
  private:
-  Descent from(Index number, Optimizer optimizer) const {
-    Matrix start = std::move(solver_.starts(data_, std::span(&number, 1)).front());
-    return descend(solver_, optimizer, data_, {std::move(start), data_.cols()});
+  Descent start(Index number) const {
+    return {std::move(solver_.starts(data_, std::span(&number, 1)).front()), data_.cols()};
   }
 
   Index misses(const Matrix& end) const {
@@ -123,7 +133,7 @@ Descent descend_from_each(const Solver& solver, Optimizer optimizer, const Matri
                           Index samples, std::vector<Matrix> starts) {
   Descent best = descend(solver, optimizer, data, {std::move(starts.front()), samples});
   for (std::size_t i = 1; i < starts.size(); ++i) {
-    keep_lower(best, descend(solver, optimizer, data, {std::move(starts[i]), samples}));
+    try_start(solver, optimizer, data, {std::move(starts[i]), samples}, best);
   }
   return best;
 }

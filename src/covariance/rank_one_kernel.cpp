@@ -14,6 +14,9 @@ namespace abic::HWY_NAMESPACE {
 // Ranks up to this get code of their own, on the CPUs where speed counts.
 constexpr int UNROLLED_RANKS = HWY_TARGET == HWY_SSE4 || HWY_TARGET >= HWY_EMU128 ? 0 : 8;
 
+// A point is near a minimum if no variance 1 / S_kk differs by more than this share.
+constexpr float NEAR = 0.125;
+
 // One vector of samples, with S = (H + X)⁻¹ and y = S w.
 template <class Real, int RANK>
 class CoordinateLanes {
@@ -33,13 +36,15 @@ class CoordinateLanes {
     // The updates of a sweep gather rounding, so the verdict comes from a fresh inverse.
     for (int sweeps = round_.sweeps;; sweeps = 0) {
       hn::Store(restart(column), d_, &round_.objective(0, column));
-      const Lanes change = largest_change();
+      const Lanes change = hn::IfThenZeroElse(is_near_known(column), largest_change());
       hn::Store(change, d_, &round_.change(0, column));
       Mask live = change > tolerance;
       if (sweeps == 0 || hn::AllFalse(d_, live)) break;
       do {
         live = sweep(live) > tolerance;
+        live = hn::AndNot(is_near_known(column), live);
       } while (--sweeps > 0 && !hn::AllFalse(d_, live));
+      if (round_.holds_zeros) break;
     }
     s_.for_each_index([&](int k) { hn::Store(x_[k], d_, &round_.x(k, column)); });
     if constexpr (std::is_same_v<Real, double>) {
@@ -68,6 +73,16 @@ class CoordinateLanes {
     s_.for_each_index(
         [&](int k) { largest = hn::Max(largest, hn::Abs((stretched(k) - s_(k, k)) / s_(k, k))); });
     return largest;
+  }
+
+  Mask is_near_known(Index column) {
+    if (round_.known == nullptr) return hn::FirstN(d_, 0);
+    Lanes farthest = hn::Zero(d_);
+    s_.for_each_index([&](int k) {
+      const Lanes gap = x_[k] - hn::Load(d_, &(*round_.known)(k, column));
+      farthest = hn::Max(farthest, hn::Abs(gap) * s_(k, k));
+    });
+    return farthest < hn::Set(d_, NEAR);
   }
 
   // Returns the largest change that it made. It goes backwards, since the last term is the new one

@@ -16,8 +16,10 @@ struct CoordinateRound {
   // At most this many. A sample stops once no step would change a variance by `tolerance` of it.
   int sweeps;
   Real tolerance;
-  // Whether the terms that are zero stay so.
+  // If set, the terms that are zero stay so, and the results below mean nothing.
   bool holds_zeros = false;
+  // Optional. A sample that comes close to its x here stops, and reports no change.
+  const BatchOf<Real>* known = nullptr;
 
   // At the x that it leaves: the objective, and the largest such change. One row each.
   BatchOf<Real> objective = {};

@@ -90,8 +90,7 @@ class RankOneSolver : public Solver {
     // get the first chance at the residual, and some minima could not be reached at all.
     for (std::size_t i = 0; i < points.size(); ++i) {
       if (numbers[i] < 2) continue;
-      CoordinateRound<double> round{h_, w, points[i], 1, 0, true};
-      run_round(round);
+      points[i] = single_suffices_ ? settled<float>(w, points[i]) : settled<double>(w, points[i]);
     }
     return points;
   }
@@ -132,6 +131,15 @@ class RankOneSolver : public Solver {
 
  private:
   template <class Real>
+  Matrix settled(const Matrix& w, const Matrix& start) const {
+    const BatchOf<Real> rounded_w = w.cast<Real>();
+    BatchOf<Real> x = start.cast<Real>();
+    CoordinateRound<Real> round{h_, rounded_w, x, 1, 0, true};
+    run_round(round);
+    return x.template cast<double>();
+  }
+
+  template <class Real>
   void run_rounds(const Matrix& w, int rounds, double tolerance, Descent& descent) const {
     std::vector<Index>& samples = descent.unconverged;
     for (int number = 1; number <= rounds && !samples.empty(); ++number) {
@@ -139,6 +147,8 @@ class RankOneSolver : public Solver {
       BatchOf<Real> x = packed<Real>(descent.x, samples);
       CoordinateRound<Real> round{h_, packed_w, x, std::min(MOST_SWEEPS, FIRST_SWEEPS * number),
                                   static_cast<Real>(tolerance)};
+      BatchOf<Real> known;
+      if (descent.known != nullptr) round.known = &(known = packed<Real>(*descent.known, samples));
       run_round(round);
       unpack(x, samples, descent.x);
       unpack(round.objective, samples, descent.objective);

@@ -28,6 +28,8 @@ struct Descent {
   Matrix objective;
   // The samples that have yet to reach a minimum, in rising order.
   std::vector<Index> unconverged;
+  // Optional: minima that earlier starts found. A descent may give up once it is close to one.
+  const Matrix* known = nullptr;
 };
 
 class Solver {
