@@ -42,7 +42,7 @@ Consistency consistency_of(const Matrix& total, const Vector& residual,
   LeaveOneOut& left_out = result.left_out;
   left_out = {residual, total.diagonal()};
   if (d.size() < residual.size()) {
-    const Matrix with_used = total(Eigen::all, used);
+    const Matrix with_used = total(Eigen::indexing::all, used);
     left_out.prediction = with_used * solved;
     left_out.variance -= (with_used * inverse).cwiseProduct(with_used).rowwise().sum();
   }

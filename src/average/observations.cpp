@@ -97,7 +97,7 @@ Matrix binned(const Matrix& samples, Index size) {
 }
 
 Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut)
-    : coordinates_(observations.points.coordinates(Eigen::all, points)),
+    : coordinates_(observations.points.coordinates(Eigen::indexing::all, points)),
       mean_(observations.mean(points)),
       samples_(observations.samples) {
   const Index size = mean_.size();

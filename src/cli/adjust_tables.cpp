@@ -1,6 +1,7 @@
 #include "abic/cli/adjust_tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

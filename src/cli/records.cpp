@@ -1,6 +1,7 @@
 #include "abic/cli/records.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -142,8 +142,8 @@ void apply_floor(Problem& problem, double floor) {
 Matrix prior_loadings(const Problem& problem) {
   Matrix loadings(problem.sensitivity.rows(), problem.parameters());
   for (const Component& component : components_of(*problem.prior, problem.parameters())) {
-    const Matrix sensitivity = problem.sensitivity(Eigen::all, component.members);
-    loadings(Eigen::all, component.members) = Matrix(sensitivity * factor_of(component));
+    const Matrix sensitivity = problem.sensitivity(Eigen::indexing::all, component.members);
+    loadings(Eigen::indexing::all, component.members) = Matrix(sensitivity * factor_of(component));
   }
   return loadings;
 }

@@ -1,6 +1,6 @@
 #include "abic/covariance/synthetic.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <numeric>

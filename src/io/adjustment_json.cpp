@@ -243,7 +243,8 @@ class Summary {
     const Vector sigmas =
         (variance.array() > 0).select(shift.cwiseQuotient(variance.cwiseSqrt()), 0);
     const std::vector<Index> listed = largest(sigmas.cwiseAbs());
-    const Vector reductions = adjustment_.posterior.variance_reductions(h(Eigen::all, listed));
+    const Vector reductions =
+        adjustment_.posterior.variance_reductions(h(Eigen::indexing::all, listed));
     Json records = Json::array();
     for (const Index j : listed) {
       const int group = label_at(labels_.group, j);

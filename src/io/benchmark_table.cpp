@@ -1,6 +1,7 @@
 #include "abic/io/benchmark_table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -179,7 +180,7 @@ NamedMatrix read_symmetric_matrix(const std::filesystem::path& path) {
         throw InputError("has a row \"{}\" but no such column",
                          table.row_names[absent - columns.begin()]);
       }
-      table.values = table.values(Eigen::all, columns).eval();
+      table.values = table.values(Eigen::indexing::all, columns).eval();
     }
     return NamedMatrix{std::move(table.row_names), checked_symmetric(std::move(table.values))};
   });

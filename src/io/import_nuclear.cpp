@@ -1,5 +1,6 @@
 // The import of sensitivity files and covariance tapes.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <set>

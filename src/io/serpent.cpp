@@ -1,5 +1,6 @@
 // Serpent 2's sensitivity output, which is MATLAB text.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "abic/nuclear/data.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,32 @@
+# Everything that builds and runs abic, without root. See docs/install.md.
+name: abic
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake >=3.22
+  - ninja
+  - pkg-config
+  - openmpi
+  - openblas
+  - liblapacke
+  - libblas=*=*openblas
+  - hdf5=*=nompi*
+  - nlopt
+  - cminpack
+  - eigen
+  - libhwy
+  - libboost-devel
+  - tomlplusplus
+  - nlohmann_json
+  - fmt
+  - cereal
+  - xxhash
+  - liblzf
+  # For abic report.
+  - python >=3.9
+  - numpy
+  - h5py
+  - matplotlib-base >=3.6
