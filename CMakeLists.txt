@@ -33,6 +33,7 @@ set_source_files_properties(src/core/version.cpp PROPERTIES
 
 add_executable(abic src/main.cpp)
 target_link_libraries(abic PRIVATE abic_library)
+include(cmake/install.cmake)
 
 if(ABIC_TESTS)
   enable_testing()

@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "abic/cli/commands.h"
+#include "abic/cli/print.h"
+#include "abic/core/error.h"
+#include "abic/io/report_files.h"
+
+namespace abic {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::vector<std::string_view> FORMATS = {"pdf", "png"};
+// The script's statuses.
+constexpr int BAD_INPUT = 2;
+constexpr int UNFIT_PYTHON = 3;
+
+fs::path program_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
+// share/ is beside the program in a build, and beside bin/ in an install.
+fs::path find_script() {
+  const fs::path script = "share/abic/report/__main__.py";
+  for (const fs::path& folder : {program_folder(), program_folder().parent_path()}) {
+    if (fs::exists(folder / script)) return folder / script;
+  }
+  throw RunError("{} is missing; abic can be moved only together with its share folder",
+                 (program_folder().parent_path() / script).string());
+}
+
+// The first that has the libraries draws. One beside abic is that of its package or environment.
+std::vector<std::string> pythons() {
+  if (const char* chosen = std::getenv("ABIC_PYTHON"); chosen != nullptr && *chosen != '\0') {
+    return {chosen};
+  }
+  std::vector<std::string> all = {"python3", "/usr/bin/python3"};
+  if (const fs::path own = program_folder() / "python3"; fs::exists(own)) {
+    std::erase(all, own.string());
+    all.insert(all.begin(), own);
+  }
+  return all;
+}
+
+// The exit status, or nothing if there is no such program.
+std::optional<int> run_process(std::vector<std::string> words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  pid_t child = 0;
+  if (posix_spawnp(&child, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0) {
+    return std::nullopt;
+  }
+  // Ctrl-C ends the child, and we stay to remove the scratch folder.
+  const auto previous = std::signal(SIGINT, SIG_IGN);
+  int status = 0;
+  const bool has_ended = waitpid(child, &status, 0) == child;
+  std::signal(SIGINT, previous);
+  if (has_ended && WIFEXITED(status)) return WEXITSTATUS(status);
+  throw RunError("the drawing was stopped: {}", strsignal(WTERMSIG(status)));
+}
+
+void draw(const fs::path& results, const ReportFiles& files, std::string_view format,
+          const std::string& target) {
+  const fs::path script = find_script();
+  std::vector<std::string> causes;
+  for (const std::string& python : pythons()) {
+    const std::optional<int> status =
+        run_process({python, "-B", script, results, files.scratch(), std::string(format), target});
+    if (status == 0) return;
+    const std::optional<std::string> failure = files.take_failure();
+    if (failure && status == BAD_INPUT) throw InputError("{}: {}", results.string(), *failure);
+    // A stand-in for a Python that is not installed, as pyenv has, ends with 127.
+    if (status && status != UNFIT_PYTHON && status != 127) {
+      throw RunError("{}: cannot be drawn: {}", results.string(),
+                     failure.value_or(fmt::format("{} ended with status {}", python, *status)));
+    }
+    causes.push_back(fmt::format("{}: {}", python, failure.value_or("not found")));
+  }
+  throw RunError(
+      "report needs a Python with matplotlib and h5py ({}); install python3-matplotlib and "
+      "python3-h5py, or name such a Python in ABIC_PYTHON",
+      fmt::join(causes, "; "));
+}
+
+void run_report(const Arguments& arguments) {
+  const fs::path results = arguments.required_operand();
+  const std::optional<std::string> folder = arguments.text("figures");
+  const std::string_view format = FORMATS[arguments.choice("format", FORMATS).value_or(0)];
+  if (arguments.has("format") && !folder) {
+    throw InputError("--format needs --figures, the folder for the files");
+  }
+  const OutputRequest request = arguments.output_request({});
+  const std::string kind = kind_of_results(results);
+  const ReportFiles files(request);
+  draw(results, files, folder ? format : "", arguments.text("target").value_or(""));
+  const auto figures = folder ? files.publish_figures(*folder) : std::vector<std::string>();
+  files.publish_page();
+  if (arguments.has("json")) {
+    return print_json({{"output", request.path.string()}, {"kind", kind}, {"figures", figures}});
+  }
+  if (folder) print_line(fmt::format("The figures and their data are in {}", *folder));
+  print_line(fmt::format("The report is {}", request.path.string()));
+}
+
+}  // namespace
+
+Command report_command() {
+  return {.name = "report",
+          .summary = "Draw any results file as one web page",
+          .operand = "R.h5",
+          .options = {{"output", "PAGE.html", "the page to write"},
+                      {"figures", "FOLDER", "also write each figure there, and its data as CSV"},
+                      {"format", "pdf|png", "of those figures; default pdf"},
+                      {"target", "NAME", "draw this target or observable, not the first few"},
+                      OVERWRITE_OPTION,
+                      JSON_OPTION},
+          .example = "abic report paper.h5 --output paper.html --figures figures",
+          .run_alone = run_report};
+}
+
+}  // namespace abic

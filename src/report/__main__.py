@@ -1,0 +1,58 @@
+"""What `abic report` runs: RESULTS FOLDER FORMAT TARGET, of which the last two may be empty.
+
+It writes page.html and figures/ in the folder or, if it cannot, the cause in failure.txt. An old
+Python must be able to parse this file, so that it can say that it is too old.
+"""
+
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+BAD_INPUT = 2
+UNFIT_PYTHON = 3
+
+
+def require_libraries() -> None:
+    if sys.version_info < (3, 9):
+        raise ImportError("it is older than 3.9")
+    if importlib.import_module("matplotlib").__version_info__ < (3, 6):
+        raise ImportError("its matplotlib is older than 3.6")
+    importlib.import_module("h5py")
+
+
+def main(source: str, folder: Path, figure_format: str, target: str) -> int:
+    def fail(cause: Exception, status: int) -> int:
+        (folder / "failure.txt").write_bytes(str(cause).encode(errors="replace"))
+        return status
+
+    try:
+        require_libraries()
+    except Exception as cause:  # Libraries that do not match each other raise all kinds.
+        return fail(cause, UNFIT_PYTHON)
+
+    from report import adjustment, averaging, closure, study
+    from report.page import Page
+    from report.results import InputError, Results
+
+    kinds = {"study": study, "adjust": adjustment, "average": averaging, "closure": closure}
+    try:
+        results = Results(source, target)
+        kind = kinds[results.attributes["command"]]
+        page = Page(kind.TITLE, results, folder, figure_format)
+        kind.describe(results, page)
+        page.finish()
+    except InputError as cause:
+        return fail(cause, BAD_INPUT)
+    except OSError as cause:
+        return fail(cause, 1)
+    return 0
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Results are replaced whole and never changed, and some cluster file systems have no locks.
+    os.environ.update(HDF5_USE_FILE_LOCKING="FALSE", MPLBACKEND="agg", OPENBLAS_NUM_THREADS="1")
+    sys.path[0] = str(Path(__file__).resolve().parent.parent)
+    sys.exit(main(sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]))

@@ -1,0 +1,124 @@
+"""The page of an adjustment."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from report import adjustment_figures as figures
+from report.page import Page
+from report.results import Group, Results
+from report.text import counted, estimate, estimates, listed, number, numbers, percent, quoted
+
+TITLE = "Adjustment"
+DETAILED_TARGETS = 3
+# A p-value below this is no fit.
+POOR_FIT = 0.01
+
+
+def describe(results: Results, page: Page) -> None:
+    targets = results.texts("target_names")
+    shown = results.in_detail(targets, DETAILED_TARGETS)
+    page.findings(findings(results, shown))
+    tabulate_targets(results["targets"], page)
+    if len(targets) > 1:
+        page.figure("targets", figures.targets(results))
+    page.note_omitted(shown, targets, "target")
+
+    page.heading("Models of the method error")
+    page.figure("models", figures.models(results, shown))
+    tabulate_models(results["rows"], page)
+
+    page.heading("Experiments")
+    page.figure("residuals", figures.residuals(results))
+    tabulate_experiments(results["experiments"], page)
+    page.figure("similarity", figures.similarity(results))
+
+    page.heading("Sources of uncertainty")
+    for target in shown:
+        for kind in ("nuclide", "reaction"):
+            shares = results.records(f"uncertainty_by_{kind}")
+            if shares and targets[target] in shares["target"]:
+                suffix = f"-target{target + 1}" if len(targets) > 1 else ""
+                page.figure(f"uncertainty-by-{kind}{suffix}",
+                            figures.uncertainty(shares, kind, targets[target]))
+
+    if shifts := results.records("largest_shifts"):
+        page.heading("Adjusted parameters")
+        if shifts["group"].any():
+            page.figure("shifts-by-energy", figures.shifts_by_energy(results))
+        page.figure("largest-shifts", figures.largest_shifts(shifts))
+
+
+def findings(results: Results, shown: list[int]) -> Iterator[str]:
+    rows, targets, experiments = results["rows"], results["targets"], results["experiments"]
+    yield (f"The adjustment uses {results['degrees_of_freedom']:,} of "
+           f"{counted(len(experiments['name']), 'experiment')}, and takes its method covariance "
+           f"from {quoted(results['adopted'])}.")
+    for target in shown:
+        shift, sd = 100 * targets["shift"][target], 100 * targets["sd"][target]
+        value = estimate(targets["adjusted"][target], targets["adjusted_sd"][target])
+        yield (f"{quoted(targets['name'][target])} moves by {number(shift, '+.3g')}%, and its "
+               f"uncertainty goes from {number(100 * targets['prior_sd'][target], '.3g')}% to "
+               f"{number(sd, '.3g')}%."
+               + (f" It becomes {value}." if np.isfinite(targets["adjusted"][target]) else ""))
+    best = np.nanargmax(rows["weight"])
+    verdict = " Even it does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
+    yield (f"ABIC prefers {quoted(rows['name'][best])}, with {percent(rows['weight'][best])} of "
+           f"the weight. Its χ² is {number(rows['chi2'][best])}, for a p-value of "
+           f"{number(rows['p_value'][best], '.2g')}.{verdict}")
+    if filtered := results.texts("filtered"):
+        yield f"The χ² filter removed {listed(filtered)}."
+    if not rows["converged"].all():
+        yield (f"The fit of {listed(rows['name'][rows['converged'] == 0])} did "
+               "not converge; its best point is given.")
+    if negative := results["parameters"]["has_negative_variance"].sum():
+        yield (f"The prior covariance is indefinite: {counted(negative, 'adjusted parameter')} "
+               "came out with a negative variance, and without a standard deviation.")
+
+
+def tabulate_targets(targets: Group, page: Page) -> None:
+    columns = {
+        "target": targets["name"],
+        "shift (%)": numbers(100 * targets["shift"], "+.4f"),
+        "sd before (%)": numbers(100 * targets["prior_sd"], ".4f"),
+        "sd after (%)": numbers(100 * targets["sd"], ".4f"),
+    }
+    if np.isfinite(targets["calculated"]).any():
+        columns["calculated"] = numbers(targets["calculated"], ".6g")
+        columns["adjusted"] = estimates(targets["adjusted"], targets["adjusted_sd"])
+    page.table("Targets", columns)
+
+
+def tabulate_models(rows: Group, page: Page) -> None:
+    page.table("Models", {
+        "model": rows["name"],
+        "q": rows["q"],
+        "ABIC": numbers(rows["abic"], ".2f"),
+        "weight": map(percent, rows["weight"]),
+        "χ²": numbers(rows["chi2"], ".2f"),
+        "p": numbers(rows["p_value"], ".2g"),
+    })
+    terms = [(row, k) for row, q in enumerate(rows["q"]) for k in range(q)]
+    if terms:
+        page.table("Fitted θ", {
+            "model": [rows["name"][row] for row, _ in terms],
+            "term": [rows["theta_labels"][term] for term in terms],
+            "θ": numbers(rows["theta"][term] for term in terms),
+        }, texts=2, folded=True)
+
+
+def tabulate_experiments(experiments: Group, page: Page) -> None:
+    def column(value: str, sd: str) -> list[str]:
+        return estimates(100 * experiments[value], 100 * experiments[sd])
+
+    page.table("Experiments, with χ² and predictions under the stated method covariance", {
+        "experiment": experiments["name"],
+        "status": experiments["status"],
+        "residual (%)": column("residual", "residual_sd"),
+        "after (%)": column("residual_after", "residual_after_sd"),
+        "predicted by the others (%)": column("left_out_prediction", "left_out_sd"),
+        "own χ²": numbers(experiments["individual_chi2"], ".2f"),
+        "Δχ²": numbers(experiments["delta_chi2"], ".2f"),
+    }, texts=2)

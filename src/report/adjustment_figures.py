@@ -1,0 +1,207 @@
+"""The figures of an adjustment."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from report import drawing, text
+from report.drawing import BLUE, GREY, PALE
+from report.page import Chart, Columns, joined
+from report.results import Array, Group, Results
+
+# Of a ranking.
+DRAWN = 15
+ENERGY_PANELS = 6
+# With more targets than this, their similarities are a coloured table.
+SIMILARITY_PANELS = 3
+
+
+def _columns(records: Group, *keys: str, rows: Array | slice = slice(None)) -> Columns:
+    return {key: records[key][rows] for key in keys}
+
+
+def _before_and_after(axes: Axes, before: tuple[Array, Array],
+                      after: tuple[Array, Array]) -> list[tuple[Any, str]]:
+    """Each is the values and their standard deviations, as fractions."""
+    y = np.arange(1, len(after[0]) + 1)
+    axes.axvline(0, color=GREY, lw=0.8)
+    return [
+        (drawing.points(axes, 100 * before[0], y - 0.19, 1, xerr=100 * before[1],
+                        markerfacecolor="white"), "before adjustment"),
+        (drawing.points(axes, 100 * after[0], y + 0.19, 0, xerr=100 * after[1]), "after"),
+    ]
+
+
+def targets(results: Results) -> Chart:
+    records = results["targets"]
+    figure, (axes,) = drawing.list_panels(records["name"], "target", ["shift (%)"], pitch=0.26)
+    drawing.legend(figure, _before_and_after(
+        axes, (np.zeros_like(records["shift"]), records["prior_sd"]),
+        (records["shift"], records["sd"])))
+    return Chart(figure, "The shift of each target, with its standard deviation before and after.",
+                 lambda: _columns(records, "name", "shift", "prior_sd", "sd"))
+
+
+def models(results: Results, shown: list[int]) -> Chart:
+    rows, names = results["rows"], results["target_names"]
+    y = drawing.places(rows["name"])
+    figure, (weights, *grid) = drawing.list_panels(
+        rows["name"], "model", ["ABIC weight (%)"] + ["shift (%)"] * len(shown), pitch=0.26)
+    weights.barh(y, 100 * np.nan_to_num(rows["weight"]), 0.65, color=BLUE)
+    adopted = rows["name"] == results["adopted"]
+    for axes, target in zip(grid, shown):
+        for style, own in enumerate([~adopted, adopted]):
+            drawing.points(axes, 100 * rows["shift"][own, target], y[own], style,
+                           xerr=100 * rows["sd"][own, target])
+        drawing.title(axes, names[target])
+    return Chart(
+        figure,
+        "The weight of each model, and the shift and standard deviation that it gives. The square "
+        "marks the adopted one. An ensemble's rows have no weight of their own.",
+        lambda: {**_columns(rows, "name", "abic", "weight"),
+                 **{f"{key} of {names[target]}": rows[key][:, target]
+                    for target in shown for key in ("shift", "sd")}})
+
+
+def residuals(results: Results) -> Chart:
+    records = results["experiments"]
+    names = [name if status == "used" else f"{name} ({status})"
+             for name, status in zip(records["name"], records["status"])]
+    figure, (axes,) = drawing.list_panels(
+        names, "experiment", ["(measured − calculated) / calculated (%)"], pitch=0.22, top=0.5)
+    axes.tick_params(axis="x", labeltop=len(names) > 40)
+    drawing.legend(figure, _before_and_after(
+        axes, (records["residual"], records["residual_sd"]),
+        (records["residual_after"], records["residual_after_sd"])))
+    return Chart(
+        figure,
+        "The residuals before and after adjustment. A bar is one standard deviation of the "
+        "experiment, the method and the parameters together.",
+        lambda: _columns(records, "name", "status", "residual", "residual_sd", "residual_after",
+                         "residual_after_sd"))
+
+
+def similarity(results: Results) -> Chart:
+    names, target_names = results["experiment_names"], results["target_names"]
+    c_k, e = results["similarity"], results["similarity_e"]
+    caption = ("The similarity of each experiment to each target. c_k is the correlation of their "
+               "calculated values that the prior covariance causes.")
+    if len(target_names) > SIMILARITY_PANELS:
+        figure = drawing.table_map(c_k, names, "experiment", target_names, "c_k", cmap="viridis_r",
+                                   vmax=1)
+    else:
+        caption += " E is the cosine between their sensitivities."
+        figure, grid = drawing.list_panels(names, "experiment", ["similarity"] * len(target_names),
+                                           pitch=0.18, top=0.55)
+        y = drawing.places(names)
+        for target, axes in enumerate(grid):
+            entries = [(drawing.points(axes, c_k[:, target], y), "c_k"),
+                       (drawing.points(axes, e[:, target], y, 1, markerfacecolor="none"), "E")]
+            drawing.title(axes, target_names[target])
+        drawing.legend(figure, entries)
+    return Chart(figure, caption, lambda: {
+        "experiment": np.repeat(names, len(target_names)),
+        "target": np.tile(target_names, len(names)), "c_k": c_k.ravel(), "e": e.ravel()})
+
+
+def uncertainty(shares: Group, kind: str, target: str) -> Chart:
+    own = np.flatnonzero(shares["target"] == target)
+    names = shares["name"][own[:DRAWN]]
+    figure, (axes,) = drawing.list_panels(
+        names, kind, ["signed root of the share of the variance (%)"], pitch=0.26)
+    entries = []
+    for key, offset, colour, name in [("prior_variance", -0.19, PALE, "before adjustment"),
+                                      ("variance", 0.19, BLUE, "after")]:
+        variance = shares[key][own[:DRAWN]]
+        roots = 100 * np.copysign(np.sqrt(np.abs(variance)), variance)
+        entries.append((axes.barh(drawing.places(names) + offset, roots, 0.38, color=colour), name))
+    axes.axvline(0, color=GREY, lw=0.8)
+    drawing.legend(figure, entries)
+    return Chart(
+        figure,
+        f"The largest uncertainties of {text.quoted(target)}, by {kind}. The shares add up to its "
+        "variance, and an anticorrelation can make one negative.",
+        lambda: _columns(shares, "name", "prior_variance", "variance", rows=own))
+
+
+def _reaction_curve(results: Results, record: int) -> dict[str, Array]:
+    """All groups of the reaction of this entry of the largest shifts, by rising energy."""
+    parameters, shifts = results["parameters"], results["largest_shifts"]
+    is_own = parameters["group"] > 0
+    for key in ("zaid", "isomer", "mt"):
+        if key in parameters:
+            is_own &= parameters[key] == shifts[key][record]
+    own = np.flatnonzero(is_own)
+    own = own[np.argsort(parameters["group"][own])]
+    curve = {"reaction": np.full(len(own), shifts["name"][record], object),
+             **{key: parameters[key][own] for key in ("group", "shift", "prior_sd", "sd")}}
+    if "group_boundaries" in results:
+        curve["low_energy"] = results["group_boundaries"][curve["group"] - 1]
+        curve["high_energy"] = results["group_boundaries"][curve["group"]]
+    return curve
+
+
+def _steps(curve: dict[str, Array]) -> Array:
+    """Three places for each group: its ends, and then NaN if a gap follows."""
+    low, high = curve["group"] - 0.5, curve["group"] + 0.5
+    if "low_energy" in curve:
+        high = curve["high_energy"]
+        # A group may reach down to zero, which a log scale cannot.
+        low = np.where(curve["low_energy"] > 0, curve["low_energy"], high / 100)
+    is_followed = np.append(np.diff(curve["group"]) == 1, False)
+    return np.column_stack([low, high, np.where(is_followed, high, np.nan)]).ravel()
+
+
+def shifts_by_energy(results: Results) -> Chart:
+    shifts = results["largest_shifts"]
+    first_records: dict[str, int] = {}
+    for record in np.flatnonzero(shifts["group"]):
+        first_records.setdefault(shifts["name"][record], record)
+    curves = [_reaction_curve(results, record)
+              for record in list(first_records.values())[:ENERGY_PANELS]]
+    figure, grid = drawing.panels(len(curves), min(2, len(curves)), 1.8, top=0.6)
+    for axes, curve in zip(grid, curves):
+        x = _steps(curve)
+        shift, prior, sd = (100 * np.repeat(curve[key], 3) for key in ("shift", "prior_sd", "sd"))
+        entries = [
+            (axes.fill_between(x, -prior, prior, color="#E2E2E2", lw=0), "sd before adjustment"),
+            (axes.fill_between(x, shift - sd, shift + sd, color=PALE, alpha=0.7, lw=0), "sd after"),
+            (axes.plot(x, shift, color=BLUE)[0], "shift"),
+        ]
+        axes.axhline(0, color=GREY, lw=0.8)
+        # A threshold reaction has nothing to show below its threshold.
+        uncertain = x[(prior > 0) & np.isfinite(x)]
+        if "low_energy" in curve:
+            drawing.log_scale(axes, "x", uncertain)
+        else:
+            drawing.plain_ticks(axes.xaxis, 6, whole=True)
+        axes.set(xlabel="energy (eV)" if "low_energy" in curve else "group, by rising energy",
+                 ylabel="change (%)", xlim=(uncertain.min(), uncertain.max()))
+        drawing.title(axes, curve["reaction"][0])
+    drawing.legend(figure, entries)
+    return Chart(figure, "The reactions that moved most for their uncertainty, against energy."
+                 + _note_negative(np.concatenate([curve["sd"] for curve in curves])),
+                 lambda: joined(curves))
+
+
+def _note_negative(sd: Array) -> str:
+    return (" Where the sd after adjustment is absent, the variance came out negative."
+            if np.isnan(sd).any() else "")
+
+
+def largest_shifts(shifts: Group) -> Chart:
+    names = [f"{name}, group {group}" if group else name
+             for name, group in zip(shifts["name"][:DRAWN], shifts["group"])]
+    shift, prior, sd = (shifts[key][:DRAWN] for key in ("shift", "prior_sd", "sd"))
+    figure, (sigmas, change) = drawing.list_panels(
+        names, "parameter", ["shift / standard deviation before", "change (%)"], pitch=0.26)
+    sigmas.barh(drawing.places(names), shifts["shift_in_sigmas"][:DRAWN], 0.65, color=BLUE)
+    sigmas.axvline(0, color=GREY, lw=0.8)
+    drawing.legend(figure, _before_and_after(change, (np.zeros_like(shift), prior), (shift, sd)))
+    return Chart(figure, "The parameters that moved most for their uncertainty. Groups count from "
+                 "the lowest energy." + _note_negative(sd),
+                 lambda: _columns(shifts, "name", "group", "low_energy", "high_energy", "shift",
+                                  "shift_in_sigmas", "prior_sd", "sd"))

@@ -1,0 +1,97 @@
+"""The page of a closure test."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from report import drawing
+from report.page import Chart, Page
+from report.results import Array, Group, Results
+from report.text import counted, estimate, estimates, number, percent, quoted
+
+TITLE = "Closure test of model averaging"
+DETAILED_OBSERVABLES = 6
+
+
+def describe(results: Results, page: Page) -> None:
+    rows = results["rows"]
+    names = list(dict.fromkeys(rows["observable"]))
+    shown = results.in_detail(names, DETAILED_OBSERVABLES)
+    page.findings([
+        f"{counted(results.attributes['samples'], 'synthetic data set')} of each size were drawn "
+        f"from a known truth with seed {results['seed']}, and each was averaged over "
+        f"{counted(results['candidates'], 'candidate')}.",
+        "An average can be trusted where its bias is small beside its error, its stated error "
+        "is near the real one, and its 95% interval holds the truth 95% of the time.",
+    ])
+    page.note_omitted(shown, names, "observable")
+    for position, name in enumerate(names):
+        own = np.flatnonzero(rows["observable"] == name)
+        page.heading(f"Observable {quoted(name)}")
+        page.findings(findings(rows, own))
+        if position in shown:
+            page.figure(f"closure{position + 1}", against_size(rows, own))
+        tabulate(rows, own, page)
+
+
+def findings(rows: Group, own: Array) -> Iterator[str]:
+    size = rows["size"][own].max()
+    yield f"Its true value is {number(rows['truth'][own[0]], '.8g')}."
+    for row in own[rows["size"][own] == size]:
+        yield (f"With {size:,} samples in a data set, {rows['criterion'][row]} has a bias of "
+               f"{estimate(rows['bias'][row], rows['bias_se'][row])} and an rms error of "
+               f"{number(rows['rms_error'][row], '.3g')}. It states "
+               f"{number(rows['mean_total'][row], '.3g')}, and covers the truth "
+               f"{percent(rows['coverage95'][row])} of the time.")
+
+
+def tabulate(rows: Group, own: Array, page: Page) -> None:
+    def column(key: str, scale: float = 1) -> list[str]:
+        return estimates(scale * rows[key][own], scale * rows[key + "_se"][own])
+
+    page.table("By criterion and size", {
+        "criterion": rows["criterion"][own],
+        "size": rows["size"][own],
+        "bias": column("bias"),
+        "rms error": column("rms_error"),
+        "stated error": column("mean_total"),
+        "coverage (%)": column("coverage95", 100),
+        "failed": rows["failed"][own],
+        "failed fits": rows["failed_fits"][own],
+    })
+
+
+def against_size(rows: Group, own: Array) -> Chart:
+    figure, grid = drawing.panels(4, 2, 2.0, top=0.4, gap=(1.05, 0.65))
+    quantities = [("bias", "bias", 1), ("coverage95", "coverage (%)", 100),
+                  ("rms_error", "rms error", 1), ("mean_total", "mean stated error", 1)]
+    criteria, sizes = list(dict.fromkeys(rows["criterion"][own])), np.unique(rows["size"][own])
+    # Criteria often agree, so each stands a little to one side.
+    stagger = max(sizes[-1] / sizes[0], 2) ** 0.015
+    for axes, (key, name, scale) in zip(grid, quantities):
+        entries = []
+        for style, criterion in enumerate(criteria):
+            line = own[rows["criterion"][own] == criterion]
+            line = line[np.argsort(rows["size"][line])]
+            x = rows["size"][line] * stagger ** (style - (len(criteria) - 1) / 2)
+            entries.append((drawing.points(axes, x, scale * rows[key][line], style, linestyle="-",
+                                           linewidth=0.8, yerr=scale * rows[key + "_se"][line]),
+                            criterion))
+        drawing.log_scale(axes, "x", sizes)
+        if len(sizes) <= 7:
+            axes.set_xticks(sizes, [str(size) for size in sizes])
+        axes.set(xlabel="N, the samples in a data set", ylabel=name)
+    grid[0].axhline(0, color=drawing.GREY, linestyle="--", lw=1)
+    entries.append((grid[1].axhline(95, color=drawing.GREY, linestyle="--", lw=1), "ideal"))
+    errors = np.concatenate([rows["rms_error"][own], rows["mean_total"][own]])
+    if (errors > 0).all():
+        for axes in grid[2:]:
+            drawing.log_scale(axes, "y", errors)
+            axes.set_ylim(errors.min() / 1.3, errors.max() * 1.3)
+    drawing.legend(figure, entries)
+    return Chart(figure, f"The average of {quoted(rows['observable'][own[0]])} against the size of "
+                 "a data set. Bias and errors are in the observable's units, and bars are standard "
+                 "errors. The lower panels have the same scale, and ideally the same curves.",
+                 lambda: {key: rows[key][own] for key in rows.names()})
