@@ -79,7 +79,7 @@ void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matr
   const auto used = few_rows_in_use(rows, rows);
   if (!used) return add_product(rows, block, sum);
   Matrix part = Matrix::Zero(std::ssize(*used), block.cols());
-  add_product(rows(*used, Eigen::all), block, part);
+  add_product(rows(*used, Eigen::indexing::all), block, part);
   for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
 }
 
@@ -129,7 +129,7 @@ Projection project(const Problem& problem, const Matrix& product) {
                right = problem.sensitivity.middleCols(first, width);
     if (const auto used = few_rows_in_use(left, right)) {
       Matrix part = Matrix::Zero(std::ssize(*used), std::ssize(*used));
-      add_lower(left(*used, Eigen::all), right(*used, Eigen::all), part);
+      add_lower(left(*used, Eigen::indexing::all), right(*used, Eigen::indexing::all), part);
       lower(*used, *used) += part;
     } else {
       add_lower(left, right, lower);
