@@ -76,14 +76,14 @@ TEST(NuclearFiles, MutatedTapesAreReadOrRefused) {
 }
 
 TEST(NuclearFiles, MutatedTablesAreReadOrRefused) {
-  const ScratchFolder folder;
   expect_results_or_refusals("benchmarks.csv", [&](const std::string& text) {
-    const Table table = Table::read(folder.write("t.csv", text), {"name", "measured"});
+    const Table table = Table::read(ScratchFolder().write("t.csv", text), {"name", "measured"});
     for (Index row = 0; row < table.rows(); ++row) table.number(row, table.column("measured"));
   });
   expect_results_or_refusals("correlations.csv", [&](const std::string& text) {
-    EXPECT_TRUE(read_number_table(folder.write("t.csv", text)).values.allFinite());
-    refusal_of([&] { read_sample_table(folder / "t.csv"); });
+    const ScratchFolder folder;
+EXPECT_TRUE(read_number_table(folder.write("t.csv", text)).values.allFinite());
+ refusal_of([&] { read_sample_table(folder / "t.csv"); });
   });
 }
 

@@ -19,6 +19,7 @@ inline constexpr std::int64_t EXPERIMENTS = 10'000;
 inline constexpr std::int64_t TARGETS = 5'000;
 inline constexpr std::int64_t PARAMETERS = 5'000'000;
 inline constexpr std::int64_t ENERGY_GROUPS = 20'000;
+inline constexpr std::int64_t COVARIANCE_GROUPS = 5'000;
 inline constexpr std::int64_t COVARIANCE_MODELS = 1'000;
 // A study keeps about 2 rows² + 100 rows sums for each target.
 inline constexpr std::int64_t TALLY_ENTRIES = 20'000'000;
