@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "abic/cli/print.h"
+#include "abic/core/text.h"
 
 namespace abic {
 
@@ -47,12 +48,7 @@ void print_facts(const Json& object) {
     std::string text =
         value.is_boolean() ? (value.get<bool>() ? "yes" : "no") : number_text(value, "{:.10g}");
     if (value.is_string()) text = value;
-    if (value.is_array()) {
-      const std::vector<std::string> names = value;
-      text = fmt::format(
-          "{}{}", fmt::join(names.begin(), names.begin() + std::min(SHOWN, names.size()), ", "),
-          names.size() > SHOWN ? fmt::format(" and {} more", names.size() - SHOWN) : "");
-    }
+    if (value.is_array()) text = some_of(value, SHOWN);
     std::string key = member.key();
     std::ranges::replace(key, '_', ' ');
     print_line(fmt::format("{:<23}{}", key, text));

@@ -21,6 +21,17 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
+std::string some_of(const std::vector<std::string>& names, std::size_t shown,
+                    std::string_view quote) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(shown, names.size()); ++i) {
+    text.append(i == 0 ? "" : ", ").append(quote).append(names[i]).append(quote);
+  }
+  if (names.size() > shown)
+    text.append(" and ").append(std::to_string(names.size() - shown)).append(" more");
+  return text;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;

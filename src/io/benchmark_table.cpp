@@ -18,12 +18,8 @@ const std::vector<std::string_view> COLUMNS = {"name",        "sensitivity", "me
                                                "measured_sd", "calculated",  "calculated_sd",
                                                "group",       "residual"};
 
-// A few of many names, for a message.
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t SHOWN = 5;
-  return fmt::format(
-      "\"{}\"{}", fmt::join(names.begin(), names.begin() + std::min(SHOWN, names.size()), "\", \""),
-      names.size() > SHOWN ? fmt::format(" and {} more", names.size() - SHOWN) : "");
+std::string quoted_names(const std::vector<std::string>& names) {
+  return some_of(names, 5, "\"");
 }
 
 void note_unused_columns(const Table& table, const std::filesystem::path& path,
@@ -35,7 +31,7 @@ void note_unused_columns(const Table& table, const std::filesystem::path& path,
   std::erase(unused, "");
   if (unused.empty()) return;
   notes.push_back(fmt::format("{}: the columns {} are not used; those in use are named {}",
-                              path.string(), some_of(unused), fmt::join(COLUMNS, ", ")));
+                              path.string(), quoted_names(unused), fmt::join(COLUMNS, ", ")));
 }
 
 Benchmark benchmark_in(const Table& table, Index row, const std::filesystem::path& folder) {
@@ -99,16 +95,16 @@ Matrix in_order(const std::filesystem::path& path, const NamedMatrix& matrix,
   // With names left over on both sides, one is likely to be misspelt.
   if (!absent.empty() && (!is_correlation || !unused.empty())) {
     throw InputError(
-        "{}: has no row for {}{}", path.string(), some_of(absent),
-        unused.empty() ? "" : fmt::format(", and the table has no {}", some_of(unused)));
+        "{}: has no row for {}{}", path.string(), quoted_names(absent),
+        unused.empty() ? "" : fmt::format(", and the table has no {}", quoted_names(unused)));
   }
   if (!absent.empty()) {
     notes.push_back(fmt::format("{}: has no row for {}, taken as uncorrelated", path.string(),
-                                some_of(absent)));
+                                quoted_names(absent)));
   }
   if (!unused.empty()) {
     notes.push_back(fmt::format("{}: {} not in the table of experiments, and left out",
-                                path.string(), some_of(unused)));
+                                path.string(), quoted_names(unused)));
   }
   Matrix ordered = Matrix::Identity(r, r);
   ordered(to, to) = matrix.values(from, from);

@@ -82,13 +82,17 @@ class SdfReader {
     throw text_.unexpected(word, what);
   }
 
-  // The file lists them from the highest energy down, and ends a line after them.
-  Vector group_values(Index size, std::string_view what) {
-    Vector values(size);
-    for (double& value : values.reverse()) value = real(what);
+  void end_list(Index size) {
     if (const std::string_view extra = trimmed(text_.line()); !extra.empty()) {
       throw text_.unexpected(extra, fmt::format("the line to end after {} values", size));
     }
+  }
+
+  // The file lists them from the highest energy down.
+  Vector group_values(Index size, std::string_view what) {
+    Vector values(size);
+    for (double& value : values.reverse()) value = real(what);
+    end_list(size);
     return values;
   }
 
@@ -155,14 +159,30 @@ class SdfReader {
     return *unit == 0 && *region == 0;
   }
 
+  // Of numbers that are not needed, only the form is checked. SCALE may write NaN for a deviation.
+  void require_number(std::string_view word, std::string_view what) const {
+    if (parse_number(word) || fortran_real(word) || lower_case(word).ends_with("nan")) return;
+    throw text_.unexpected(word, what);
+  }
+
+  void skip_numbers(std::string_view line, std::size_t most) const {
+    const auto words = words_of(line);
+    for (std::size_t i = 0; i < std::min(most, words.size()); ++i)
+      require_number(words[i], "a number");
+  }
+
   void read_profile() {
     const Heading heading = read_heading();
     const bool is_total = heading.zone ? *heading.zone == 0 : read_whether_total();
-    if (!heading.zone) filled_line();
+    if (!heading.zone) skip_numbers(filled_line(), 2);
     const double sum = real("a profile's sum over groups");
-    text_.line();
+    skip_numbers(text_.line(), 4);
     const Vector values = group_values(groups_, "a sensitivity");
-    if (!heading.zone) group_values(groups_, "the standard deviation of a sensitivity");
+    if (!heading.zone) {
+      for (Index i = 0; i < groups_; ++i)
+        require_number(text_.word(), "the standard deviation of a sensitivity");
+      end_list(groups_);
+    }
     if (!is_total) return;
     // Converters that do not compute the sum leave a zero, and some print only five digits.
     if (sum != 0 && std::abs(values.sum() - sum) > 2e-4 * values.lpNorm<1>() + 1e-10) {

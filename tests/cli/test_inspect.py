@@ -57,9 +57,9 @@ def test_sdf_of_the_one_dimensional_sequence(abic):
     assert (inspect(abic, text)["k"], inspect(abic, text)["k_sd"]) == (0.99, None)
 
 
-def test_sdf_exponents_of_three_digits(abic):
+def test_sdf_exponents_of_three_digits_and_deviations_that_are_nan(abic):
     text = sdf(ENERGIES, {(92235, 18): [0.3, 0]}).replace("0.000000E+00  3.0", "1.000000-100  3.0")
-    assert integrals(abic, text) == approx({(922350, 18): 0.3})
+    assert integrals(abic, text.replace("3.000000E-03", "NaN")) == approx({(922350, 18): 0.3})
 
 
 def test_serpent_latent_generations_and_other_responses_are_passed_over(abic):
@@ -128,6 +128,8 @@ def test_a_file_cut_after_any_line_is_refused_with_a_line_or_is_whole(abic, text
     (SDF, "3.000000E-01\n", "3.0000X0E-01\n", "file:11: expected a sensitivity"),
     (SDF, "3.000000E-01\n", "8.000000E-01\n", "file:7: this profile's groups sum to 0.9"),
     (SDF, "3.000000E-01\n", "NaN\n", "file:11:"),
+    (SDF, "3.000000E-03\n", "3.0?\n", "file:12: expected the standard deviation"),
+    (SDF, "E+00      0      0", "E+0?      0      0", "file:9: expected a number"),
     (SDF, "2.000000E+07  1.000000E+00  1.000000E-05", "1E-05 1 2E+07", "must fall"),
     (SDF, " 2 number of neutron", " 999999999 number of neutron", "the limit"),
     (SDF, "      0      0\n  0.0", "     -1      0\n  0.0", "only for single mixtures"),
