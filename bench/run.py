@@ -7,10 +7,13 @@ from pathlib import Path
 
 import adjustment
 import averaging
+import drawing
 import study
 from common import Bench
 
-BENCHMARKS = {**study.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS}
+BENCHMARKS = {
+    **study.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS, **drawing.BENCHMARKS
+}
 
 
 def main() -> None:

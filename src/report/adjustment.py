@@ -64,10 +64,12 @@ def findings(results: Results, shown: list[int]) -> Iterator[str]:
                f"{number(sd, '.3g')}%."
                + (f" It becomes {value}." if np.isfinite(targets["adjusted"][target]) else ""))
     best = np.nanargmax(rows["weight"])
-    verdict = " Even it does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
-    yield (f"ABIC prefers {quoted(rows['name'][best])}, with {percent(rows['weight'][best])} of "
-           f"the weight. Its χ² is {number(rows['chi2'][best])}, for a p-value of "
-           f"{number(rows['p_value'][best], '.2g')}.{verdict}")
+    verdict = " It does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
+    if len(rows["name"]) > 1:
+        yield (f"ABIC prefers {quoted(rows['name'][best])}, with {percent(rows['weight'][best])} "
+               "of the weight.")
+    yield (f"Under {quoted(rows['name'][best])}, χ² is {number(rows['chi2'][best])}, with a "
+           f"p-value of {number(rows['p_value'][best], '.2g')}.{verdict}")
     if filtered := results.texts("filtered"):
         yield f"The χ² filter removed {listed(filtered)}."
     if not rows["converged"].all():

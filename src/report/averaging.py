@@ -15,7 +15,7 @@ from report.text import counted, estimate, estimates, number, numbers, percent, 
 
 TITLE = "Model average"
 DETAILED_OBSERVABLES = 6
-DRAWN_CANDIDATES = 5000
+DRAWN_CANDIDATES = 100_000
 TABULATED_CANDIDATES = 20
 DRAWN_SERIES = 12
 PARTS = ["mean", "statistical", "systematic", "total"]
@@ -25,8 +25,7 @@ def describe(results: Results, page: Page) -> None:
     names = results.texts("observables")
     shown = results.in_detail(names, DETAILED_OBSERVABLES)
     page.findings(findings(results, [names[position] for position in shown]))
-    if averages := results.records("averages"):
-        tabulate_averages(averages, page, names)
+    tabulate_averages(results["averages"], page, names)
     page.heading("Candidates")
     page.note_omitted(shown, names, "observable")
     for position in shown:
@@ -136,9 +135,9 @@ def candidates_chart(results: Results, name: str) -> Chart:
     entries: list[tuple[Any, str]] = []
     for style, (group, own) in enumerate(groups):
         faint, strong = (own[~heavy[own]], own[heavy[own]]) if is_crowded else (own[:0], own)
-        drawing.points(top, x[faint], mean[faint], style, markersize=1.5, color="#B5B5B5")
-        entries.append((drawing.points(top, x[strong], mean[strong], style, yerr=sd[strong],
-                                       **({"ecolor": PALE} if len(strong) > 500 else {})), group))
+        drawing.points(top, x[faint], mean[faint], style, markersize=1.5, color="#999", zorder=2.05)
+        marks = drawing.points(top, x[strong], mean[strong], style, yerr=sd[strong])
+        entries.append((marks, group))
         for edge, beyond, marker in [(0.98, mean[own] > high, "^"), (0.02, mean[own] < low, "v")]:
             drawing.points(top, x[own[beyond]], np.full(beyond.sum(), edge), style, marker=marker,
                            markerfacecolor="none", transform=top.get_xaxis_transform())
@@ -151,7 +150,7 @@ def candidates_chart(results: Results, name: str) -> Chart:
     top.set(ylabel=text.label(name, 20), ylim=(low, high) if low < high else None)
     middle.set(ylabel="weight (%)", ylim=(0, 110 * weights.max()))
     bottom.set(ylabel="p-value", ylim=(0, 1), xlabel=label)
-    margin = 0.04 * np.ptp(x) or 1
+    margin = np.ptp(x) * max(0.04, 0.5 / len(x)) or 1
     for axes in (top, middle, bottom):
         axes.set_xlim(x.min() - margin, x.max() + margin)
         drawing.plain_ticks(axes.xaxis, 10, whole=np.ptp(x) >= 2)
@@ -171,7 +170,8 @@ def candidates_chart(results: Results, name: str) -> Chart:
         "p-value. The band is the average with its total error.",
         "Open triangles point to estimates off the scale."
         * bool(((mean > high) | (mean < low))[drawn].any()),
-        "Grey points have under 1% of the largest weight." * (is_crowded and not heavy.all()),
+        "Grey points have under 1% of the largest weight."
+        * (is_crowded and not heavy[drawn].all()),
         f"These are the {len(drawn):,} heaviest." * (len(drawn) < len(weights)),
     ])), data)
 

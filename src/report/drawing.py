@@ -16,6 +16,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
@@ -152,8 +153,10 @@ def points(axes: Axes, x: Array, y: Array, style: int = 0, **options: Any) -> An
     usual: dict[str, Any] = {
         "color": COLOURS[style], "marker": MARKERS[style], "linestyle": "none",
         "markersize": 2 if crowded else 4.5, "elinewidth": 0.4 if crowded else 1.1,
-        "rasterized": len(x) > 500,
     }
+    if len(x) > 500:
+        # The bars merge into a band, over which the points must still show.
+        usual.update(rasterized=True, ecolor=[(3 + part) / 4 for part in to_rgb(COLOURS[style])])
     return axes.errorbar(x, y, **{**usual, **options})
 
 

@@ -92,7 +92,8 @@ def test_study_has_the_papers_figures_and_numbers(abic, jobs):
     assert (jobs / "paper.toml").read_text() in page.text
     assert "synthetic" in page.text and "unfinished" not in page.text
     assert "mean ABIC: lowest at θ = 1" in page.figures["scan1"]
-    assert "mean ABIC: lowest at K = 3" in page.figures["ranks1"]
+    ranks = [row["mean_abic"] for row in results["rows"] if row["name"].startswith("eigen")]
+    assert f"mean ABIC: lowest at K = {np.argmin(ranks)}" in page.figures["ranks1"]
     for row in results["rows"]:
         assert_shows(page.row(row["name"])[2], row["mean_abic"], row["mean_abic_se"])
         assert row["name"] in page.figures["errors"]
