@@ -84,6 +84,12 @@ Spectrum spectrum_of(Matrix symmetric) {
   return {std::move(values), symmetric.colwise().reverse()};
 }
 
+Spectrum spectrum_of(const Matrix& symmetric, const Cholesky& base) {
+  Spectrum spectrum = spectrum_of(base.whiten(base.whiten(symmetric).transpose()));
+  spectrum.vectors = spectrum.vectors * base.whitener();
+  return spectrum;
+}
+
 Vector eigenvalues_of(Matrix symmetric) {
   return diagonalise('N', symmetric);
 }

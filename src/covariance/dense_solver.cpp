@@ -168,9 +168,7 @@ class DenseSolver : public Solver {
 
  private:
   Term scaled(const Term& term, double unit) const {
-    Matrix values = Matrix::Zero(scale_.size(), scale_.size());
-    term.add_to(values, unit);
-    values = scale_.asDiagonal() * values * scale_.asDiagonal();
+    const Matrix values = unit * (scale_.asDiagonal() * term.dense() * scale_.asDiagonal());
     if (values.isDiagonal(0)) return {Term::Shape::diagonal, values.diagonal().transpose(), {}};
     return {Term::Shape::dense, values, {}};
   }

@@ -132,6 +132,12 @@ void require_room(const std::vector<ModelSpec>& specs, Index experiments) {
 
 }  // namespace
 
+Matrix Term::dense() const {
+  Matrix matrix = Matrix::Zero(values.cols(), values.cols());
+  add_to(matrix, 1);
+  return matrix;
+}
+
 void Term::add_to(Matrix& sum, double theta) const {
   if (theta == 0) return;
   if (shape == Shape::rank_one)

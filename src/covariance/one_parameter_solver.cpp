@@ -131,14 +131,11 @@ Vector grid_for(const Vector& spectrum) {
 class OneParameterSolver : public Solver {
  public:
   OneParameterSolver(const Projection& projection, const FixedAdjustment& base, const Term& term) {
-    Matrix matrix = Matrix::Zero(projection.experiments(), projection.experiments());
-    term.add_to(matrix, 1);
-    const Cholesky& factor = base.factor();
-    const Spectrum spectrum = spectrum_of(factor.whiten(factor.whiten(matrix).transpose()));
+    const Spectrum spectrum = spectrum_of(term.dense(), base.factor());
     units_ = Vector::Constant(1, 1 / spectrum.values[0]);
     const Index rank = (spectrum.values.array() * units_[0] > 1e-15).count();
     spectrum_ = spectrum.values.head(rank) * units_[0];
-    basis_ = spectrum.vectors.topRows(rank) * factor.whitener();
+    basis_ = spectrum.vectors.topRows(rank);
     const Matrix cross = (basis_ * projection.cross()).transpose();
     shift_loss_ = -cross;
     variance_gain_ = cross.cwiseAbs2();

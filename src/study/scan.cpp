@@ -12,16 +12,23 @@ ScanResults run_scan(const Scan& scan, const Model& model, const Projection& pro
   }
   ScanResults results{model.name, Vector(scan.points), Vector(scan.points),
                       Matrix(scan.points, projection.targets())};
-  const Matrix& true_root = ideal.factor().lower();
+  // In the basis W in which A is the identity and B is diagonal, F⁻¹ is diagonal for every θ.
+  const Cholesky base = Cholesky::of(projection.base()).value();
+  const Spectrum spectrum = spectrum_of(model.terms.front().dense(), base);
+  const Matrix true_root = spectrum.vectors * ideal.factor().lower();
+  const Eigen::ArrayXd true_variances = true_root.rowwise().squaredNorm();
+  const Matrix cross = (spectrum.vectors * projection.cross()).transpose();
+  const Matrix ideal_response = ideal.gain() * ideal.factor().lower();
   for (Index point = 0; point < scan.points; ++point) {
     const double way =
         static_cast<double>(point) / static_cast<double>(std::max<Index>(1, scan.points - 1));
-    results.theta[point] = std::pow(scan.from, 1 - way) * std::pow(scan.to, way);
-    Matrix total = projection.base();
-    model.add_to(total, results.theta.segment(point, 1));
-    const FixedAdjustment held(projection, std::move(total));
-    results.mean_abic[point] = held.constant() + held.factor().whiten(true_root).squaredNorm() + 2;
-    const Matrix miss = Matrix(held.gain() - ideal.gain()) * true_root;
+    const double theta = std::pow(scan.from, 1 - way) * std::pow(scan.to, way);
+    const Eigen::ArrayXd held = 1 + theta * spectrum.values.array().max(0);
+    results.theta[point] = theta;
+    results.mean_abic[point] =
+        likelihood_constant(base) + (held.log() + true_variances / held).sum() + 2;
+    const Matrix gain = cross * held.inverse().matrix().asDiagonal();
+    const Matrix miss = gain * true_root - ideal_response;
     results.u.row(point) = ideal.variance() + miss.rowwise().squaredNorm();
   }
   return results;

@@ -39,8 +39,10 @@ void Study::prepare() {
 std::int64_t Study::choose_block_size() const {
   Index numbers = setup_.projection.experiments();
   for (const Model& model : models_) numbers += model.q() + 4 * setup_.projection.targets();
+  // Each block pays for a whole tally, so a large tally calls for large blocks.
+  const double room = std::max(BLOCK_NUMBERS, 4 * static_cast<double>(statistics_.tally_size()));
   const double most = std::min(BLOCK_CYCLES / (fitter_.cost() + sampler_.cost()),
-                               BLOCK_NUMBERS / static_cast<double>(numbers));
+                               room / static_cast<double>(numbers));
   std::int64_t size = LARGEST_BLOCK;
   while (size > BATCH_STEP && static_cast<double>(size) > most) size = (size - BATCH_STEP) / 2;
   return size;

@@ -61,8 +61,7 @@ struct DenseFit {
     variance = projection.prior_variance() -
                Matrix(cross.transpose() * Matrix(plain.inverse * cross)).diagonal();
     for (Index k = 0; k < model.q(); ++k) {
-      Matrix term = Matrix::Zero(d.size(), d.size());
-      model.terms[k].add_to(term, 1);
+      const Matrix term = model.terms[k].dense();
       const double trace = term.cwiseProduct(plain.inverse).sum();
       const double slope = 1 - z.dot(term * z) / trace;
       steepest = std::max(steepest, std::abs(std::min(slope, theta[k] * trace)));

@@ -39,6 +39,8 @@ struct Spectrum {
 };
 
 Spectrum spectrum_of(Matrix symmetric);
+// The solutions of symmetric w = λ base w, with the w in rows and scaled so that w' base w = 1.
+Spectrum spectrum_of(const Matrix& symmetric, const Cholesky& base);
 Vector eigenvalues_of(Matrix symmetric);
 
 // The covariance scaled to a unit diagonal. A zero variance leaves a zero row and column.

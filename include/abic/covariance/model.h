@@ -20,6 +20,7 @@ struct Term {
   // What θ_k is the size of: an experiment, a group, a matrix or an eigenvector.
   std::string label;
 
+  Matrix dense() const;
   void add_to(Matrix& sum, double theta) const;
   Vector times(const Vector& vector) const;
   // tr(symmetric B).
