@@ -10,7 +10,9 @@ namespace {
 
 const std::string PRIOR = "prior_covariance";
 // Its rows are long enough for efficient reads, and a few tiles take little memory.
-constexpr Index TILE = 1024;
+constexpr Index TILE = 720;
+// Processing a library leaves some variances this far below zero, as a share of their neighbours.
+constexpr double VARIANCE_ROUNDING = 1e-8;
 
 // A dataset that holds a square on M's diagonal or a rectangle above it.
 struct StoredBlock {
@@ -21,8 +23,13 @@ struct StoredBlock {
 // Goes through one dataset in tiles, and skips those that are zero.
 class TileReader {
  public:
-  TileReader(Hdf5Dataset dataset, const StoredBlock& block, const Prior::Visitor& visit)
-      : dataset_(std::move(dataset)), block_(block), visit_(visit), deviations_(block.rows) {}
+  TileReader(Hdf5Dataset dataset, const StoredBlock& block, bool is_library,
+             const Prior::Visitor& visit)
+      : dataset_(std::move(dataset)),
+        block_(block),
+        is_library_(is_library),
+        visit_(visit),
+        deviations_(block.rows) {}
 
   void read_all() {
     const bool is_diagonal = block_.row == block_.column;
@@ -44,7 +51,8 @@ class TileReader {
     const bool is_zero = is_all_zero(tile);
     with_place(dataset_.place(), [&] {
       if (is_symmetric && row == column) {
-        tile = checked_symmetric(std::move(tile), row);
+        tile = is_library_ ? checked_symmetric(std::move(tile), row)
+                           : checked_covariance(std::move(tile), row, VARIANCE_ROUNDING);
         deviations_.segment(row, rows) = tile.diagonal().cwiseAbs().cwiseSqrt();
       } else if (!is_zero) {
         require_finite(tile, row, column);
@@ -62,6 +70,7 @@ class TileReader {
 
   Hdf5Dataset dataset_;
   const StoredBlock& block_;
+  bool is_library_;
   const Prior::Visitor& visit_;
   Vector deviations_;
 };
@@ -72,8 +81,11 @@ class PriorInFile : public Prior {
       : file_(std::move(file)), blocks_(std::move(blocks)) {}
 
   void for_each_block(const Visitor& visit) const override {
+    // A negative variance is a mistake in a user's own M, but an evaluated library is used as
+    // given.
+    const bool is_library = file_.text_attribute("command") == "import";
     for (const StoredBlock& block : blocks_) {
-      TileReader(file_.dataset(block.path), block, visit).read_all();
+      TileReader(file_.dataset(block.path), block, is_library, visit).read_all();
     }
   }
 

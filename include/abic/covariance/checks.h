@@ -13,11 +13,10 @@ void require_finite(const MatrixView& values, Index row = 0, Index column = 0);
 void require_mirror(const Matrix& upper, const Matrix& lower, const Vector& row_deviations,
                     const Vector& column_deviations, Index row, Index column);
 
-// Finite and symmetric; the result is exactly so. That is all that M need be, since real libraries
-// are indefinite.
+// Finite and symmetric; the result is exactly so.
 Matrix checked_symmetric(Matrix values, Index origin = 0);
-// And with no negative variance.
-Matrix checked_covariance(Matrix values);
+// And with no variance that is negative by more than `rounding` of the largest.
+Matrix checked_covariance(Matrix values, Index origin = 0, double rounding = 0);
 
 // Negative eigenvalues that the rounding of a typed table explains become zero.
 Matrix without_negative_eigenvalues(Matrix covariance);
