@@ -181,8 +181,8 @@ class TapeReader {
     if (grid.l1 < 1 || grid.n1 - 1L != grid.l1)
       throw text_.unexpected(card_, "the number of groups");
     if (grid.l1 > limits::COVARIANCE_GROUPS) {
-      throw text_.error(
-          card_, fmt::format("the number of groups is above {}, the limit", limits::COVARIANCE_GROUPS));
+      throw text_.error(card_, fmt::format("the number of groups is above {}, the limit",
+                                           limits::COVARIANCE_GROUPS));
     }
     const Vector& energies = material.boundaries = list(grid.n1);
     if (energies[0] < 0 ||

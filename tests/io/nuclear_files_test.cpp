@@ -82,8 +82,8 @@ TEST(NuclearFiles, MutatedTablesAreReadOrRefused) {
   });
   expect_results_or_refusals("correlations.csv", [&](const std::string& text) {
     const ScratchFolder folder;
-EXPECT_TRUE(read_number_table(folder.write("t.csv", text)).values.allFinite());
- refusal_of([&] { read_sample_table(folder / "t.csv"); });
+    EXPECT_TRUE(read_number_table(folder.write("t.csv", text)).values.allFinite());
+    refusal_of([&] { read_sample_table(folder / "t.csv"); });
   });
 }
 

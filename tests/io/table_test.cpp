@@ -20,8 +20,7 @@ TEST(NumberTable, EveryWayOfSavingGivesTheSameNumbers) {
   const Matrix expected{{1.5, -2, 3e-4}, {4, 0.25, 6}};
   for (const std::string text : {
            "1.5,-2,3e-4\n4,0.25,6",
-           "\xEF\xBB\xBF"
-           "1,5;-2;3E-4\r\n4;0,25;6\r\n",
+           "\uFEFF1,5;-2;3E-4\r\n4;0,25;6\r\n",
            "1.5\t-2\t3D-4\r4\t.25\t6\r",
            "  1,5   \u22122 \t0,0003 \n\n  4 0,25 6\n",
            "\"1,5\",-2,3e-4\n4,\"0,25\",6\n",
