@@ -107,6 +107,15 @@ void Hdf5Object::set_attribute(const std::string& name, std::int64_t value) cons
   writing(H5Awrite(attribute, H5T_NATIVE_INT64, &value));
 }
 
+void Hdf5Object::set_guarded_attribute(const std::string& name, const std::string& value) const {
+  const Hdf5Handle type(H5Tcopy(H5T_C_S1));
+  H5Tset_size(type, value.size() + 1);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  const Hdf5Handle attribute(
+      writing(H5Acreate2(handle_, name.c_str(), type, space_of({}), H5P_DEFAULT, H5P_DEFAULT)));
+  writing(H5Awrite(attribute, type, value.c_str()));
+}
+
 std::string hdf5_version() {
   unsigned major = 0, minor = 0, release = 0;
   H5get_libversion(&major, &minor, &release);

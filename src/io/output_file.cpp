@@ -162,6 +162,7 @@ void OutputFile::write(const std::function<void(const Hdf5Group&)>& fill) const 
     Hdf5File file = Hdf5File::create(draft, name());
     file.set_attribute("program", "abic");
     file.set_attribute("command", command_);
+    file.set_guarded_attribute("abic_command", command_);
     file.set_attribute("version", program_version());
     file.set_attribute("format_version", FORMAT_VERSION);
     fill(file);
@@ -170,12 +171,12 @@ void OutputFile::write(const std::function<void(const Hdf5Group&)>& fill) const 
 }
 
 std::optional<std::string> command_that_wrote(const Hdf5File& file) {
-  if (file.text_attribute("program") != "abic") return std::nullopt;
-  if (file.integer_attribute("format_version") > FORMAT_VERSION) {
+  std::optional<std::string> command = file.text_attribute("abic_command");
+  if (command && file.integer_attribute("format_version") > FORMAT_VERSION) {
     throw InputError("{}: was written by a later version of abic, {}", file.place(),
                      file.text_attribute("version").value_or(""));
   }
-  return file.text_attribute("command");
+  return command;
 }
 
 }  // namespace abic

@@ -1,5 +1,7 @@
 #include "abic/io/run_file.h"
 
+#include <xxhash.h>
+
 #include <bit>
 
 #include "abic/core/error.h"
@@ -14,6 +16,10 @@ bool same_but_for_rounding(const Matrix& stored, const Matrix& present) {
   return ((stored - present).array().abs() <= tolerance.array()).all();
 }
 
+std::int64_t text_checksum(const std::string& text) {
+  return static_cast<std::int64_t>(XXH3_64bits(text.data(), text.size()));
+}
+
 void require_identity(const Hdf5Group& stored, const RunIdentity& identity) {
   for (const auto& [name, matrix] : identity.covariances) {
     if (!stored.has(link_name(name)) ||
@@ -22,8 +28,7 @@ void require_identity(const Hdf5Group& stored, const RunIdentity& identity) {
     }
   }
   for (const auto& [name, text] : identity.texts) {
-    if (!stored.has(link_name(name)) ||
-        stored.dataset(link_name(name)).read_strings() != std::vector{text}) {
+    if (stored.integer_attribute(name) != text_checksum(text)) {
       throw InputError("was written with another {}", name);
     }
   }
@@ -117,7 +122,7 @@ void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
   }
   state_ = std::move(stored);
   was_finished_ = file.integer_attribute("finished") == 1;
-  has_same_job_ = file.dataset("job").read_strings() == std::vector{layout_.job_text};
+  has_same_job_ = checkpoint.integer_attribute("job_checksum") == text_checksum(layout_.job_text);
   // A run that was killed as it finished leaves its side file behind.
   log_is_spare_ = kept_samples && was_finished_;
   stored_mark_ = {
@@ -127,7 +132,7 @@ void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
     log_.emplace(log_path(), layout_.fields, layout_.block_size).resume(stored_mark_);
   }
   notes_.push_back(fmt::format("{} holds {} samples already", output_.name(), state_.samples));
-  note_vector_target(file.text_attribute("vector_target").value_or(""));
+  note_vector_target(checkpoint.text_attribute("vector_target").value_or(""));
 }
 
 void RunFile::note_vector_target(const std::string& stored) {
@@ -172,9 +177,13 @@ void RunFile::save(const RunState& state, bool finished, const ResultWriter& wri
     checkpoint.set_attribute("samples", state.samples);
     checkpoint.set_attribute("block_size", layout_.block_size);
     checkpoint.set_attribute("checksum", state_checksum(tallies, state.samples));
+    checkpoint.set_attribute("job_checksum", text_checksum(layout_.job_text));
+    checkpoint.set_guarded_attribute("vector_target", layout_.vector_target);
     checkpoint.set_attribute("keeps_samples", log_ ? 1 : 0);
     const Hdf5Group identity = checkpoint.create_group("identity");
-    for (const auto& [name, text] : layout_.identity.texts) identity.write(link_name(name), text);
+    for (const auto& [name, text] : layout_.identity.texts) {
+      identity.set_attribute(name, text_checksum(text));
+    }
     for (const auto& [name, matrix] : layout_.identity.covariances) {
       identity.write(link_name(name), matrix);
     }

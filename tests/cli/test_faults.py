@@ -183,6 +183,15 @@ def test_a_damaged_checkpoint_or_side_file_is_refused_and_left_alone(abic):
     assert_ends_as_a_straight_run(abic, *KINDS["kept"])
 
 
+def test_damaged_texts_which_hdf5_does_not_check_are_never_read(abic):
+    stopped(abic, *KINDS["closure"])
+    data = bytearray((abic.folder / "out.h5").read_bytes())
+    heap = data.index(b"GCOL")
+    data[heap + 16:heap + 400] = random.Random(1).randbytes(384)
+    abic.write("out.h5", bytes(data))
+    assert_ends_as_a_straight_run(abic, *KINDS["closure"])
+
+
 def test_damaged_samples_in_a_finished_file_are_not_extended(abic):
     abic.run(*KINDS["kept"], *OUT)
     path = abic.folder / "out.h5"

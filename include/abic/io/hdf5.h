@@ -51,6 +51,9 @@ class Hdf5Object {
   std::optional<std::int64_t> integer_attribute(const std::string& name) const;
   void set_attribute(const std::string& name, const std::string& value) const;
   void set_attribute(const std::string& name, std::int64_t value) const;
+  // As a string of fixed length, which lies under HDF5's checksums. Other strings do not, and
+  // reading a damaged one can crash the library; but h5py gives them as text, and these as bytes.
+  void set_guarded_attribute(const std::string& name, const std::string& value) const;
 
  protected:
   // These return HDF5's answer, or throw if it is negative.
