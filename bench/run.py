@@ -8,11 +8,13 @@ from pathlib import Path
 import adjustment
 import averaging
 import drawing
+import ranks
 import study
 from common import Bench
 
 BENCHMARKS = {
-    **study.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS, **drawing.BENCHMARKS
+    **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
+    **drawing.BENCHMARKS,
 }
 
 
