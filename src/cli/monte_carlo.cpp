@@ -6,6 +6,7 @@
 #include "abic/cli/progress.h"
 #include "abic/core/batch.h"
 #include "abic/core/limits.h"
+#include "abic/runner/share.h"
 
 namespace abic {
 namespace {
@@ -145,6 +146,15 @@ class Recorder : public RunListener {
   Stopwatch since_checkpoint_;
 };
 
+void adopt_stored_block_size(const Arguments& arguments, const Ranks& ranks,
+                             Experiment& experiment) {
+  if (!arguments.has("output") || arguments.has("overwrite")) return;
+  Index size = 0;
+  ranks.on_root([&] { size = RunFile::block_size(*arguments.text("output")); });
+  share(ranks, size);
+  if (size > 0) experiment.set_block_size(size);
+}
+
 bool vector_targets_differ(const Ranks& ranks) {
   std::string of_root = vector_target();
   ranks.broadcast(of_root);
@@ -182,6 +192,7 @@ void apply_sampling_options(const Arguments& arguments, RunGoal& goal, std::uint
 
 ExitStatus run_monte_carlo(const Arguments& arguments, const Ranks& ranks, Experiment& experiment,
                            const MonteCarloRun& run) {
+  adopt_stored_block_size(arguments, ranks, experiment);
   if (arguments.has("dry-run")) {
     ranks.on_root([&] { print_dry_run(arguments, experiment, run); });
     return ExitStatus::done;

@@ -144,13 +144,15 @@ Json describe_hdf5(const std::filesystem::path& path) {
   Json datasets = Json::array();
   list_datasets(file, "/", datasets);
   const bool has_rows = file.has_group("rows") && file.has("rows/name");
-  return {{"kind", "results"},
-          {"command", *command},
-          {"version", file.text_attribute("version").value_or("")},
-          {"format_version", file.integer_attribute("format_version").value_or(0)},
-          {"row_names",
-           has_rows ? file.dataset("rows/name").read_strings() : std::vector<std::string>()},
-          {"datasets", std::move(datasets)}};
+  Json contents = {{"kind", file.integer_attribute("finished") == 0 ? "checkpoint" : "results"},
+                   {"command", *command},
+                   {"version", file.text_attribute("version").value_or("")},
+                   {"format_version", file.integer_attribute("format_version").value_or(0)},
+                   {"row_names", has_rows ? file.dataset("rows/name").read_strings()
+                                          : std::vector<std::string>()},
+                   {"datasets", std::move(datasets)}};
+  if (file.has("checkpoint")) contents["samples"] = file.integer_attribute("samples").value_or(0);
+  return contents;
 }
 
 }  // namespace

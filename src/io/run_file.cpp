@@ -9,6 +9,8 @@
 namespace abic {
 namespace {
 
+constexpr Index LARGEST_BLOCK = 1 << 16;
+
 bool same_but_for_rounding(const Matrix& stored, const Matrix& present) {
   if (stored.rows() != present.rows() || stored.cols() != present.cols()) return false;
   const Vector deviation = present.diagonal().cwiseAbs().cwiseSqrt();
@@ -68,6 +70,15 @@ RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout) {
   return {TallyTree(blocks, std::move(subtrees)), std::move(partial), samples};
 }
 
+std::int64_t stored_number(const std::filesystem::path& path, const std::string& name) {
+  try {
+    return Hdf5File::open(path).group("checkpoint").integer_attribute(name).value_or(0);
+  } catch (const InputError&) {
+    // RunFile's constructor says what is wrong with a file, if there is one.
+    return 0;
+  }
+}
+
 }  // namespace
 
 RunFile::RunFile(const OutputRequest& request, RunLayout layout, std::int64_t samples)
@@ -92,12 +103,12 @@ void RunFile::reading_stored_run(const std::function<void(const Hdf5File&)>& rea
 }
 
 bool RunFile::keeps_samples(const std::filesystem::path& path) {
-  try {
-    return Hdf5File::open(path).group("checkpoint").integer_attribute("keeps_samples") == 1;
-  } catch (const InputError&) {
-    // The constructor says what is wrong with a file, if there is one.
-    return false;
-  }
+  return stored_number(path, "keeps_samples") == 1;
+}
+
+Index RunFile::block_size(const std::filesystem::path& path) {
+  const Index size = stored_number(path, "block_size");
+  return size > 0 && size <= LARGEST_BLOCK ? size : 0;
 }
 
 std::filesystem::path RunFile::log_path() const {

@@ -58,8 +58,9 @@ def test_another_study_is_refused_and_nothing_changes(abic, is_finished):
     abic.run(*KINDS["kept"], *OUT) if is_finished else stopped(abic, *KINDS["kept"])
     abic.write("models.toml", STUDY.replace("rank = 2", "rank = 3"))
     for name in ("sensitivity", "experiment_covariance", "method_covariance"):
-        with h5py.File(abic.write(f"{name}.h5", (abic.folder / "problem.h5").read_bytes()), "r+") as f:
-            f[name][...] *= 1 + 1e-7
+        copy = abic.write(f"{name}.h5", (abic.folder / "problem.h5").read_bytes())
+        with h5py.File(copy, "r+") as file:
+            file[name][...] *= 1 + 1e-7
     before = files_in(abic.folder)
     study = (*KINDS["study"], "--samples", ENDLESS)
     for words, cause in (
@@ -75,7 +76,7 @@ def test_another_study_is_refused_and_nothing_changes(abic, is_finished):
         (KINDS["closure"], "was not written by abic closure"),
     ):
         message = abic.refusal(*words, *OUT)
-        assert message.startswith("abic: out.h5: ") and cause in message and "--overwrite" in message
+        assert re.fullmatch(f"abic: out.h5: .*{cause}.*--overwrite", message)
         assert files_in(abic.folder) == before
     assert abic.json(*KINDS["study"], "--seed", 2, *OUT, "--overwrite")["resumed_from"] == 0
     assert not (abic.folder / "out.h5.samples").exists()

@@ -1,5 +1,6 @@
 """Signals, kills, full disks and damaged files. ABIC_KILLS=120 asks for the long run of kills."""
 
+import contextlib
 import ctypes
 import os
 import random
@@ -31,7 +32,9 @@ def test_a_signal_saves_the_run_and_gives_status_75(abic, kind, number, ranks, t
     with under_way(abic, *KINDS[kind], *EVERY_TIME, ranks=ranks) as process:
         ids = rank_ids(process)
         for each in {"all": ids, "last": ids[-1:], "launcher": [process.pid]}[target]:
-            os.kill(each, number)
+            # The first signal can end them all before the last is sent.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(each, number)
         status, messages = ending(process)
     assert status == 75
     assert f"stopped with {saved_samples(abic.folder / 'out.h5')} of {ENDLESS}" in messages[-1]
@@ -166,8 +169,9 @@ def test_a_damaged_checkpoint_or_side_file_is_refused_and_left_alone(abic):
     stopped(abic, *KINDS["kept"])
     sound = files_in(abic.folder)
     file, side_file = sound["out.h5"], sound["out.h5.samples"]
+    tallies = place_of(abic.folder / "out.h5", "checkpoint/tallies")
     for name, damaged, cause in (
-        ("out.h5", flipped(file, place_of(abic.folder / "out.h5", "checkpoint/tallies")), "damaged"),
+        ("out.h5", flipped(file, tallies), "damaged"),
         ("out.h5", file[:len(file) // 2], "truncated"),
         ("out.h5", flipped(file, 60), "cannot be read"),
         ("out.h5", bytes(len(file)), "not an HDF5 file"),

@@ -48,8 +48,9 @@ def make_hosts(folder):
     lines = [f"{address} {name}\n" for name, address in {"localhost": "127.0.0.1", **HOSTS}.items()]
     (folder / "hosts").write_text("".join(lines))
     call("mount", "--bind", folder / "hosts", "/etc/hosts")
-    second = subprocess.Popen(["unshare", "--net", "--uts", "sh", "-c", "echo; exec sleep infinity"],
-                              stdout=subprocess.PIPE)
+    second = subprocess.Popen(
+        ["unshare", "--net", "--uts", "sh", "-c", "echo; exec sleep infinity"],
+        stdout=subprocess.PIPE)
     second.stdout.readline()
     on_second = ["nsenter", "--target", str(second.pid), "--net", "--uts"]
     call("ip", "link", "add", "name", "eth0", "type", "veth",

@@ -142,7 +142,8 @@ def test_mpirun_or_a_serial_command_in_an_allocation(abic, launcher, ranks):
 
 def test_mpirun_in_place_of_the_batch_shell_passes_the_signal_on(abic):
     words = (*KINDS["kept"], "--samples", str(ENDLESS), *OUT, "--checkpoint-seconds", "0")
-    job = submit(*BOTH_HOSTS, "--wrap", f"exec mpirun --bind-to none {shlex.join([PROGRAM, *words])}")
+    command = shlex.join(["exec", "mpirun", "--bind-to", "none", PROGRAM, *words])
+    job = submit(*BOTH_HOSTS, "--wrap", command)
     wait_until(lambda: saved_samples(Path("out.h5")))
     call("scancel", "--batch", "--signal=USR1", job)
     outcome(job)

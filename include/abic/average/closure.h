@@ -68,6 +68,7 @@ class ClosureExperiment : public Experiment {
   explicit ClosureExperiment(const Closure& closure);
 
   std::int64_t block_size() const override { return block_size_; }
+  void set_block_size(std::int64_t size) override { block_size_ = size; }
   std::size_t tally_size() const override;
   void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                  std::span<double> records) override;

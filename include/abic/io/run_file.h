@@ -41,6 +41,8 @@ class RunFile {
 
   // Whether going on with this file means keeping samples.
   static bool keeps_samples(const std::filesystem::path& path);
+  // And in blocks of which size; zero if it holds no run.
+  static Index block_size(const std::filesystem::path& path);
 
   // The state to go on from.
   const RunState& stored_state() const { return state_; }

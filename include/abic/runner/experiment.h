@@ -17,6 +17,8 @@ class Experiment {
   // It may depend on the job, but not on the ranks or the number of samples. A block should take
   // between a millisecond and a second, since messages and signals are seen between blocks.
   virtual std::int64_t block_size() const = 0;
+  // A resumed run keeps the size that it began with, which another release may have chosen.
+  virtual void set_block_size(std::int64_t /*size*/) {}
   virtual std::size_t tally_size() const = 0;
   // The numbers kept for each sample, if any.
   virtual std::size_t record_size() const { return 0; }

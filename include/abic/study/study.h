@@ -18,6 +18,7 @@ class Study : public Experiment {
   void prepare() override;
 
   std::int64_t block_size() const override { return block_size_; }
+  void set_block_size(std::int64_t size) override { block_size_ = size; }
   std::size_t tally_size() const override { return statistics_.tally_size(); }
   // A block's records are the residuals, the true shifts, and then each model's θ, ABIC and errors.
   std::size_t record_size() const override;

@@ -1,0 +1,86 @@
+"""Files that release 1.0 wrote must open whole in every later one.
+
+Never write the files in tests/format_1 again. If a change fails here, teach it to read them.
+"""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from conftest import ROOT
+
+PROBLEM = {
+    "sensitivity": [[1, 0.2], [0.4, 0.9]],
+    "target_sensitivity": [[0.8, 0.5]],
+    "prior_covariance": [[1, 0.3], [0.3, 2]],
+    "experiment_covariance": [[0.1, 0], [0, 0.2]],
+    "method_covariance": [[0.3, 0.1], [0.1, 0.4]],
+}
+
+
+@pytest.fixture(autouse=True)
+def stored_files(abic):
+    shutil.copytree(ROOT / "tests" / "format_1", abic.folder, dirs_exist_ok=True)
+    with h5py.File(abic.folder / "problem.h5", "w") as file:
+        file.update({name: np.array(values, float) for name, values in PROBLEM.items()})
+
+
+def results_in(path):
+    found = {}
+
+    def note(name, item):
+        if isinstance(item, h5py.Dataset) and not name.startswith(("checkpoint/", "fits/")):
+            found[name] = item[()]
+
+    with h5py.File(path) as file:
+        file.visititems(note)
+    return found
+
+
+def assert_same_results(expected, found):
+    """But for another CPU's rounding, which can also move a sample to the next bin."""
+    for name, values in expected.items():
+        if np.asarray(values).dtype.kind == "f":
+            np.testing.assert_allclose(found[name], values, rtol=2e-3, atol=1e-4, err_msg=name)
+        elif name.startswith("histograms/"):
+            np.testing.assert_allclose(found[name], values, atol=2, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found[name], values, err_msg=name)
+
+
+@pytest.mark.parametrize("command, name, samples, options", [
+    ("study", "finished.h5", 1600, ()),
+    ("study", "checkpoint.h5", 496, ("--keep-samples",)),
+    ("closure", "closure.h5", 1600, ()),
+])
+def test_a_stored_run_opens_resumes_and_extends(abic, command, name, samples, options):
+    path, stored = abic.folder / name, results_in(abic.folder / name)
+    contents = abic.json("inspect", name)
+    assert (contents["format_version"], contents["samples"]) == (1, samples)
+    assert contents["kind"] == ("checkpoint" if name == "checkpoint.h5" else "results")
+
+    # A comment makes it write the results again, from the stored sums.
+    job = abic.folder / f"{command}.toml"
+    job.write_text(job.read_text() + "# later\n")
+    del stored["job"]
+    words = (command, job.name, "--samples")
+    assert abic.json(*words, samples, "--output", name)["resumed_from"] == samples
+    assert_same_results(stored, results_in(path))
+
+    assert abic.json(*words, 3000, "--output", name)["resumed_from"] == samples
+    abic.run(*words, 3000, "--output", "straight.h5", *options)
+    assert_same_results(results_in(abic.folder / "straight.h5"), results_in(path))
+
+
+@pytest.mark.parametrize("command", ["study", "closure"])
+def test_a_run_keeps_the_block_size_that_it_began_with(abic, command):
+    words = (command, f"{command}.toml", "--samples")
+    abic.run(*words, 10, "--output", "other.h5")
+    with h5py.File(abic.folder / "other.h5", "r+") as file:
+        file["checkpoint"].attrs["block_size"] = 112
+    assert abic.json(*words, 1000, "--output", "other.h5", ranks=2)["resumed_from"] == 10
+    abic.run(*words, 1000, "--output", "straight.h5")
+    straight = results_in(abic.folder / "straight.h5")
+    rows = {name: values for name, values in straight.items() if name.startswith("rows/")}
+    assert_same_results(rows, results_in(abic.folder / "other.h5"))
