@@ -8,7 +8,7 @@ from typing import Any
 from common import Bench, Line, duration
 from study import PAPER
 
-SAMPLES = 4_000_000
+SAMPLES = 10_000_000
 CORES = sorted(os.sched_getaffinity(0))[:2]
 # Each rank keeps to a core of its own, so that a benchmark can slow one of them.
 TWO_RANKS = (
@@ -62,9 +62,9 @@ def merges(bench: Bench) -> Iterator[Line]:
         timing = results(bench, SAMPLES, "--timing", before=(*prefix, *TWO_RANKS))["timing"]
         each = timing["merge_seconds"] / timing["merges"]
         # The formula is explained in docs/clusters.md.
-        lost = " and ".join(duration(2 * count * each) for count in (1000, 10_000))
+        lost = " and ".join(duration(3 * count * each) for count in (1000, 10_000))
         yield Line(f"The root's merge of one run, over {medium}", duration(each), "",
-                   f"predicted: 1,000 and 10,000 ranks lose {lost} a job", "")
+                   f"predicted: 1,000 and 10,000 ranks lose at most {lost}", "")
 
 
 BENCHMARKS = {function.__name__: function for function in (ranks, checkpoints, merges)}

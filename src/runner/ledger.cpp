@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace abic {
 namespace {
@@ -18,11 +19,6 @@ std::int64_t power_of_two_within(double limit) {
 // 6% apart.
 std::int64_t test_spacing(std::int64_t blocks) {
   return power_of_two_within(static_cast<double>(blocks) / 16);
-}
-
-// A high estimate of the root's time for one run of every rank.
-double seconds_per_round(const Experiment& experiment, double ranks) {
-  return ranks * (10e-6 + 5e-9 * static_cast<double>(experiment.tally_size()));
 }
 
 }  // namespace
@@ -54,12 +50,24 @@ bool Ledger::has_room() const {
          static_cast<double>(open_samples * experiment_.record_size()) < OPEN_RECORD_NUMBERS;
 }
 
+void Ledger::note_merges(std::int64_t runs, double seconds) {
+  const auto count = static_cast<double>(runs);
+  seconds_per_merge_ = std::lerp(seconds / count, seconds_per_merge_, std::pow(0.99, count));
+}
+
+// A high estimate of the root's time for one run of every rank.
+double Ledger::seconds_per_round() const {
+  const double in_memory = 10e-6 + 5e-9 * static_cast<double>(experiment_.tally_size());
+  return static_cast<double>(seconds_per_block_.size()) *
+         std::max(in_memory, 2 * seconds_per_merge_);
+}
+
 std::int64_t Ledger::run_length(int rank) const {
   const std::int64_t left = goal_.samples / experiment_.block_size() - next_block_;
   const double block_seconds = seconds_per_block_[rank];
   if (block_seconds == 0) return 1;
   const auto ranks = static_cast<double>(seconds_per_block_.size());
-  const double round = seconds_per_round(experiment_, ranks);
+  const double round = seconds_per_round();
   // Long enough to leave the root mostly free, and short enough that an interruption loses little.
   const double longest = std::clamp(30 * round, 0.1, 10.0) / block_seconds;
   // Runs shrink near the end, so that the ranks finish together, but not so far as to swamp the

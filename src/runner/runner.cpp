@@ -105,8 +105,10 @@ class Root {
       mailbox_.send(hungry_.front(), Tag::run, run->packed());
       hungry_.pop_front();
     }
-    if (!messages.empty()) listener_.merged(std::ssize(messages), clock.seconds());
-    return !messages.empty();
+    if (messages.empty()) return false;
+    ledger.note_merges(std::ssize(messages), clock.seconds());
+    listener_.merged(std::ssize(messages), clock.seconds());
+    return true;
   }
 
   Experiment& experiment_;

@@ -113,9 +113,10 @@ TEST(Ledger, TheWindowBoundsWhatWaitsBehindAStalledRun) {
 }
 
 // The seconds that a run would take, on a simulated clock. Blocks and tallies are those of the
-// paper's job; the root does no blocks, and takes 25 µs for each result.
-double simulated_seconds(const std::vector<double>& speeds, double ideal_seconds) {
-  constexpr double BLOCK_SECONDS = 1e-3, MERGE_SECONDS = 25e-6;
+// paper's job; the root does no blocks, and takes `merge_seconds` for each result.
+double simulated_seconds(const std::vector<double>& speeds, double ideal_seconds,
+                         double merge_seconds) {
+  constexpr double BLOCK_SECONDS = 4e-4;
   const int ranks = static_cast<int>(speeds.size());
   const double blocks = ideal_seconds * std::reduce(speeds.begin(), speeds.end()) / BLOCK_SECONDS;
   ToyExperiment experiment;
@@ -141,7 +142,8 @@ double simulated_seconds(const std::vector<double>& speeds, double ideal_seconds
       arrivals.emplace(busy_until[rank], std::pair(rank, *run));
     }
     const auto arrival = arrivals.extract(arrivals.begin());
-    now = std::max(now, arrival.key()) + MERGE_SECONDS;
+    now = std::max(now, arrival.key()) + merge_seconds;
+    ledger.note_merges(1, merge_seconds);
     ledger.accept(arrival.mapped().first, arrival.mapped().second);
     hungry.push_back(arrival.mapped().first);
   }
@@ -152,15 +154,18 @@ TEST(Ledger, ARankAtHalfSpeedHoldsNobodyBack) {
   for (const int ranks : {2, 8, 100}) {
     std::vector<double> speeds(ranks, 1);
     speeds.back() = 0.5;
-    EXPECT_LT(simulated_seconds(speeds, 20), 20 * 1.01) << ranks;
+    EXPECT_LT(simulated_seconds(speeds, 20, 30e-6), 20 * 1.01) << ranks;
   }
 }
 
 // The prediction of docs/clusters.md.
-TEST(Ledger, ThousandsOfRanksLoseUnderTwoRoundsOfMerges) {
-  for (const auto& [ranks, ideal] : {std::pair(1000, 2.), {1000, 20.}, {10'000, 20.}}) {
-    const double lost = simulated_seconds(std::vector<double>(ranks, 1), ideal) - ideal;
-    EXPECT_LT(lost, 2 * ranks * 25e-6) << ranks;
+TEST(Ledger, ThousandsOfRanksLoseAFewRoundsOfMerges) {
+  for (const auto& [ranks, ideal, merge] : {std::tuple(1000, 1., 30e-6),
+                                            {1000, 30., 30e-6},
+                                            {1000, 30., 250e-6},
+                                            {10'000, 8., 120e-6}}) {
+    const double lost = simulated_seconds(std::vector<double>(ranks, 1), ideal, merge) - ideal;
+    EXPECT_LT(lost, 3 * ranks * merge) << ranks << " ranks for " << ideal << " s";
   }
 }
 

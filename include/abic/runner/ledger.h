@@ -25,10 +25,13 @@ class Ledger {
   // waiting for an earlier one.
   std::optional<Run> deal(int rank);
   void accept(int rank, Run run);
+  // What the root's last merges took, messages and all. Dearer ones make for longer runs.
+  void note_merges(std::int64_t runs, double seconds);
   bool is_complete() const { return complete_; }
 
  private:
   bool has_room() const;
+  double seconds_per_round() const;
   std::int64_t run_length(int rank) const;
   void extend_prefix(Run run);
 
@@ -41,6 +44,8 @@ class Ledger {
   std::map<std::int64_t, Run> waiting_;
   // For each rank; zero until it has finished a run.
   std::vector<double> seconds_per_block_;
+  // A moving average.
+  double seconds_per_merge_ = 0;
   bool complete_ = false;
 };
 
