@@ -30,6 +30,9 @@ target_include_directories(abic_library PUBLIC include PRIVATE src)
 target_link_libraries(abic_library PUBLIC abic_dependencies)
 set_source_files_properties(src/core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS ABIC_VERSION="${PROJECT_VERSION}")
+# Eigen's own macros changed their meaning in version 5.
+set_source_files_properties(src/cli/program.cpp PROPERTIES
+                            COMPILE_DEFINITIONS ABIC_EIGEN_VERSION="${Eigen3_VERSION}")
 
 add_executable(abic src/main.cpp)
 target_link_libraries(abic PRIVATE abic_library)

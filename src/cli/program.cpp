@@ -35,9 +35,8 @@ void print_version() {
              vector_width());
   fmt::print("{}\n{}\nHDF5 {}\nNLopt {}.{}.{}\n", mpi_version(), blas_version(), hdf5_version(),
              major, minor, patch);
-  fmt::print("Highway {}.{}.{}\nEigen {}.{}.{}\nBoost {}.{}\n", HWY_MAJOR, HWY_MINOR, HWY_PATCH,
-             EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION, BOOST_VERSION / 100000,
-             BOOST_VERSION / 100 % 1000);
+  fmt::print("Highway {}.{}.{}\nEigen {}\nBoost {}.{}\n", HWY_MAJOR, HWY_MINOR, HWY_PATCH,
+             ABIC_EIGEN_VERSION, BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000);
 }
 
 ExitStatus run_command(const Command& command, const Arguments& arguments, const Ranks& ranks) {
