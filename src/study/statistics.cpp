@@ -44,10 +44,8 @@ Statistics::Statistics(const std::vector<Model>& models, std::vector<Ensemble> e
                      {}});
   }
   for (const Ensemble& ensemble : ensembles_) {
-    Index q = 0;
-    for (const Index member : ensemble.members) q = std::max(q, models[member].q());
-    rows_.push_back({ensemble.select_name(), q, {}, {}, {}});
-    rows_.push_back({ensemble.average_name(), q, {}, {}, {}});
+    rows_.push_back({ensemble.select_name(), 0, {}, {}, {}});
+    rows_.push_back({ensemble.average_name(), 0, {}, {}, {}});
     selections_.push_back(reserve(1, std::ssize(ensemble.members)));
   }
   const Index rows = std::ssize(rows_);

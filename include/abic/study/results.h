@@ -24,10 +24,10 @@ struct Excess {
 // A model, or one of an ensemble's two rules.
 struct RowResults {
   std::string name;
-  // For an ensemble, the largest of its members'.
+  // An ensemble has no θ of its own.
   Index q = 0;
   Estimate abic;
-  // For each θ; empty for an ensemble.
+  // For each θ.
   Vector mean_theta;
   Vector mean_error;
   std::vector<Estimate> u, u_conditional;
