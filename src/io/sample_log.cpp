@@ -13,6 +13,9 @@ namespace abic {
 namespace {
 
 constexpr Index NUMBER_BYTES = sizeof(double);
+// Linux takes a write of whole, aligned megabytes several times as fast as small ones.
+constexpr Index WRITE_NUMBERS = (1 << 20) / NUMBER_BYTES;
+constexpr Index COPY_NUMBERS = (32 << 20) / NUMBER_BYTES;
 
 }  // namespace
 
@@ -33,14 +36,13 @@ void SampleLog::require(bool succeeded) const {
   if (!succeeded) throw RunError("{}: cannot be written: {}", path_.string(), std::strerror(errno));
 }
 
-// Empty if the file ends too soon.
-std::vector<double> SampleLog::read_samples(Index first, Index count) const {
-  std::vector<double> values(count * record_size_);
+std::span<const double> SampleLog::read_samples(Index first, Index count) {
+  last_read_.resize(count * record_size_);
   const Index bytes = count * record_size_ * NUMBER_BYTES;
-  if (pread(descriptor_, values.data(), bytes, first * record_size_ * NUMBER_BYTES) != bytes) {
-    values.clear();
+  if (pread(descriptor_, last_read_.data(), bytes, first * record_size_ * NUMBER_BYTES) != bytes) {
+    return {};
   }
-  return values;
+  return last_read_;
 }
 
 void SampleLog::count(std::span<const double> block) {
@@ -92,36 +94,58 @@ void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
   if (mark_.checksum != mark.checksum) throw InputError("its kept samples are damaged");
 }
 
-void SampleLog::append(std::span<const double> block) {
-  std::span<const std::byte> bytes = std::as_bytes(block);
-  for (Index offset = end_.samples * record_size_ * NUMBER_BYTES; !bytes.empty();) {
+void SampleLog::write_pending(std::size_t numbers) {
+  std::span<const std::byte> bytes = std::as_bytes(std::span(pending_).first(numbers));
+  Index offset = (end_.samples * record_size_ - std::ssize(pending_)) * NUMBER_BYTES;
+  while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
     require(written > 0);
     bytes = bytes.subspan(written);
     offset += written;
   }
-  count(block);
+  pending_.erase(pending_.begin(), pending_.begin() + static_cast<Index>(numbers));
 }
 
-void SampleLog::commit() const {
+void SampleLog::append(std::span<const double> block) {
+  pending_.insert(pending_.end(), block.begin(), block.end());
+  count(block);
+  const Index ready = std::ssize(pending_) - end_.samples * record_size_ % WRITE_NUMBERS;
+  if (ready > 0) write_pending(ready);
+}
+
+void SampleLog::commit() {
+  write_pending(pending_.size());
   require(fsync(descriptor_) == 0);
 }
 
-void SampleLog::copy_to(const Hdf5Group& results) const {
+void SampleLog::copy_to(const Hdf5Group& results) {
+  write_pending(pending_.size());
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
     datasets.push_back(results.create_dataset(
         field.path, field.columns ? Shape{end_.samples, *field.columns} : Shape{end_.samples}));
   }
+  // Each dataset gathers its rows of many blocks, and gets them in one write.
+  const Index stretch = std::max<Index>(1, COPY_NUMBERS / record_size_ / block_size_) * block_size_;
+  std::vector<std::vector<double>> gathered(fields_.size());
   std::uint64_t checksum = 0;
-  for (Index first = 0; first < end_.samples; first += block_size_) {
-    const Index count = std::min(block_size_, end_.samples - first);
-    const std::vector<double> block = read_samples(first, count);
-    checksum = checksum_of(block, checksum);
-    const double* values = block.data();
-    for (std::size_t i = 0; i < fields_.size() && !block.empty(); ++i) {
-      datasets[i].write_rows(first, count, values);
-      values += count * fields_[i].columns.value_or(1);
+  for (Index start = 0; start < end_.samples; start += stretch) {
+    const Index stop = std::min(start + stretch, end_.samples);
+    for (Index first = start; first < stop; first += block_size_) {
+      const Index count = std::min(block_size_, stop - first);
+      const std::span<const double> block = read_samples(first, count);
+      if (block.empty()) throw RunError("{}: changed during the run", path_.string());
+      checksum = checksum_of(block, checksum);
+      auto from = block.begin();
+      for (std::size_t i = 0; i < fields_.size(); ++i) {
+        const auto to = from + count * fields_[i].columns.value_or(1);
+        gathered[i].insert(gathered[i].end(), from, to);
+        from = to;
+      }
+    }
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      datasets[i].write_rows(start, stop - start, gathered[i].data());
+      gathered[i].clear();
     }
   }
   if (checksum != end_.checksum) throw RunError("{}: changed during the run", path_.string());

@@ -45,11 +45,13 @@ class SampleLog {
   void append(std::span<const double> block);
   const LogMark& mark() const { return mark_; }
   // Makes sure that all is on disk.
-  void commit() const;
-  void copy_to(const Hdf5Group& results) const;
+  void commit();
+  void copy_to(const Hdf5Group& results);
 
  private:
-  std::vector<double> read_samples(Index first, Index count) const;
+  // Empty if the file ends too soon. It lasts until the next read.
+  std::span<const double> read_samples(Index first, Index count);
+  void write_pending(std::size_t numbers);
   void count(std::span<const double> block);
   void require(bool succeeded) const;
 
@@ -61,6 +63,9 @@ class SampleLog {
   LogMark mark_;
   // With the last partial block.
   LogMark end_;
+  // The last numbers appended, which wait to be written in one large piece.
+  std::vector<double> pending_;
+  std::vector<double> last_read_;
 };
 
 }  // namespace abic
