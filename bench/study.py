@@ -31,7 +31,8 @@ def per_sample(
 def paper(bench: Bench) -> Iterator[Line]:
     has_avx512 = "AVX-512" in bench.run("--version").output
     for experiments, goal in ((33, 10), (150, 5), (12, 3)):
-        peer = yardstick.numpy_seconds(yardstick.project(synth(bench, "--experiments", experiments)))
+        problem = yardstick.project(synth(bench, "--experiments", experiments))
+        peer = yardstick.numpy_seconds(problem)
         work = f"The paper's job, r = {experiments}, a sample"
         ours = per_sample(bench, PAPER, 500_000)
         yield speedup(work, ours, "NumPy", peer, f"{goal if has_avx512 else goal / 2:g}x")
@@ -67,10 +68,11 @@ def general(bench: Bench) -> Iterator[Line]:
          [problem.method, problem.experiment, identity]),
     ):
         job = bench.write("job.toml", f'[[model]]\nname = "model"\n{keys}\n')
-        results = bench.run("study", job, "--problem", "problem.h5", "--samples", 2, "--json").json()
-        starts = results["fits"][0]["starts"]
+        pilot = bench.run("study", job, "--problem", "problem.h5", "--samples", 2, "--json")
+        starts = pilot.json()["fits"][0]["starts"]
         peer = yardstick.gradient_seconds(problem, np.array(terms), starts)
-        yield speedup(work, per_sample(bench, job, 20_000), f"L-BFGS-B, {starts} starts", peer, "30x")
+        ours = per_sample(bench, job, 20_000)
+        yield speedup(work, ours, f"L-BFGS-B, {starts} starts", peer, "30x")
 
 
 def dense(bench: Bench) -> Iterator[Line]:

@@ -74,7 +74,7 @@ def fit_scale(base: Array, term: Array, residuals: Array) -> Array:
 def fit_nested_ranks(base: Array, vectors: Array, residuals: Array) -> Array:
     solved = np.linalg.solve(base, vectors)
     all_s = np.repeat((vectors.T @ solved)[:, :, None], len(residuals), 2)
-    all_q = (residuals @ solved).T.copy()
+    all_q: Array = (residuals @ solved).T.copy()
     all_theta = np.zeros_like(all_q)
     for rank in range(1, vectors.shape[1] + 1):
         active = np.arange(len(residuals))

@@ -21,8 +21,9 @@ Projection restricted(const Projection& projection, const std::vector<Index>& us
   if (std::ssize(used) == projection.experiments()) return projection;
   const auto pick = [&](const std::vector<std::string>& names) {
     std::vector<std::string> picked;
-    for (std::size_t i = 0; i < used.size() && !names.empty(); ++i)
+    for (std::size_t i = 0; i < used.size() && !names.empty(); ++i) {
       picked.push_back(names[used[i]]);
+    }
     return picked;
   };
   const auto cut = [&](Matrix& matrix) { matrix = matrix(used, used).eval(); };

@@ -4,16 +4,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "average/evaluator.cpp"
 #include <hwy/foreach_target.h>
-// Highway's headers must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
+
 using Lanes = hn::Vec<Doubles>;
-constexpr Index LANES = hn::MaxLanes(Doubles());
 // Highway's exponential neither overflows nor passes NaN on, so beyond this it is not used.
 constexpr double LARGEST_EXPONENT = 700;
 

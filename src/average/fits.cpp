@@ -130,8 +130,9 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
   Index kept = 0;
   for (const Part& part : model.parts) {
     const Index before = kept;
-    for (Index point = 0; point < points.size(); ++point)
+    for (Index point = 0; point < points.size(); ++point) {
       kept += keeps(part, bounds, points, point);
+    }
     if (kept > before) continue;
     throw InputError("{}: model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
                      model.place, model.name, points.series[part.series], bounds[part.x_min],

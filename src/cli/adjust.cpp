@@ -14,8 +14,9 @@ class CsvFolder {
   CsvFolder(const fs::path& folder, bool overwrite, const std::vector<fs::path>& inputs) {
     std::error_code failure;
     fs::create_directories(folder, failure);
-    if (failure)
+    if (failure) {
       throw InputError("{}: cannot be made a folder: {}", folder.string(), failure.message());
+    }
     for (const std::string& name : ADJUSTMENT_TABLES) {
       const OutputClaim& claim =
           claims_.try_emplace(name, folder / (name + ".csv"), inputs).first->second;
@@ -64,8 +65,9 @@ void run_adjust(const Arguments& arguments) {
   const AdjustmentPlan plan = read_adjustment_plan(
       job, job_file ? job_file->find("adjust") : std::nullopt, problem.responses);
   std::optional<CsvFolder> csv;
-  if (const auto folder = arguments.text("csv"))
+  if (const auto folder = arguments.text("csv")) {
     csv.emplace(*folder, arguments.has("overwrite"), inputs);
+  }
 
   const Propagation propagation(problem);
   Projection projection;
@@ -95,7 +97,7 @@ void run_adjust(const Arguments& arguments) {
 
 Command adjust_command() {
   return {.name = "adjust",
-          .summary = "choose the method covariance by ABIC, and adjust to measured residuals",
+          .summary = "Choose the method covariance by ABIC, and adjust to measured residuals",
           .operand = "[JOB]",
           .options = {{"problem", "FILE", "the problem file, in place of the job's"},
                       {"output", "FILE", "write the results and the adjusted parameters as HDF5"},

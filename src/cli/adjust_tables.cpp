@@ -105,8 +105,9 @@ void print_shifts(Json records) {
                                        {"shift %", "shift", "{:+.3f}", PERCENT},
                                        {"sd before", "prior_sd", "{:.3f}", PERCENT},
                                        {"sd after", "sd", "{:.3f}", PERCENT}};
-  if (!records.empty() && records[0]["group"] == 0)
+  if (!records.empty() && records[0]["group"] == 0) {
     columns.erase(columns.begin() + 1, columns.begin() + 3);
+  }
   const bool has_negative = std::any_of(records.begin(), records.end(), [](const Json& record) {
     return !(record["sd"].get<double>() >= 0);
   });

@@ -58,7 +58,7 @@ void run_import(const Arguments& arguments) {
 Command import_command() {
   return {
       .name = "import",
-      .summary = "make a problem file of sensitivities, covariances and a table of benchmarks",
+      .summary = "Make a problem file of sensitivities, covariances and a table of benchmarks",
       .operand = "IMPORT.toml",
       .options = {{"output", "FILE", "the problem file to write"}, OVERWRITE_OPTION, JSON_OPTION},
       .example = "abic import jobs/criticality/import.toml --output problem.h5",

@@ -49,7 +49,7 @@ void run_inspect(const Arguments& arguments) {
 
 Command inspect_command() {
   return {.name = "inspect",
-          .summary = "say what is in a sensitivity, covariance, CSV, problem or results file",
+          .summary = "Say what is in a sensitivity, covariance, CSV, problem or results file",
           .operand = "FILE",
           .options = {JSON_OPTION},
           .example = "abic inspect jobs/criticality/covariances/u235.errorr",

@@ -5,13 +5,11 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/batch.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
-constexpr Index LANES = hn::MaxLanes(Doubles());
 
 // ROWS by two vectors of sums stay in registers while the batch's rows go by.
 template <int ROWS>

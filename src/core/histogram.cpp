@@ -6,16 +6,16 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/histogram.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
 void count_values(const HistogramAxis& axis, const double* values, Index samples, double* counts) {
   // Several sets of counters, so that equal values in a row do not wait for each other.
   constexpr Index CHUNK = 32 * BATCH_STEP, WAYS = 4, SLOTS = HistogramAxis::SLOTS;
-  const hn::ScalableTag<double> d;
+  const Doubles d;
   const hn::Rebind<std::int32_t, decltype(d)> whole;
   const auto low = hn::Set(d, axis.low);
   const auto scale = hn::Set(d, HistogramAxis::BINS / (axis.high - axis.low));

@@ -8,17 +8,14 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/random.cpp"
 #include <hwy/foreach_target.h>
-// Highway's headers must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
+
 using Words = hn::ScalableTag<std::uint64_t>;
 using Word = hn::Vec<Words>;
-constexpr Index LANES = hn::MaxLanes(Doubles());
 // Independent vectors in flight, to hide the latency of the rounds.
 constexpr int WAYS = 2;
 

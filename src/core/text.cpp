@@ -27,8 +27,9 @@ std::string some_of(const std::vector<std::string>& names, std::size_t shown,
   for (std::size_t i = 0; i < std::min(shown, names.size()); ++i) {
     text.append(i == 0 ? "" : ", ").append(quote).append(names[i]).append(quote);
   }
-  if (names.size() > shown)
+  if (names.size() > shown) {
     text.append(" and ").append(std::to_string(names.size() - shown)).append(" more");
+  }
   return text;
 }
 

@@ -8,7 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "covariance/dense_likelihood.cpp"
 #include <hwy/foreach_target.h>
-// Highway's headers must follow foreach_target.h.
+
 #include "covariance/lane_matrix-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -122,11 +122,10 @@ class ScoreLanes {
 
 void score_in_lanes(const DenseLikelihood& likelihood, const Matrix& residuals, const Matrix& x,
                     std::span<Score> scores) {
-  constexpr std::size_t LANES = hn::MaxLanes(hn::ScalableTag<double>());
   ScoreLanes lanes(likelihood);
   for (std::size_t first = 0; first < scores.size(); first += LANES) {
     lanes.run(residuals, x, static_cast<Index>(first),
-              scores.subspan(first, std::min(LANES, scores.size() - first)));
+              scores.subspan(first, std::min<std::size_t>(LANES, scores.size() - first)));
   }
 }
 

@@ -84,8 +84,9 @@ std::vector<Matrix> Fitter::starts_of(const Plan& plan, const Matrix& data,
     const Matrix& theta = earlier[*plan.nested].theta;
     const Vector& units = plan.solver->units();
     Matrix start(units.size(), data.cols());
-    for (Index k = 0; k < theta.rows(); ++k)
+    for (Index k = 0; k < theta.rows(); ++k) {
       start.row(k) = theta.row(k).head(data.cols()) * (1 / units[k]);
+    }
     start.bottomRows(units.size() - theta.rows()).setZero();
     starts.insert(starts.begin(), std::move(start));
   }

@@ -8,14 +8,13 @@
 #endif
 
 #include <hwy/aligned_allocator.h>
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
 
 #include <utility>
 
+#include "abic/core/lanes-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
 // A SIZE of zero means that the size is known only at run time. Otherwise the loops unroll and the
 // entries stay in registers.

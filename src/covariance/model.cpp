@@ -140,8 +140,9 @@ Matrix Term::dense() const {
 
 void Term::add_to(Matrix& sum, double theta) const {
   if (theta == 0) return;
-  if (shape == Shape::rank_one)
+  if (shape == Shape::rank_one) {
     sum.noalias() += (theta * values.row(0).transpose()) * values.row(0);
+  }
   if (shape == Shape::diagonal) sum.diagonal() += theta * values.row(0).transpose();
   if (shape == Shape::dense) sum += theta * values;
 }

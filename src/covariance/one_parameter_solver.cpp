@@ -10,16 +10,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "covariance/one_parameter_solver.cpp"
 #include <hwy/foreach_target.h>
-// Highway's headers must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
+
 using Lanes = hn::Vec<Doubles>;
-constexpr Index LANES = hn::MaxLanes(Doubles());
 constexpr int NEWTON_STEPS = 80;
 
 // The lowest and the second lowest local minimum over the grid, or the lowest twice.

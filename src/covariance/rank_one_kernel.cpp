@@ -5,7 +5,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "covariance/rank_one_kernel.cpp"
 #include <hwy/foreach_target.h>
-// Highway's headers must follow foreach_target.h.
+
 #include "covariance/lane_matrix-inl.h"
 
 HWY_BEFORE_NAMESPACE();

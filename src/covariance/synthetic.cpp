@@ -45,8 +45,9 @@ std::vector<Index> families_of(const SyntheticOptions& options) {
   std::vector<Index> families;
   Index family = 0, covered = FAMILY_SIZES[0];
   for (Index i = 0; i < options.experiments; ++i) {
-    while ((2 * i + 1) * cores > 2 * covered * options.experiments)
+    while ((2 * i + 1) * cores > 2 * covered * options.experiments) {
       covered += FAMILY_SIZES[++family];
+    }
     families.push_back(family);
   }
   for (Index target = 0; target < options.targets; ++target) families.push_back(FAMILIES + target);

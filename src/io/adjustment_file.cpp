@@ -130,8 +130,9 @@ std::map<std::string, std::string> adjustment_tables(const Json& json,
   for (const Json& row : json["rows"]) {
     for (std::size_t j = 0; j < targets.size(); ++j) {
       Json& record = flat["models"].emplace_back();
-      for (const char* key : {"name", "q", "abic", "weight", "chi2", "p_value"})
+      for (const char* key : {"name", "q", "abic", "weight", "chi2", "p_value"}) {
         record[key] = row[key];
+      }
       record["target"] = targets[j];
       record["shift"] = row["shift"][j];
       record["variance"] = row["variance"][j];
@@ -151,8 +152,9 @@ std::map<std::string, std::string> adjustment_tables(const Json& json,
   }
   std::map<std::string, std::string> tables = {{"parameters", parameter_csv(labels, parameters)}};
   for (const std::string& name : ADJUSTMENT_TABLES) {
-    if (!tables.contains(name))
+    if (!tables.contains(name)) {
       tables[name] = csv_of(flat.contains(name) ? flat[name] : json[name]);
+    }
   }
   return tables;
 }

@@ -167,8 +167,9 @@ ClosureJob read_closure_job(const std::filesystem::path& path) {
                    "constants", "model", "observables"});
   ClosureJob job = {{}, {DEFAULT_DATA_SETS}, file.source_text()};
   Closure& closure = job.closure;
-  if (const auto value = file.find("samples"))
+  if (const auto value = file.find("samples")) {
     job.goal.samples = value->integer(1, limits::SAMPLES);
+  }
   if (const auto value = file.find("precision")) job.goal.precision = value->positive_number();
   if (const auto value = file.find("seed")) closure.seed = value->integer(0, INT64_MAX);
   closure.truth = read_truth(file.at("truth"));

@@ -178,8 +178,9 @@ class Report {
       for (const Weighting& weighting : weightings_) {
         for (const Index point : points) {
           const Json parts = to_json(weighting.averages[observables_.size() + point]);
-          for (const auto& [key, part] : parts.items())
+          for (const auto& [key, part] : parts.items()) {
             entry[weighting.name()][key].push_back(part);
+          }
         }
       }
     };
@@ -231,8 +232,9 @@ std::vector<Index> heaviest_candidates(const Vector& weights) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index row) { return std::pair(-weights[row], row); });
   std::size_t count = 0;
-  for (double sum = 0; sum < ALL_THE_WEIGHT && count < order.size();)
+  for (double sum = 0; sum < ALL_THE_WEIGHT && count < order.size();) {
     sum += weights[order[count++]];
+  }
   order.resize(count);
   return order;
 }

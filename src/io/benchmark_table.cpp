@@ -42,8 +42,9 @@ Benchmark benchmark_in(const Table& table, Index row, const std::filesystem::pat
   const auto number = [&](std::string_view name) -> std::optional<double> {
     if (text(name).empty()) return std::nullopt;
     const double value = table.number(row, table.column(name));
-    if (name.ends_with("_sd") && value < 0)
+    if (name.ends_with("_sd") && value < 0) {
       throw table.error(row, table.column(name), "must not be negative");
+    }
     return value;
   };
   Benchmark benchmark{text("name"),         text("group"),           table.place(row),
@@ -144,8 +145,9 @@ std::vector<Index> positions_by_name(const std::vector<std::string>& wanted,
   std::multimap<std::string, Index> folded;
   for (const std::string& name : given) {
     folded.emplace(lower_case(name), exact.size());
-    if (!exact.emplace(name, exact.size()).second)
+    if (!exact.emplace(name, exact.size()).second) {
       throw InputError("the name \"{}\" stands twice", name);
+    }
   }
   const std::set<std::string> wanted_names(wanted.begin(), wanted.end());
   std::vector<Index> positions;

@@ -122,6 +122,7 @@ void list_datasets(const Hdf5Group& group, const std::string& prefix, Json& reco
   }
   for (const std::string& member : members) {
     if (records.size() >= MOST_RECORDS) return;
+    if (prefix + member == "/checkpoint") continue;
     if (group.has_group(member)) {
       list_datasets(group.group(member), prefix + member + '/', records);
       continue;
@@ -129,8 +130,9 @@ void list_datasets(const Hdf5Group& group, const std::string& prefix, Json& reco
     const Hdf5Dataset dataset = group.dataset(member);
     const bool is_single = dataset.shape().empty();
     std::string value = is_single ? dataset.read_strings().at(0) : "";
-    if (value.find('\n') != std::string::npos)
+    if (value.find('\n') != std::string::npos) {
       value = fmt::format("{} lines", std::ranges::count(value, '\n'));
+    }
     records.push_back({{"path", prefix + member},
                        {"shape", is_single ? "" : shape_text(dataset.shape())},
                        {"value", value}});

@@ -149,10 +149,12 @@ CovarianceJob read_covariance_job(const TomlValue& file) {
                                                            : problem->path();
   }
   if (const auto floor = file.find("floor")) job.floor = floor->non_negative_number();
-  if (const auto samples = file.find("samples"))
+  if (const auto samples = file.find("samples")) {
     job.goal.samples = samples->integer(1, limits::SAMPLES);
-  if (const auto precision = file.find("precision"))
+  }
+  if (const auto precision = file.find("precision")) {
     job.goal.precision = precision->positive_number();
+  }
   if (const auto seed = file.find("seed")) design.seed = seed->integer(0, INT64_MAX);
   if (const auto sampling = file.find("sampling")) {
     design.sampling = static_cast<Sampling>(sampling->choice(SAMPLING_NAMES));
@@ -172,8 +174,9 @@ CovarianceJob read_covariance_job(const TomlValue& file) {
 }
 
 Problem load_problem(const CovarianceJob& job) {
-  if (!job.problem)
+  if (!job.problem) {
     throw InputError("no problem is named; give --problem, or the job key \"problem\"");
+  }
   Problem problem =
       *job.problem == SYNTHETIC ? make_synthetic_problem({}) : read_problem(*job.problem);
   if (job.floor) with_problem_place(job, [&] { apply_floor(problem, *job.floor); });

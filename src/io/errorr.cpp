@@ -143,8 +143,9 @@ class TapeReader {
       throw text_.error(card_, fmt::format("MAT {} does not open with MF 1, MT 451", tag.mat));
     } else if (tag.mf == 3 || tag.mf == 5) {
       TapeMaterial& material = materials_.back();
-      if (header().n1 != material.groups())
+      if (header().n1 != material.groups()) {
         throw text_.unexpected(card_, "one value for each group");
+      }
       material.group_values[reaction_of(tag.mf, tag.mt)] = list(material.groups());
     } else if (tag.mf == 31 || (tag.mf >= 33 && tag.mf <= 35)) {
       has_covariances_ = true;
@@ -178,8 +179,9 @@ class TapeReader {
     pairs_.clear();
 
     const Header grid = next_header();
-    if (grid.l1 < 1 || grid.n1 - 1L != grid.l1)
+    if (grid.l1 < 1 || grid.n1 - 1L != grid.l1) {
       throw text_.unexpected(card_, "the number of groups");
+    }
     if (grid.l1 > limits::COVARIANCE_GROUPS) {
       throw text_.error(card_, fmt::format("the number of groups is above {}, the limit",
                                            limits::COVARIANCE_GROUPS));
@@ -195,8 +197,9 @@ class TapeReader {
     TapeMaterial& material = materials_.back();
     const Index groups = material.groups();
     const Header head = next_header();
-    if (head.n2 != groups)
+    if (head.n2 != groups) {
       throw text_.unexpected(card_, fmt::format("a block of {} groups", groups));
+    }
     // In file 34 these fields hold Legendre orders.
     const bool is_angular = tag.mf == 34;
     TapeBlock block{reaction_of(tag.mf, tag.mt),

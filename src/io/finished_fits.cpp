@@ -92,8 +92,9 @@ FinishedFits read_finished_fits(const std::filesystem::path& path, Subset subset
     }
     if (!probability) continue;
     fits.table.probabilities[row] = table.number(row, *probability);
-    if (fits.table.probabilities[row] <= 0)
+    if (fits.table.probabilities[row] <= 0) {
       throw table.error(row, *probability, "must be positive");
+    }
   }
   return fits;
 }

@@ -41,8 +41,9 @@ Vector read_residual(const std::vector<Benchmark>& benchmarks, Responses& respon
         "other, since they put the standard deviations in different units",
         place);
   }
-  if (measured && !calculated)
+  if (measured && !calculated) {
     throw InputError("{}: has a measured value, but none in a column named calculated", place);
+  }
   if (!calculated) return Vector::Ones(std::ssize(benchmarks));
   if (Index row = 0; calculated->cwiseAbs().minCoeff(&row) == 0) {
     throw InputError(
@@ -61,8 +62,9 @@ std::optional<Matrix> read_covariance(const TomlValue& job, const std::string& k
   const std::vector<std::string>& names = imported.problem.responses.experiment_names;
   const auto covariance = job.find(kind + "_covariance"),
              correlation = job.find(kind + "_correlation");
-  if (covariance && correlation)
+  if (covariance && correlation) {
     throw correlation->error(fmt::format("cannot stand beside \"{}_covariance\"", kind));
+  }
   if (covariance) {
     Matrix matrix =
         read_experiment_covariance(input_path(*covariance, imported), names, imported.notes);
@@ -76,8 +78,9 @@ std::optional<Matrix> read_covariance(const TomlValue& job, const std::string& k
     }
     return matrix;
   }
-  if (correlation && !sd)
+  if (correlation && !sd) {
     throw correlation->error(fmt::format("needs a column named {} in the table", column));
+  }
   if (!sd) return std::nullopt;
   if (!correlation) return sd->cwiseAbs2().asDiagonal().toDenseMatrix();
   const Matrix matrix =
@@ -93,8 +96,9 @@ void read_responses(const TomlValue& job, const std::vector<Benchmark>& benchmar
     auto matrix =
         read_covariance(job, kind, column_of(benchmarks, field, column), column, imported);
     if (matrix) matrix->array() *= (scales * scales.transpose()).array();
-    if (matrix && !matrix->allFinite())
+    if (matrix && !matrix->allFinite()) {
       throw job.at("experiments").error(fmt::format("has a {} that overflows", column));
+    }
     return matrix;
   };
   auto experiment = relative("experiment", &Benchmark::measured_sd, "measured_sd");
@@ -118,8 +122,9 @@ void read_named_matrices(const TomlValue& table, Import& imported) {
   Responses& responses = imported.problem.responses;
   for (const auto& [name, file] : table.entries()) {
     const std::string lower = lower_case(name);
-    if (lower == "vm" || lower == "ve" || lower == "i")
+    if (lower == "vm" || lower == "ve" || lower == "i") {
       throw file.error("is a name that jobs give to another matrix");
+    }
     if (name.empty() || name == "." ||
         name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
       throw file.error("cannot name a matrix, which needs a name without a slash");

@@ -37,8 +37,9 @@ std::vector<TapeMaterial> read_materials(const TomlValue& job, Import& imported)
   for (const TomlValue& item : filled_items(job, "covariances")) {
     for (TapeMaterial& material :
          read_tape(input_path(file_of(item, {"absolute", "isomer"}), imported))) {
-      if (const auto absolute = option_of(item, "absolute"))
+      if (const auto absolute = option_of(item, "absolute")) {
         material.is_absolute = absolute->boolean();
+      }
       if (const auto isomer = option_of(item, "isomer")) {
         material.nuclide.isomer = static_cast<int>(isomer->integer(0, 9));
       } else if (material.nuclide.isomer > 0) {

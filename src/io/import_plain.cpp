@@ -56,8 +56,9 @@ void import_plain_matrices(const TomlValue& job, Import& imported) {
   });
   const Matrix targets = read_rows("target_sensitivity", [&](const NumberTable& table) {
     const Index t = table.values.rows();
-    if (t > limits::TARGETS)
+    if (t > limits::TARGETS) {
       throw InputError("has {} targets, above the limit of {}", t, limits::TARGETS);
+    }
     responses.target_names =
         table.row_names.empty() ? numbered_names("target", t) : table.row_names;
     return positions_of(responses.target_names, t, table.row_names, t, "row", "targets");

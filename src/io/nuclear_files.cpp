@@ -49,8 +49,9 @@ NuclearFormat format_of(std::string_view text, const std::string& file) {
       return NuclearFormat::errorr;
     }
   }
-  if (holds(start, "sens_n_mat") || holds(start, "sens_n_zai") || holds(start, "adj_pert_"))
+  if (holds(start, "sens_n_mat") || holds(start, "sens_n_zai") || holds(start, "adj_pert_")) {
     return NuclearFormat::serpent;
+  }
   refuse_unread_formats(start, file);
   return NuclearFormat::other;
 }

@@ -121,8 +121,9 @@ Layout layout_of(const std::string& text, const std::string& file) {
 Index most_rows(const std::string& text, Index columns, const std::string& file) {
   Index line_ends = std::ranges::count(text, '\n');
   if (text.find('\r') != std::string::npos) {
-    for (std::size_t i = 0; i < text.size(); ++i)
+    for (std::size_t i = 0; i < text.size(); ++i) {
       line_ends += text[i] == '\r' && text[i + 1] != '\n';
+    }
   }
   const Index rows = 1 + std::min(line_ends, std::ssize(text) / (2 * columns));
   if (rows * columns > limits::MATRIX_ENTRIES) {
@@ -169,8 +170,9 @@ NumberTable read_number_table(const std::filesystem::path& path) {
       marks.see(cell, row.line, column);
       table.values(std::ssize(table.lines), column - layout.first_column) = *value;
     }
-    if (layout.has_row_names)
+    if (layout.has_row_names) {
       table.row_names.push_back(cell_text(row.cells[layout.first_column - 1]));
+    }
     table.lines.push_back(row.line);
   }
   marks.require_unambiguous(file, layout.separator);

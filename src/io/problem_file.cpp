@@ -122,8 +122,9 @@ class ProblemReader {
   Responses read_responses() const {
     Responses responses;
     responses.experiment_covariance = covariance("experiment_covariance");
-    if (file_.has("method_covariance"))
+    if (file_.has("method_covariance")) {
       responses.method_covariance = covariance("method_covariance");
+    }
     if (file_.has("residual")) responses.residual = list(dataset("residual", {experiments_}));
     responses.experiment_names = names("experiment_names", "experiment", experiments_);
     responses.target_names = names("target_names", "target", targets_);

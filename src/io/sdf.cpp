@@ -69,8 +69,9 @@ class SdfReader {
     const std::string_view word = text_.word();
     const auto value = whole_number(word);
     if (!value || *value < 1) throw text_.unexpected(word, what);
-    if (*value > most)
+    if (*value > most) {
       throw text_.error(word, fmt::format("{} is above {}, the limit", what, most));
+    }
     text_.line();
     return *value;
   }
@@ -167,8 +168,9 @@ class SdfReader {
 
   void skip_numbers(std::string_view line, std::size_t most) const {
     const auto words = words_of(line);
-    for (std::size_t i = 0; i < std::min(most, words.size()); ++i)
+    for (std::size_t i = 0; i < std::min(most, words.size()); ++i) {
       require_number(words[i], "a number");
+    }
   }
 
   void read_profile() {
@@ -179,8 +181,9 @@ class SdfReader {
     skip_numbers(text_.line(), 4);
     const Vector values = group_values(groups_, "a sensitivity");
     if (!heading.zone) {
-      for (Index i = 0; i < groups_; ++i)
+      for (Index i = 0; i < groups_; ++i) {
         require_number(text_.word(), "the standard deviation of a sensitivity");
+      }
       end_list(groups_);
     }
     if (!is_total) return;

@@ -145,8 +145,9 @@ class SerpentReader {
 
   std::string_view variable(std::string_view name) const {
     const auto found = variables_.find(name);
-    if (found == variables_.end())
+    if (found == variables_.end()) {
       throw text_.error(text_.rest(), fmt::format("{} is missing", name));
+    }
     return found->second;
   }
 

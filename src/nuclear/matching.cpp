@@ -42,8 +42,9 @@ Profiles completed(const Profiles& given) {
 // Whether other profiles of the nuclide hold what this one does.
 bool is_held_by_others(const Reaction& reaction, const Profiles& profiles) {
   const auto& [nuclide, mt] = reaction;
-  if (mt == mt::NU_PROMPT || mt == mt::NU_DELAYED)
+  if (mt == mt::NU_PROMPT || mt == mt::NU_DELAYED) {
     return profiles.contains({nuclide, mt::NU_TOTAL});
+  }
   if (mt == mt::ALL_CAPTURE || mt == MCNP_CAPTURE || parent_of(mt)) return true;
   if (!is_sum(mt)) return false;
   for (auto other = profiles.lower_bound({nuclide, 0});

@@ -7,14 +7,13 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "study/tally_kernels.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-using Doubles = hn::ScalableTag<double>;
+
 using Lanes = hn::Vec<Doubles>;
-constexpr Index LANES = hn::MaxLanes(Doubles());
 
 HWY_INLINE double sum_of(Lanes lanes) {
   return hn::GetLane(hn::SumOfLanes(Doubles(), lanes));
@@ -72,8 +71,9 @@ void multiply_rows(const Matrix& batch, Eigen::Map<Matrix>& products) {
       for (int i = 0; i < TILE; ++i) {
         if (top + i < rows && left == 0) products(rows, top + i) += sum_of(plain[i]);
         for (int j = 0; j < TILE; ++j) {
-          if (top + i < rows && left + j <= top + i)
+          if (top + i < rows && left + j <= top + i) {
             products(top + i, left + j) += sum_of(sums[i][j]);
+          }
         }
       }
     }

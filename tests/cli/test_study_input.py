@@ -51,8 +51,8 @@ def test_dense_and_blocked_priors_of_several_tiles_agree_with_numpy(abic):
 def test_synth_writes_the_same_prior_dense_or_blocked(abic):
     variances = []
     for options in ((), ("--dense",)):
-        abic.run("synth", "--output", "p.h5", "--overwrite", "--parameters", 2500, "--experiments", 5,
-                 "--targets", 2, *options)
+        abic.run("synth", "--output", "p.h5", "--overwrite", "--parameters", 2500,
+                 "--experiments", 5, "--targets", 2, *options)
         variances.append(abic.json(*STUDY)["reference_variance"])
     assert variances[0] == approx(variances[1], rel=1e-10)
 
@@ -170,7 +170,8 @@ def test_a_job_as_windows_saves_it_gives_the_same_rows(abic):
 
 def test_paths_are_relative_to_the_job(abic):
     abic.write("jobs/job.toml", 'problem = "../p.h5"\n' + TWO_MODELS)
-    assert abic.json("study", "jobs/job.toml")["reference_variance"] == approx(Dense(TINY).reference)
+    results = abic.json("study", "jobs/job.toml")
+    assert results["reference_variance"] == approx(Dense(TINY).reference)
 
 
 def test_model_names_are_free_text(abic):
