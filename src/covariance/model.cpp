@@ -6,6 +6,7 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/linalg.h"
+#include "abic/core/text.h"
 #include "abic/covariance/checks.h"
 
 namespace abic {
@@ -175,16 +176,18 @@ std::string ModelSpec::description() const {
 
 Matrix named_matrix(const Responses& responses, const std::string& name) {
   const Index size = responses.experiments();
-  if (name == "I") return Matrix::Identity(size, size);
-  if (name == "Vm") return responses.method_covariance.value_or(Matrix::Zero(size, size));
-  if (name != "Ve" && !responses.matrices.contains(name)) {
+  // The built-in names are found in any letter case, unless the problem has a matrix so spelt.
+  const std::string built_in = responses.matrices.contains(name) ? "" : lower_case(name);
+  if (built_in == "i") return Matrix::Identity(size, size);
+  if (built_in == "vm") return responses.method_covariance.value_or(Matrix::Zero(size, size));
+  if (built_in != "ve" && !responses.matrices.contains(name)) {
     std::vector<std::string> names = {"Vm", "Ve", "I"};
     for (const auto& named : responses.matrices) names.push_back(named.first);
     throw InputError("the problem has no matrix \"{}\"; it has {}", name, fmt::join(names, ", "));
   }
   return with_place(fmt::format("the matrix \"{}\"", name), [&] {
-    return without_negative_eigenvalues(name == "Ve" ? responses.experiment_covariance
-                                                     : responses.matrices.at(name));
+    return without_negative_eigenvalues(built_in == "ve" ? responses.experiment_covariance
+                                                         : responses.matrices.at(name));
   });
 }
 

@@ -16,14 +16,6 @@ namespace {
 const std::string SYNTHETIC = "synthetic";
 constexpr Index SCAN_POINTS = 100'000;
 
-// The built-in names are found in any letter case, like the keys.
-std::string matrix_name(const TomlValue& value) {
-  for (const char* name : {"Vm", "Ve", "I"}) {
-    if (lower_case(value.name()) == lower_case(name)) return name;
-  }
-  return value.name();
-}
-
 std::vector<TomlValue> filled_list(const TomlValue& value) {
   std::vector<TomlValue> items = value.items();
   if (items.empty()) throw value.error("must not be empty");
@@ -43,7 +35,7 @@ ModelSpec read_model(const TomlValue& table) {
                                                            {"name", "kind", "by"},
                                                            {"name", "kind", "matrices"}};
   table.allow_keys(keys[static_cast<int>(spec.kind)]);
-  if (const auto matrix = table.find("matrix")) spec.matrices = {matrix_name(*matrix)};
+  if (const auto matrix = table.find("matrix")) spec.matrices = {matrix->name()};
   if (const auto factor = table.find("factor")) spec.factor = factor->non_negative_number();
   if (const auto nugget = table.find("nugget"); nugget && nugget->is_text()) {
     nugget->choice({"max-eigenvalue"});
@@ -56,7 +48,7 @@ ModelSpec read_model(const TomlValue& table) {
     spec.matrices.clear();
     std::set<std::string> seen;
     for (const TomlValue& item : filled_list(table.at("matrices"))) {
-      if (seen.insert(spec.matrices.emplace_back(matrix_name(item))).second) continue;
+      if (seen.insert(spec.matrices.emplace_back(item.name())).second) continue;
       throw item.error(fmt::format("names \"{}\" twice", item.name()));
     }
   }

@@ -182,3 +182,13 @@ def test_model_names_are_free_text(abic):
         assert list(file["rows/name"].asstr())[:-1] == names[:-1]
         for path in ("models/a/b", "models/50% <θ>", "models_by_number/2", "models_by_number/3"):
             assert np.array_equal(file[path]["abic"], file["models/a/abic"])
+
+
+def test_a_matrix_of_the_problem_comes_before_a_built_in_name_in_another_case(abic):
+    write_problem(abic.folder / "p.h5", **{"matrices/VM": 9 * TINY["method_covariance"]})
+    models = [("VM", 1), ("Vm", 9), ("vm", 9)]
+    abic.write("job.toml", "".join(
+        f'[[model]]\nname = "{name}"\nkind = "fixed"\nmatrix = "{name}"\nfactor = {factor}\n'
+        for name, factor in models
+    ))
+    assert len({row["mean_abic"] for row in abic.json(*STUDY)["rows"]}) == 1

@@ -19,6 +19,7 @@ class Log : public testing::Test {
     samples.append(std::vector<double>{10, 11, 20, 21, 1, 2});
     samples.append(std::vector<double>{30, 31, 40, 41, 3, 4});
     samples.append(std::vector<double>{-1, -1, -1});
+    samples.commit();
     return samples.mark();
   }
 
