@@ -2,6 +2,7 @@
 // likelihood at a new point get it together.
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
+#include "abic/core/random.h"
 #include "covariance/dense_likelihood.h"
 #include "covariance/solvers.h"
 
@@ -120,7 +121,16 @@ class DenseSolver : public Solver {
           term.shape == Term::Shape::dense ? z.rows() : (term.values.array() != 0).count());
       large.row(k) = 10 * rank * large.row(k).cwiseMax(1);
     }
-    return switched_starts(large, numbers);
+    std::vector<Matrix> points = switched_starts(large, numbers);
+    // A term of high rank can also settle on a weak part of the residual, far below that size.
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      if (numbers[i] < 2 || numbers[i] % 2 == 1) continue;
+      const Vector powers = RandomStream{1, Purpose::starts}.uniforms(numbers[i], large.rows());
+      for (Index k = 0; k < large.rows(); ++k) {
+        points[i].row(k) = points[i].row(k).array().pow(powers[k]);
+      }
+    }
+    return points;
   }
 
   void descend(const Matrix& d, Accuracy accuracy, Descent& descent) const override {
