@@ -111,9 +111,10 @@ std::vector<Series> read_source(const TomlValue& source, ReadingLog& log) {
     }
     SampleTable table = read_sample_table(path);
     if (first_row_looks_like_sample(table)) {
-      log.notes.push_back(
-          fmt::format("The first row of {} is taken for the x values, but it looks like a sample.",
-                      path.string()));
+      throw InputError(
+          "{}: the first row must hold the x values, but it looks like a sample; add them above "
+          "it, or sort the columns by rising x",
+          path.string());
     }
     all.push_back({path.stem(), path, std::move(table.x), std::move(table.samples)});
   }

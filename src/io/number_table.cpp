@@ -176,6 +176,11 @@ NumberTable read_number_table(const std::filesystem::path& path) {
     table.lines.push_back(row.line);
   }
   marks.require_unambiguous(file, layout.separator);
+  // A covariance may have a quantity of such a name, but then it heads a column too.
+  if (table.row_names.size() > 1 &&
+      std::ranges::count(layout.column_names, table.row_names.back()) == 0) {
+    rows.require_no_summary(table.row_names.back(), table.lines.back());
+  }
   table.values.conservativeResize(std::ssize(table.lines), columns);
   table.column_names = std::move(layout.column_names);
   return table;

@@ -99,6 +99,7 @@ Table Table::read(const std::filesystem::path& path,
   }
   marks.require_unambiguous(table.file_, header.separator);
   if (table.rows_.empty()) throw InputError("{}: has no rows below its header", table.file_);
+  rows.require_no_summary(table.text(table.rows() - 1, 0), table.rows_.back().line);
   return table;
 }
 

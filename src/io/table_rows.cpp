@@ -116,6 +116,16 @@ void TableRows::require_plain_comment(const TableRow& row, Index width) const {
   }
 }
 
+void TableRows::require_no_summary(std::string_view name, Index line) const {
+  const std::string word = lower_case(name.substr(0, name.find(':')));
+  if (word == "total" || word == "sum" || word == "mean" || word == "average") {
+    throw InputError(
+        "{}:{}: the last row, {}, looks like a summary of the others; remove it, or give it "
+        "another name if it is data",
+        file_, line, quoted_cell(name));
+  }
+}
+
 std::string cell_text(std::string_view cell) {
   return boost::replace_all_copy(std::string(cell), "\"\"", "\"");
 }

@@ -43,6 +43,8 @@ class TableRows {
   std::vector<TableRow> first_rows() const;
   // Throws if this comment could be a row of a table of this width.
   void require_plain_comment(const TableRow& row, Index width) const;
+  // Throws if a table's last row, with this name, is a spreadsheet's sum or mean of the others.
+  void require_no_summary(std::string_view name, Index line) const;
 
  private:
   void split(TableRow& row);

@@ -91,9 +91,12 @@ def test_binning_and_the_notes_on_samples(abic, clean):
     binned = average(abic, '"chain.csv"\nbin = 4')
     assert binned["averages"]["PPIC"]["E"] == approx(clean["averages"]["PPIC"]["E"])
     assert binned["notes"] == ["The last 1 of 241 samples fill no bin, and are left out."]
+
+
+def test_samples_without_a_row_of_x_are_refused(abic):
     abic.write("bare.csv", as_table(*SAMPLES))
-    whole = MODEL.replace("x_min = [3, 6, 9]", "")
-    assert "looks like a sample" in average(abic, '"bare.csv"', whole)["notes"][0]
+    job = abic.write("job.toml", 'data = "bare.csv"\n' + MODEL)
+    assert "bare.csv: the first row must hold the x values" in abic.refusal("average", job)
 
 
 @pytest.mark.parametrize("form", ["sd", "covariance", "named covariance"])

@@ -36,6 +36,14 @@ TEST(NumberTable, EveryWayOfSavingGivesTheSameNumbers) {
   }
 }
 
+TEST(Table, ASpreadsheetsSummaryRowIsNotTakenForData) {
+  EXPECT_THAT(refusal_of([] { table_of("name,measured_sd\na,1\nb,2\nTotal:,3\n"); }),
+              HasSubstr(":4: the last row, \"Total:\", looks like a summary"));
+  EXPECT_THAT(refusal_of([] { numbers_of(",1,2\na,1,2\nb,3,4\nMEAN,2,3\n"); }),
+              HasSubstr("summary"));
+  EXPECT_EQ(numbers_of(",elastic,total\nelastic,2,1\ntotal,1,3\n").values.rows(), 2);
+}
+
 TEST(NumberTable, KeepsNamesAndLines) {
   const NumberTable table = numbers_of("title\nname,\"a,\n\"\"1\"\"\",b\nx,1,2\n\ny,3,4\n");
   EXPECT_THAT(table.column_names, ElementsAre("a,\n\"1\"", "b"));
