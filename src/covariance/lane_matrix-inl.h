@@ -24,8 +24,8 @@ class LaneMatrix {
   using Tag = hn::ScalableTag<Real>;
   using Lanes = hn::Vec<Tag>;
 
-  // The vectors of storage for a size: the lower triangle, y, and a copy of one column.
-  static constexpr int room(int size) { return size * (size + 1) / 2 + 2 * size; }
+  // The vectors of storage for a size: the lower triangle, y, and the updates that wait.
+  static constexpr int room(int size) { return start(size) + size + WAITING * (size + 1); }
 
   LaneMatrix(Lanes* storage, int size) : storage_(storage), size_(size) {}
 
@@ -42,21 +42,53 @@ class LaneMatrix {
     }
   }
 
-  // With s the column k: S -= factor s s' and y -= factor y_k s. Row k would lose its digits that
-  // way, so it is multiplied by `scale` instead.
+  // Updates of S wait until there are several, since a pass over a large S costs the same for one
+  // as for all. Before S is read, one of these brings the column k, or all of it, up to date.
+  void settle(int k) {
+    for (int update = 0; update < waiting_; ++update) {
+      Lanes* const s = column(update);
+      const Lanes factor = s[size()], s_k = s[k];
+      for (int j = 0; j < k; ++j) (*this)(k, j) = hn::NegMulAdd(factor * s_k, s[j], (*this)(k, j));
+      for (int i = k; i < size(); ++i)
+        (*this)(i, k) = hn::NegMulAdd(factor * s[i], s_k, (*this)(i, k));
+      s[k] = hn::Zero(Tag());
+    }
+  }
+
+  void settle() {
+    if (waiting_ == 0) return;
+    std::fill(column(waiting_), column(WAITING), hn::Zero(Tag()));
+    if constexpr (SIZE > 0) {
+      for_each_index([&](int i) { update_rows<1>(i, 0, i + 1); });
+    } else {
+      // Rows go in bands, which share the loads of the updates, up to the band's first diagonal
+      // entry.
+      constexpr int BAND = LANES >= 8 ? 4 : 2;
+      for (int i = 0; i < size_; ++i) {
+        const int top = i / BAND * BAND, shared = top + BAND <= size_ ? top + 1 : 0;
+        if (i == top && shared > 0) update_rows<BAND>(top, 0, shared);
+        update_rows<1>(i, shared, i + 1);
+      }
+    }
+    waiting_ = 0;
+  }
+
+  // With s the column k, which is settled: S -= factor s s' and y -= factor y_k s. Row k would lose
+  // its digits that way, so it is multiplied by `scale` instead.
   void eliminate(int k, Lanes factor, Lanes scale) {
-    Lanes* const s = storage_ + start(size()) + size();
+    Lanes* const s = column(waiting_);
     const Lanes y_k = y(k);
-    for_each_index([&](int i) { s[i] = (*this)(i, k); });
     for_each_index([&](int i) {
-      const Lanes weight = factor * s[i];
-      Lanes* HWY_RESTRICT const row = storage_ + start(i);
-#pragma GCC unroll 8
-      for (int j = 0; j <= i; ++j) row[j] = hn::NegMulAdd(weight, s[j], row[j]);
-      y(i) = hn::NegMulAdd(weight, y_k, y(i));
+      s[i] = (*this)(i, k);
+      y(i) = hn::NegMulAdd(factor * s[i], y_k, y(i));
     });
-    for_each_index([&](int i) { (*this)(i, k) = scale * s[i]; });
+    s[size()] = factor;
     y(k) = scale * y_k;
+    // A small S is updated at once, and its row k is then written over.
+    if (++waiting_; SIZE > 0) settle();
+    for_each_index([&](int i) { (*this)(i, k) = scale * s[i]; });
+    s[k] = hn::Zero(Tag());
+    if (waiting_ == WAITING) settle();
   }
 
   // Replaces S by its inverse and y by S⁻¹y, by Gauss-Jordan elimination. Returns ln|S| + y'S⁻¹y.
@@ -68,6 +100,7 @@ class LaneMatrix {
     const Lanes one = hn::Set(d, 1);
     Lanes sum = hn::Zero(d), product = one;
     for_each_index([&](int k) {
+      settle(k);
       const Lanes pivot = (*this)(k, k), reciprocal = one / pivot;
       sum = hn::MulAdd(y(k) * reciprocal, y(k), sum);
       product *= hn::Max(pivot, hn::Zero(d));
@@ -79,6 +112,7 @@ class LaneMatrix {
       eliminate(k, reciprocal, reciprocal);
       (*this)(k, k) = hn::Neg(reciprocal);
     });
+    settle();
     for_each_index([&](int i) {
       for (int j = 0; j <= i; ++j) (*this)(i, j) = hn::Neg((*this)(i, j));
     });
@@ -98,8 +132,27 @@ class LaneMatrix {
   }
 
  private:
-  static constexpr int start(int row) {
-    return row * (row + 1) / 2;
+  static constexpr int WAITING = SIZE > 0 ? 1 : 6;
+
+  static constexpr int start(int row) { return row * (row + 1) / 2; }
+  // An update's s, and then its factor.
+  Lanes* column(int update) { return storage_ + start(size()) + size() + update * (size() + 1); }
+
+  template <int ROWS>
+  void update_rows(int top, int from, int to) {
+    Lanes weights[ROWS][WAITING];
+    for (int i = 0; i < ROWS; ++i) {
+      for (int u = 0; u < WAITING; ++u) weights[i][u] = column(u)[size()] * column(u)[top + i];
+    }
+    for (int j = from; j < to; ++j) {
+      Lanes entries[ROWS];
+      for (int i = 0; i < ROWS; ++i) entries[i] = storage_[start(top + i) + j];
+      for (int u = 0; u < WAITING; ++u) {
+        for (int i = 0; i < ROWS; ++i)
+          entries[i] = hn::NegMulAdd(weights[i][u], column(u)[j], entries[i]);
+      }
+      for (int i = 0; i < ROWS; ++i) storage_[start(top + i) + j] = entries[i];
+    }
   }
 
   template <class Visit, int... INDICES>
@@ -109,6 +162,7 @@ class LaneMatrix {
 
   Lanes* storage_;
   int size_;
+  int waiting_ = 0;
 };
 
 // Vectors on the heap.

@@ -92,6 +92,7 @@ class CoordinateLanes {
     Lanes largest = hn::Zero(d_);
     s_.for_each_index([&](int step) {
       const int k = s_.size() - 1 - step;
+      s_.settle(k);
       const Lanes s = s_(k, k), square = s_.y(k) * s_.y(k);
       const Mask moves = hn::And(live, x_[k] > least_moved);
       const Lanes target = hn::IfThenElse(moves, stretched(k), s);
@@ -104,6 +105,7 @@ class CoordinateLanes {
       const Lanes scale = hn::IfThenElse(target == s, hn::Set(d_, 1), both * s * s);
       s_.eliminate(k, (target - s) * both, scale);
     });
+    s_.settle();
     return largest;
   }
 
