@@ -36,11 +36,12 @@ double unit_of(const Json& results, std::size_t target) {
 
 void print_rows(const Json& results, std::size_t target) {
   const double unit = unit_of(results, target);
-  print_line(fmt::format("Target \"{}\": variance {:.4g} before adjustment; v = {:.4g} after it, "
-                         "with the true Vm",
-                         results["target_names"][target].get<std::string>(),
-                         results["prior_variance"][target].get<double>(),
-                         results["reference_variance"][target].get<double>()));
+  print_line(
+      fmt::format("Target \"{}\": variance {:.4g} before adjustment; v = {:.4g} after it, "
+                  "with the true Vm",
+                  results["target_names"][target].get<std::string>(),
+                  results["prior_variance"][target].get<double>(),
+                  results["reference_variance"][target].get<double>()));
   PrintedTable table({"model", "q", "mean ABIC  ", "u  ", "conditional u/v", "(u - lowest)/v",
                       "coverage", "failed"});
   for (const Json& row : results["rows"]) {
@@ -117,8 +118,10 @@ void print_study_tables(const Json& results) {
     print_scans(results, target);
   }
   print_thetas(results);
-  print_line("u is the variance of the adjusted target's error; the conditional u estimates the same");
-  print_line("with less noise. Coverage is of the model's own 95% interval. * marks the lowest, and");
+  print_line(
+      "u is the variance of the adjusted target's error; the conditional u estimates the same");
+  print_line(
+      "with less noise. Coverage is of the model's own 95% interval. * marks the lowest, and");
   print_line("brackets give the standard error in the last digits.");
 }
 

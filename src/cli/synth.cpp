@@ -24,7 +24,8 @@ SyntheticOptions read_options(const Arguments& arguments) {
   read("targets", limits::TARGETS, options.targets);
   options.seed = arguments.integer("seed", 0, INT64_MAX).value_or(options.seed);
   if ((options.experiments + options.targets) * options.parameters > limits::MATRIX_ENTRIES) {
-    throw InputError("the sensitivities would pass the limit of {} entries", limits::MATRIX_ENTRIES);
+    throw InputError("the sensitivities would pass the limit of {} entries",
+                     limits::MATRIX_ENTRIES);
   }
   return options;
 }
@@ -61,7 +62,8 @@ Command synth_command() {
                       {"experiments", "R", "default 33"},
                       {"parameters", "N", "default 14230"},
                       {"targets", "T", "default 1"},
-                      {"seed", "S", "default 3, which with the default sizes gives the built-in problem"},
+                      {"seed", "S",
+                       "default 3, which with the default sizes gives the built-in problem"},
                       {"dense", "", "store M as one dataset, not as blocks"},
                       OVERWRITE_OPTION,
                       JSON_OPTION},

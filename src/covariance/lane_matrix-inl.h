@@ -45,7 +45,7 @@ class LaneMatrix {
   // Updates of S wait until there are several, since a pass over a large S costs the same for one
   // as for all. Before S is read, one of these brings the column k, or all of it, up to date.
   void settle(int k) {
-    for (int update = 0; update < waiting_; ++update) {
+    for (int update = 0; update < waiting(); ++update) {
       Lanes* const s = column(update);
       const Lanes factor = s[size()], s_k = s[k];
       for (int j = 0; j < k; ++j) (*this)(k, j) = hn::NegMulAdd(factor * s_k, s[j], (*this)(k, j));
@@ -56,19 +56,15 @@ class LaneMatrix {
   }
 
   void settle() {
-    if (waiting_ == 0) return;
+    if (waiting() == 0) return;
     std::fill(column(waiting_), column(WAITING), hn::Zero(Tag()));
-    if constexpr (SIZE > 0) {
-      for_each_index([&](int i) { update_rows<1>(i, 0, i + 1); });
-    } else {
-      // Rows go in bands, which share the loads of the updates, up to the band's first diagonal
-      // entry.
-      constexpr int BAND = LANES >= 8 ? 4 : 2;
-      for (int i = 0; i < size_; ++i) {
-        const int top = i / BAND * BAND, shared = top + BAND <= size_ ? top + 1 : 0;
-        if (i == top && shared > 0) update_rows<BAND>(top, 0, shared);
-        update_rows<1>(i, shared, i + 1);
-      }
+    // Rows go in bands, which share the loads of the updates, up to the band's first diagonal
+    // entry.
+    constexpr int BAND = LANES >= 8 ? 4 : 2;
+    for (int i = 0; i < size_; ++i) {
+      const int top = i / BAND * BAND, shared = top + BAND <= size_ ? top + 1 : 0;
+      if (i == top && shared > 0) update_rows<BAND>(top, 0, shared);
+      update_rows<1>(i, shared, i + 1);
     }
     waiting_ = 0;
   }
@@ -76,7 +72,7 @@ class LaneMatrix {
   // With s the column k, which is settled: S -= factor s s' and y -= factor y_k s. Row k would lose
   // its digits that way, so it is multiplied by `scale` instead.
   void eliminate(int k, Lanes factor, Lanes scale) {
-    Lanes* const s = column(waiting_);
+    Lanes* const s = column(waiting());
     const Lanes y_k = y(k);
     for_each_index([&](int i) {
       s[i] = (*this)(i, k);
@@ -85,10 +81,10 @@ class LaneMatrix {
     s[size()] = factor;
     y(k) = scale * y_k;
     // A small S is updated at once, and its row k is then written over.
-    if (++waiting_; SIZE > 0) settle();
+    if constexpr (SIZE > 0) for_each_index([&](int i) { update_rows<1>(i, 0, i + 1); });
     for_each_index([&](int i) { (*this)(i, k) = scale * s[i]; });
     s[k] = hn::Zero(Tag());
-    if (waiting_ == WAITING) settle();
+    if (SIZE == 0 && ++waiting_ == WAITING) settle();
   }
 
   // Replaces S by its inverse and y by S⁻¹y, by Gauss-Jordan elimination. Returns ln|S| + y'S⁻¹y.
@@ -135,6 +131,7 @@ class LaneMatrix {
   static constexpr int WAITING = SIZE > 0 ? 1 : 6;
 
   static constexpr int start(int row) { return row * (row + 1) / 2; }
+  int waiting() const { return SIZE > 0 ? 0 : waiting_; }
   // An update's s, and then its factor.
   Lanes* column(int update) { return storage_ + start(size()) + size() + update * (size() + 1); }
 

@@ -98,11 +98,13 @@ void write_histograms(const Hdf5Group& group, Shape shape, const std::vector<His
 // h5py finds models["a/b"] in nested groups, so a name stands as it is wherever that works.
 std::string model_path(const std::vector<Model>& models, std::size_t position) {
   const std::string slashed = "/" + models[position].name + "/";
-  bool is_usable = slashed.find("//") == std::string::npos && slashed.find("/./") == std::string::npos;
+  bool is_usable =
+      slashed.find("//") == std::string::npos && slashed.find("/./") == std::string::npos;
   for (const char* member : {"/theta/", "/abic/", "/error/"}) {
     is_usable = is_usable && slashed.find(member, 1) == std::string::npos;
   }
-  return is_usable ? "models/" + models[position].name : fmt::format("models_by_number/{}", position);
+  return is_usable ? "models/" + models[position].name
+                   : fmt::format("models_by_number/{}", position);
 }
 
 }  // namespace
@@ -194,14 +196,16 @@ RunIdentity identity_of(const StudySetup& setup) {
     }
   }
   for (const Ensemble& ensemble : design.ensembles) {
-    models += fmt::format("{:?}: ensemble of {}\n", ensemble.name, fmt::join(ensemble.members, " "));
+    models +=
+        fmt::format("{:?}: ensemble of {}\n", ensemble.name, fmt::join(ensemble.members, " "));
   }
   depend_on(design.truth);
-  identity.texts.insert({{"job: its models differ", models},
-                         {"job: its truth differs", design.truth},
-                         {"seed", std::to_string(design.seed)},
-                         {"kind of sampling", std::string(SAMPLING_NAMES[static_cast<int>(design.sampling)])},
-                         {"optimizer", std::string(OPTIMIZER_NAMES[static_cast<int>(design.optimizer)])}});
+  identity.texts.insert(
+      {{"job: its models differ", models},
+       {"job: its truth differs", design.truth},
+       {"seed", std::to_string(design.seed)},
+       {"kind of sampling", std::string(SAMPLING_NAMES[static_cast<int>(design.sampling)])},
+       {"optimizer", std::string(OPTIMIZER_NAMES[static_cast<int>(design.optimizer)])}});
   return identity;
 }
 

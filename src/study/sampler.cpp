@@ -53,8 +53,8 @@ Draws Sampler::draw(const RandomStream& stream, std::int64_t first, Index width)
 }
 
 double Sampler::cost() const {
-  const Index cycles = 8 * residual_loadings_.cols() +
-                             (residual_loadings_.size() + shift_loadings_.size()) / 16;
+  const Index cycles =
+      8 * residual_loadings_.cols() + (residual_loadings_.size() + shift_loadings_.size()) / 16;
   return static_cast<double>(cycles);
 }
 
