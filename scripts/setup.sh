@@ -20,7 +20,9 @@ if [ "$(id -u)" = 0 ]; then
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 fi
 
+# Those of the build, and any that are named.
 install_packages() {
+  set -- "${build_packages[@]}" "$@"
   # The conda environment brings its own.
   [ "$python" = /usr/bin/python3 ] || return 0
   if ! command -v apt-get >/dev/null; then

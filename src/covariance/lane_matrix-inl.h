@@ -49,8 +49,9 @@ class LaneMatrix {
       Lanes* const s = column(update);
       const Lanes factor = s[size()], s_k = s[k];
       for (int j = 0; j < k; ++j) (*this)(k, j) = hn::NegMulAdd(factor * s_k, s[j], (*this)(k, j));
-      for (int i = k; i < size(); ++i)
+      for (int i = k; i < size(); ++i) {
         (*this)(i, k) = hn::NegMulAdd(factor * s[i], s_k, (*this)(i, k));
+      }
       s[k] = hn::Zero(Tag());
     }
   }
@@ -58,8 +59,7 @@ class LaneMatrix {
   void settle() {
     if (waiting() == 0) return;
     std::fill(column(waiting_), column(WAITING), hn::Zero(Tag()));
-    // Rows go in bands, which share the loads of the updates, up to the band's first diagonal
-    // entry.
+    // The rows of a band share the loads of the updates, as far as its first row reaches.
     constexpr int BAND = LANES >= 8 ? 4 : 2;
     for (int i = 0; i < size_; ++i) {
       const int top = i / BAND * BAND, shared = top + BAND <= size_ ? top + 1 : 0;
@@ -145,8 +145,9 @@ class LaneMatrix {
       Lanes entries[ROWS];
       for (int i = 0; i < ROWS; ++i) entries[i] = storage_[start(top + i) + j];
       for (int u = 0; u < WAITING; ++u) {
-        for (int i = 0; i < ROWS; ++i)
+        for (int i = 0; i < ROWS; ++i) {
           entries[i] = hn::NegMulAdd(weights[i][u], column(u)[j], entries[i]);
+        }
       }
       for (int i = 0; i < ROWS; ++i) storage_[start(top + i) + j] = entries[i];
     }
