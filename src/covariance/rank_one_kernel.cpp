@@ -129,9 +129,15 @@ class CoordinateLanes {
   State s_;
 };
 
+// Only with everything inlined do the entries stay in registers. With a sanitizer's checks in it,
+// such a function would take ten minutes to compile.
 template <class Real, int RANK>
-HWY_NOINLINE HWY_FLATTEN void run_lanes(CoordinateRound<Real>& round, const Real* h,
-                                        typename LaneStorage<Real>::Lanes* heap) {
+#if !HWY_IS_ASAN
+HWY_NOINLINE HWY_FLATTEN
+#endif
+    void
+    run_lanes(CoordinateRound<Real>& round, const Real* h,
+              typename LaneStorage<Real>::Lanes* heap) {
   using Descent = CoordinateLanes<Real, RANK>;
   const int rank = RANK > 0 ? RANK : static_cast<int>(round.x.rows());
   for (Index column = 0; column < round.x.cols(); column += hn::Lanes(hn::ScalableTag<Real>())) {

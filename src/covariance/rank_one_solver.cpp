@@ -132,7 +132,7 @@ class RankOneSolver : public Solver {
  private:
   template <class Real>
   Matrix settled(const Matrix& w, const Matrix& start) const {
-    const BatchOf<Real> rounded_w = w.cast<Real>();
+    const BatchOf<Real>& rounded_w = w.cast<Real>();
     BatchOf<Real> x = start.cast<Real>();
     CoordinateRound<Real> round{h_, rounded_w, x, 1, 0, true};
     run_round(round);
