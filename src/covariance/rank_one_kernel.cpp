@@ -131,13 +131,15 @@ class CoordinateLanes {
 
 // Only with everything inlined do the entries stay in registers. With a sanitizer's checks in it,
 // such a function would take ten minutes to compile.
-template <class Real, int RANK>
-#if !HWY_IS_ASAN
-HWY_NOINLINE HWY_FLATTEN
+#if HWY_IS_ASAN
+#define ABIC_ALL_INLINED
+#else
+#define ABIC_ALL_INLINED HWY_NOINLINE HWY_FLATTEN
 #endif
-    void
-    run_lanes(CoordinateRound<Real>& round, const Real* h,
-              typename LaneStorage<Real>::Lanes* heap) {
+
+template <class Real, int RANK>
+ABIC_ALL_INLINED void run_lanes(CoordinateRound<Real>& round, const Real* h,
+                                typename LaneStorage<Real>::Lanes* heap) {
   using Descent = CoordinateLanes<Real, RANK>;
   const int rank = RANK > 0 ? RANK : static_cast<int>(round.x.rows());
   for (Index column = 0; column < round.x.cols(); column += hn::Lanes(hn::ScalableTag<Real>())) {

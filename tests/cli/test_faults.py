@@ -179,7 +179,9 @@ def test_a_damaged_checkpoint_or_side_file_is_refused_and_left_alone(abic):
         ("out.h5.samples", side_file[:-1], "out.h5.samples are damaged"),
     ):
         abic.write(name, damaged)
-        assert_refused_untouched(abic, cause)
+        # HDF5 itself leaks a header whose checksum is wrong.
+        env = {"ASAN_OPTIONS": "detect_leaks=0"} if cause == "cannot be read" else {}
+        assert_refused_untouched(abic, cause, env=env)
         abic.write(name, sound[name])
     (abic.folder / "out.h5.samples").unlink()
     assert_refused_untouched(abic, "out.h5.samples cannot be opened", ranks=2)
