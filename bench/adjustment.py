@@ -1,6 +1,7 @@
 """Benchmarks of abic import, inspect and adjust."""
 
 import sys
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -121,10 +122,13 @@ def scipy_adjust(path: Path) -> list[float]:
 def large_problem(bench: Bench) -> Iterator[Line]:
     for held, label in ((0.1, "each holding a tenth of the nuclides"), (1.0, "G with no zeros")):
         write_library_problem(bench.folder / "large.h5", held)
-        ours = bench.run("adjust", "--problem", "large.h5", "--json", repeats=2)
-        start = time.process_time()
-        abics = scipy_adjust(bench.folder / "large.h5")
-        theirs = time.process_time() - start
+        os.sync()
+        ours = bench.run("adjust", "--problem", "large.h5", "--json", repeats=3)
+        theirs = np.inf
+        for _ in range(3):
+            start = time.process_time()
+            abics = scipy_adjust(bench.folder / "large.h5")
+            theirs = min(theirs, time.process_time() - start)
         assert all(row["abic"] < abic + 1e-4 for row, abic in zip(ours.json()["rows"][1:], abics))
         work = f"Adjust 500 experiments by 75,000 parameters, {label}"
         yield speedup(work, ours.cpu, "NumPy and SciPy", theirs, "2x")

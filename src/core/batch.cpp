@@ -107,7 +107,7 @@ const std::vector<std::int64_t>& available_targets() {
 
 }  // namespace
 
-Matrix transform_batch(const Matrix& matrix, const Matrix& batch) {
+Matrix transform_batch(const MatrixView& matrix, const Matrix& batch) {
   Matrix result(matrix.rows(), batch.cols());
   HWY_DYNAMIC_DISPATCH(transform)(matrix, batch, false, result);
   return result;

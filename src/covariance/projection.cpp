@@ -63,14 +63,18 @@ std::optional<std::vector<Index>> few_rows_in_use(const MatrixView& one, const M
 // sum += left right, through the batch kernel, one strip of `right` that fits the cache at a time.
 template <class Right>
 void add_product(const MatrixView& left, const Right& right, Eigen::Ref<Matrix> sum) {
-  Matrix strip, part;
+  Matrix strip;
   for (Index first = 0; first < right.cols(); first += STRIP) {
     const Index width = std::min(STRIP, right.cols() - first);
-    strip.setZero(right.rows(), batch_width(width));
-    strip.leftCols(width) = right.middleCols(first, width);
-    part.setZero(left.rows(), strip.cols());
-    add_transformed_batch(left, strip, part);
-    sum.middleCols(first, width) += part.leftCols(width);
+    strip.resize(right.rows(), batch_width(width));
+    strip.rightCols(strip.cols() - width).setZero();
+    // A cache line of columns at a time, since `right` may be a transpose with very long rows.
+    Index column = 0;
+    for (; !Right::IsRowMajor && column + 8 <= width; column += 8) {
+      strip.middleCols<8>(column) = right.template middleCols<8>(first + column);
+    }
+    strip.middleCols(column, width - column) = right.middleCols(first + column, width - column);
+    sum.middleCols(first, width) += transform_batch(left, strip).leftCols(width);
   }
 }
 

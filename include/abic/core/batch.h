@@ -18,7 +18,7 @@ inline Index batch_width(Index samples) {
 
 // matrix * batch. Unlike BLAS, it gives a sample the same bits whatever its neighbours, and it
 // skips the zeros that end the rows of a lower triangle.
-Matrix transform_batch(const Matrix& matrix, const Matrix& batch);
+Matrix transform_batch(const MatrixView& matrix, const Matrix& batch);
 void add_transformed_batch(const MatrixView& matrix, const Matrix& batch, Matrix& sum);
 
 // A batch of equal samples.
