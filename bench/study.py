@@ -16,7 +16,7 @@ FIXED = '[[model]]\nname = "true"\nkind = "fixed"\n'
 
 
 def synth(bench: Bench, *options: object) -> Path:
-    # Another seed than that of the built-in problem, on which the solvers were first tuned.
+    # The built-in problem is an easy one, with one start for every fit. This one needs more.
     bench.run("synth", "--output", "problem.h5", "--seed", 11, *options)
     return bench.folder / "problem.h5"
 
