@@ -2,6 +2,7 @@
 
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
+#include "abic/cli/records.h"
 #include "abic/io/average_results.h"
 #include "abic/runner/share.h"
 
@@ -10,12 +11,6 @@ namespace {
 
 constexpr std::size_t MOST_LISTED = 20;
 constexpr std::size_t MOST_LISTED_OBSERVABLES = 3;
-
-std::string number_text(const Json& number, const char* format) {
-  return std::isfinite(number.get<double>())
-             ? fmt::format(fmt::runtime(format), number.get<double>())
-             : "-";
-}
 
 void print_averages(const Json& results) {
   std::vector<std::string> criteria = {results["criterion"]};

@@ -12,7 +12,7 @@
 namespace abic {
 
 std::string number_text(const Json& value, const std::string& format, double unit) {
-  if (!value.is_number() || std::isnan(value.get<double>())) return "-";
+  if (!value.is_number() || !std::isfinite(value.get<double>())) return "-";
   return fmt::format(fmt::runtime(format), unit * value.get<double>());
 }
 

@@ -18,7 +18,7 @@ struct RecordColumn {
   double unit = 1;
 };
 
-// A number that is missing or NaN prints as "-".
+// A number that is missing or not finite prints as "-".
 std::string number_text(const Json& value, const std::string& format, double unit = 1);
 
 // After an empty line and the title. It prints nothing if there are no records.
