@@ -12,18 +12,11 @@ namespace fs = std::filesystem;
 class CsvFolder {
  public:
   CsvFolder(const fs::path& folder, bool overwrite, const std::vector<fs::path>& inputs) {
-    std::error_code failure;
-    fs::create_directories(folder, failure);
-    if (failure) {
-      throw InputError("{}: cannot be made a folder: {}", folder.string(), failure.message());
-    }
+    make_folder(folder);
     for (const std::string& name : ADJUSTMENT_TABLES) {
       const OutputClaim& claim =
           claims_.try_emplace(name, folder / (name + ".csv"), inputs).first->second;
-      if (claim.is_occupied() && !overwrite) {
-        throw InputError("{}: exists; choose another folder, or replace it with --overwrite",
-                         claim.name());
-      }
+      if (!overwrite) claim.require_vacant();
     }
   }
 

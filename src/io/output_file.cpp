@@ -128,6 +128,11 @@ bool OutputClaim::is_occupied() const {
   return fs::exists(path_) && fs::file_size(path_) > 0;
 }
 
+void OutputClaim::require_vacant() const {
+  if (!is_occupied()) return;
+  throw InputError("{}: exists; choose another folder, or replace it with --overwrite", name_);
+}
+
 void OutputClaim::replace(const std::function<void(const fs::path&)>& fill) const {
   fill(draft_);
   std::error_code ignored;
@@ -168,6 +173,14 @@ void OutputFile::write(const std::function<void(const Hdf5Group&)>& fill) const 
     fill(file);
     file.close();
   });
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code failure;
+  fs::create_directories(folder, failure);
+  if (failure) {
+    throw InputError("{}: cannot be made a folder: {}", folder.string(), failure.message());
+  }
 }
 
 std::optional<std::string> command_that_wrote(const Hdf5File& file) {

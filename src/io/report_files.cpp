@@ -67,20 +67,15 @@ std::optional<std::string> ReportFiles::take_failure() const {
 }
 
 std::vector<std::string> ReportFiles::publish_figures(const fs::path& folder) const {
-  std::error_code failure;
-  fs::create_directories(folder, failure);
-  if (failure) {
-    throw InputError("{}: cannot be made a folder: {}", folder.string(), failure.message());
-  }
+  make_folder(folder);
   std::vector<std::string> paths;
   for (const auto& entry : fs::directory_iterator(scratch_ / "figures")) {
     paths.push_back(folder / entry.path().filename());
   }
   std::ranges::sort(paths);
   for (const std::string& path : paths) {
-    if (OutputClaim(path, request_.inputs).is_occupied() && !request_.overwrite) {
-      throw InputError("{}: exists; choose another folder, or replace it with --overwrite", path);
-    }
+    const OutputClaim claim(path, request_.inputs);
+    if (!request_.overwrite) claim.require_vacant();
   }
   for (const std::string& path : paths) {
     OutputClaim(path, request_.inputs)

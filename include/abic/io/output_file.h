@@ -36,6 +36,8 @@ class OutputClaim {
   const std::filesystem::path& path() const { return path_; }
   // Whether there is something to lose: a file that is not empty.
   bool is_occupied() const;
+  // For one of the files that a command writes into a folder: throws InputError if it is occupied.
+  void require_vacant() const;
 
   // `fill` writes the file under the other name that it is given, which then takes its place.
   void replace(const std::function<void(const std::filesystem::path&)>& fill) const;
@@ -62,6 +64,9 @@ class OutputFile : public OutputClaim {
  private:
   std::string command_;
 };
+
+// And its parents. Throws InputError if it cannot.
+void make_folder(const std::filesystem::path& folder);
 
 // The command that wrote this file, or nothing if abic did not. Refuses a later format.
 std::optional<std::string> command_that_wrote(const Hdf5File& file);
