@@ -81,16 +81,16 @@ class Recorder : public RunListener {
 
   void finish(const Experiment& experiment) {
     progress_.reset();
-    Json results = summary(state);
+    const Tally total = state.total();
+    const Json summary = run_.summarise(total, state.samples);
     if (file_ && !is_up_to_date_) {
-      file_->save_finished(state, [&](const Hdf5Group& file) { write_results(file, state); });
+      file_->save_finished(state,
+                           [&](const Hdf5Group& file) { write_results(file, summary, total); });
     }
     file_.reset();
-    if (const double reached = experiment.relative_error(state.total(), state.samples);
-        goal.precision > 0 && !(reached <= goal.precision)) {
-      print_note(fmt::format("the cap of {} samples gave a precision of {:.2g}, not {:g}",
-                             state.samples, reached, goal.precision));
-    }
+    if (goal.precision > 0) note_missed_precision(experiment.relative_error(total, state.samples));
+    Json results = {{"samples", state.samples}, {"resumed_from", resumed_from_}};
+    results.update(summary);
     results["seconds"] = clock_.seconds();
     if (arguments_.has("timing")) report_timing(results);
     arguments_.has("json") ? print_json(results) : run_.print_tables(results);
@@ -100,22 +100,24 @@ class Recorder : public RunListener {
   RunState state;
 
  private:
-  Json summary(const RunState& now) const {
-    Json results = {{"samples", now.samples}, {"resumed_from", resumed_from_}};
-    results.update(run_.summarise(now.total(), now.samples));
-    return results;
+  void note_missed_precision(double reached) const {
+    if (reached <= goal.precision) return;
+    print_note(fmt::format("the cap of {} samples gave a precision of {:.2g}, not {:g}",
+                           state.samples, reached, goal.precision));
   }
 
-  void write_results(const Hdf5Group& file, const RunState& now) const {
-    write_json(file, run_.summarise(now.total(), now.samples));
-    if (run_.write_details) run_.write_details(file, now.total());
+  void write_results(const Hdf5Group& file, const Json& summary, const Tally& total) const {
+    write_json(file, summary);
+    if (run_.write_details) run_.write_details(file, total);
   }
 
   void save_checkpoint(const RunState& now) {
     const Stopwatch clock;
-    if (!file_->save_checkpoint(now, [&](const Hdf5Group& file) { write_results(file, now); })) {
-      return;
-    }
+    const auto write = [&](const Hdf5Group& file) {
+      const Tally total = now.total();
+      write_results(file, run_.summarise(total, now.samples), total);
+    };
+    if (!file_->save_checkpoint(now, write)) return;
     checkpoints_ = {checkpoints_.count + 1, checkpoints_.seconds + clock.seconds()};
     since_checkpoint_ = {};
     if (arguments_.has("checkpoint-seconds")) return;
