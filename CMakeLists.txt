@@ -22,12 +22,39 @@ if(ABIC_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/main.cpp$")
-add_library(abic_library STATIC ${library_sources})
-# Highway includes a kernel's source once for each vector width, by its path under src/.
-target_include_directories(abic_library PUBLIC include PRIVATE src)
-target_link_libraries(abic_library PUBLIC abic_dependencies)
+# A part is the sources of one folder. It can call only the parts and libraries that it lists here,
+# which keeps the table in docs/architecture.md true.
+function(abic_part folder)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "USES;PRIVATELY")
+  string(REPLACE "/" "_" target abic_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  add_library(${target} STATIC ${sources})
+  # Highway includes a kernel's source once for each vector width, by its path under src/.
+  target_include_directories(${target} PUBLIC include PRIVATE src)
+  target_link_libraries(${target} PUBLIC ${part_USES} PRIVATE ${part_PRIVATELY})
+  # The Python module links the same objects as the program.
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                             CXX_VISIBILITY_PRESET hidden)
+endfunction()
+
+abic_part(core USES abic_numerics)
+abic_part(runner USES abic_core PRIVATELY MPI::MPI_CXX)
+abic_part(covariance USES abic_core PRIVATELY PkgConfig::nlopt)
+abic_part(study USES abic_covariance abic_runner)
+abic_part(adjust USES abic_covariance)
+abic_part(nuclear USES abic_covariance)
+abic_part(average USES abic_runner PRIVATELY PkgConfig::cminpack)
+add_library(abic_science INTERFACE)
+target_link_libraries(abic_science INTERFACE abic_study abic_adjust abic_nuclear abic_average)
+
+abic_part(io/base USES abic_core nlohmann_json::nlohmann_json
+          PRIVATELY HDF5::HDF5 abic_lzf tomlplusplus::tomlplusplus)
+abic_part(io/formats USES abic_io_base abic_science)
+abic_part(io/store USES abic_io_base abic_science PRIVATELY PkgConfig::xxhash)
+abic_part(io/jobs USES abic_io_formats abic_io_store)
+abic_part(io/results USES abic_io_jobs)
+abic_part(cli USES abic_io_results PRIVATELY Boost::program_options PkgConfig::nlopt)
+
 set_source_files_properties(src/core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS ABIC_VERSION="${PROJECT_VERSION}")
 # Eigen's own macros changed their meaning in version 5.
@@ -35,7 +62,7 @@ set_source_files_properties(src/cli/program.cpp PROPERTIES
                             COMPILE_DEFINITIONS ABIC_EIGEN_VERSION="${Eigen3_VERSION}")
 
 add_executable(abic src/main.cpp)
-target_link_libraries(abic PRIVATE abic_library)
+target_link_libraries(abic PRIVATE abic_cli)
 include(cmake/install.cmake)
 
 if(ABIC_TESTS)

@@ -1,12 +1,23 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(abic_tests ${test_sources})
-target_include_directories(abic_tests PRIVATE .)
-target_link_libraries(abic_tests PRIVATE abic_library GTest::gtest_main GTest::gmock rapidcheck)
 # The tests spend their time in the library, so they need no more than this, and compile faster.
-target_compile_options(abic_tests PRIVATE -O0)
-set_source_files_properties(io/nuclear_files_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS ABIC_JOBS="${PROJECT_SOURCE_DIR}/jobs")
-add_test(NAME unit COMMAND abic_tests)
+add_compile_options(-O0)
+
+add_library(abic_test_support OBJECT support/environment.cpp)
+target_include_directories(abic_test_support PUBLIC .)
+target_compile_definitions(abic_test_support PUBLIC ABIC_JOBS="${PROJECT_SOURCE_DIR}/jobs")
+target_link_libraries(abic_test_support PUBLIC abic_core GTest::gtest_main GTest::gmock rapidcheck)
+
+# A folder's tests link only the part that they test, so the science's link without HDF5 and TOML.
+function(abic_tests folder library)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_executable(abic_${folder}_tests ${sources})
+  target_link_libraries(abic_${folder}_tests PRIVATE ${library} abic_test_support)
+  add_test(NAME ${folder} COMMAND abic_${folder}_tests --gtest_brief=1)
+endfunction()
+
+foreach(part core runner covariance adjust nuclear average)
+  abic_tests(${part} abic_${part})
+endforeach()
+abic_tests(io abic_io_results)

@@ -7,7 +7,7 @@
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
 
-namespace abic {
+namespace abic::adjust {
 namespace {
 
 std::vector<Index> without(const std::vector<Index>& all, const std::vector<Index>& unwanted) {
@@ -17,7 +17,8 @@ std::vector<Index> without(const std::vector<Index>& all, const std::vector<Inde
   return rest;
 }
 
-Projection restricted(const Projection& projection, const std::vector<Index>& used) {
+covariance::Projection restricted(const covariance::Projection& projection,
+                                  const std::vector<Index>& used) {
   if (std::ssize(used) == projection.experiments()) return projection;
   const auto pick = [&](const std::vector<std::string>& names) {
     std::vector<std::string> picked;
@@ -27,7 +28,7 @@ Projection restricted(const Projection& projection, const std::vector<Index>& us
     return picked;
   };
   const auto cut = [&](Matrix& matrix) { matrix = matrix(used, used).eval(); };
-  Responses responses = projection.responses;
+  covariance::Responses responses = projection.responses;
   responses.experiment_names = pick(responses.experiment_names);
   responses.experiment_groups = pick(responses.experiment_groups);
   responses.residual = (*responses.residual)(used).eval();
@@ -37,10 +38,11 @@ Projection restricted(const Projection& projection, const std::vector<Index>& us
 
   std::vector<Index> kept = used;
   for (Index j = 0; j < projection.targets(); ++j) kept.push_back(projection.experiments() + j);
-  return checked_projection(projection.joint(kept, kept), std::move(responses));
+  return covariance::checked_projection(projection.joint(kept, kept), std::move(responses));
 }
 
-Cholesky factor_at(const Projection& projection, const Model& model, const Vector& theta) {
+Cholesky factor_at(const covariance::Projection& projection, const covariance::Model& model,
+                   const Vector& theta) {
   Matrix total = projection.base();
   model.add_to(total, theta);
   auto factor = Cholesky::of(std::move(total));
@@ -48,7 +50,7 @@ Cholesky factor_at(const Projection& projection, const Model& model, const Vecto
   return std::move(*factor);
 }
 
-AdjustmentRow row_of(std::string name, const Fits& fits, Vector mixture) {
+AdjustmentRow row_of(std::string name, const covariance::Fits& fits, Vector mixture) {
   AdjustmentRow row;
   row.name = std::move(name);
   row.abic = fits.abic(0, 0);
@@ -60,10 +62,12 @@ AdjustmentRow row_of(std::string name, const Fits& fits, Vector mixture) {
   return row;
 }
 
-std::vector<AdjustmentRow> rows_of(const Projection& projection, const std::vector<Model>& models,
+std::vector<AdjustmentRow> rows_of(const covariance::Projection& projection,
+                                   const std::vector<covariance::Model>& models,
                                    const AdjustmentPlan& plan) {
   const Vector& d = *projection.responses.residual;
-  const std::vector<Fits> fits = Fitter(projection, models, plan.optimizer).fit_one(d);
+  const std::vector<covariance::Fits> fits =
+      covariance::Fitter(projection, models, plan.optimizer).fit_one(d);
   const Index count = std::ssize(models);
   Vector abic(count);
   for (Index m = 0; m < count; ++m) abic[m] = fits[m].abic(0, 0);
@@ -73,12 +77,12 @@ std::vector<AdjustmentRow> rows_of(const Projection& projection, const std::vect
   for (Index m = 0; m < count; ++m) {
     AdjustmentRow& row = rows.emplace_back(row_of(models[m].name, fits[m], Vector::Unit(count, m)));
     if (models[m].q() > 0) row.theta = fits[m].theta.col(0);
-    for (const Term& term : models[m].terms) row.theta_labels.push_back(term.label);
+    for (const covariance::Term& term : models[m].terms) row.theta_labels.push_back(term.label);
     row.chi2 = factor_at(projection, models[m], row.theta).whiten(Matrix(d)).squaredNorm();
     row.weight = weights[m];
   }
-  for (const Ensemble& ensemble : plan.ensembles) {
-    const EnsembleFits combined = combine(ensemble, fits);
+  for (const covariance::Ensemble& ensemble : plan.ensembles) {
+    const covariance::EnsembleFits combined = covariance::combine(ensemble, fits);
     AdjustmentRow selected = rows[ensemble.members[static_cast<Index>(combined.selected(0, 0))]];
     selected.name = ensemble.select_name();
     selected.weight = std::nan("");
@@ -91,8 +95,9 @@ std::vector<AdjustmentRow> rows_of(const Projection& projection, const std::vect
 }
 
 // `projection` has only the experiments in use, of `experiments` in all.
-Posterior posterior_of(const Projection& projection, const std::vector<Model>& models,
-                       const Adjustment& adjustment, Index experiments) {
+Posterior posterior_of(const covariance::Projection& projection,
+                       const std::vector<covariance::Model>& models, const Adjustment& adjustment,
+                       Index experiments) {
   const Vector& d = *projection.responses.residual;
   const Vector& mixture = adjustment.rows[adjustment.adopted].mixture;
   const Index r = d.size();
@@ -139,22 +144,25 @@ Posterior posterior_of(const Projection& projection, const std::vector<Model>& m
 std::vector<std::string> AdjustmentPlan::row_names() const {
   std::vector<std::string> names;
   names.reserve(models.size() + 2 * ensembles.size());
-  for (const ModelSpec& model : models) names.push_back(model.name);
-  for (const Ensemble& ensemble : ensembles) {
+  for (const covariance::ModelSpec& model : models) names.push_back(model.name);
+  for (const covariance::Ensemble& ensemble : ensembles) {
     names.insert(names.end(), {ensemble.select_name(), ensemble.average_name()});
   }
   return names;
 }
 
-AdjustmentPlan default_plan(const Responses& responses) {
+AdjustmentPlan default_plan(const covariance::Responses& responses) {
   const bool is_stated = responses.method_covariance && !responses.method_covariance->isZero(0);
   AdjustmentPlan plan;
   plan.models = {{.name = "stated"},
-                 {.name = "scale", .kind = ModelKind::scale, .matrices = {is_stated ? "Vm" : "I"}}};
+                 {.name = "scale",
+                  .kind = covariance::ModelKind::scale,
+                  .matrices = {is_stated ? "Vm" : "I"}}};
   if (!responses.experiment_groups.empty()) {
-    plan.models.push_back({.name = "per-group", .kind = ModelKind::diagonal, .by_group = true});
+    plan.models.push_back(
+        {.name = "per-group", .kind = covariance::ModelKind::diagonal, .by_group = true});
   }
-  Ensemble all{"all", std::vector<Index>(plan.models.size())};
+  covariance::Ensemble all{"all", std::vector<Index>(plan.models.size())};
   std::iota(all.members.begin(), all.members.end(), 0);
   plan.ensembles.push_back(std::move(all));
   return plan;
@@ -177,7 +185,7 @@ Vector Posterior::variance_reductions(const MatrixView& h) const {
   return reductions;
 }
 
-Adjustment adjust(const Projection& projection, const AdjustmentPlan& plan) {
+Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& plan) {
   if (!projection.responses.residual) {
     throw InputError("has no /residual, so there is nothing to adjust to");
   }
@@ -195,8 +203,9 @@ Adjustment adjust(const Projection& projection, const AdjustmentPlan& plan) {
     throw InputError("the residuals are too large for their uncertainties; check the units");
   }
 
-  const Projection fitted = restricted(projection, result.used);
-  const std::vector<Model> models = make_models(plan.models, fitted.responses);
+  const covariance::Projection fitted = restricted(projection, result.used);
+  const std::vector<covariance::Model> models =
+      covariance::make_models(plan.models, fitted.responses);
   result.rows = rows_of(fitted, models, plan);
   const auto best = std::ranges::min_element(result.rows, {}, &AdjustmentRow::abic);
   result.adopted = plan.adopted.value_or(plan.ensembles.empty() ? best - result.rows.begin()
@@ -205,4 +214,4 @@ Adjustment adjust(const Projection& projection, const AdjustmentPlan& plan) {
   return result;
 }
 
-}  // namespace abic
+}  // namespace abic::adjust

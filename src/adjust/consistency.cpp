@@ -5,7 +5,7 @@
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
 
-namespace abic {
+namespace abic::adjust {
 namespace {
 
 Matrix inverse_among(const Matrix& total, const std::vector<Index>& used) {
@@ -16,7 +16,7 @@ Matrix inverse_among(const Matrix& total, const std::vector<Index>& used) {
 
 }  // namespace
 
-Matrix stated_total(const Projection& projection) {
+Matrix stated_total(const covariance::Projection& projection) {
   Matrix total = projection.base();
   if (const auto& stated = projection.responses.method_covariance) total += *stated;
   return total;
@@ -84,4 +84,4 @@ std::vector<Index> filtered_out(const Matrix& total, const Vector& residual,
   return removed;
 }
 
-}  // namespace abic
+}  // namespace abic::adjust

@@ -3,24 +3,24 @@
 #include <array>
 #include <cmath>
 
-namespace abic {
+namespace abic::adjust {
 namespace {
 
 // Calls `observe` with each block on its way to a visitor.
-class ObservedPrior : public Prior {
+class ObservedPrior : public covariance::Prior {
  public:
-  ObservedPrior(const Prior& prior, Visitor observe)
+  ObservedPrior(const covariance::Prior& prior, Visitor observe)
       : prior_(prior), observe_(std::move(observe)) {}
 
   void for_each_block(const Visitor& visit) const override {
-    prior_.for_each_block([&](const PriorBlock& block) {
+    prior_.for_each_block([&](const covariance::PriorBlock& block) {
       observe_(block);
       visit(block);
     });
   }
 
  private:
-  const Prior& prior_;
+  const covariance::Prior& prior_;
   Visitor observe_;
 };
 
@@ -41,7 +41,7 @@ std::vector<Run> runs_of(const ReactionIndex& index, Index first, Index size) {
   return runs;
 }
 
-void add_pairs(const PriorBlock& block, const MatrixView& g, const ReactionIndex& index,
+void add_pairs(const covariance::PriorBlock& block, const MatrixView& g, const ReactionIndex& index,
                std::map<std::pair<Index, Index>, Vector>& pairs) {
   const Index columns = block.values.cols();
   const std::vector<Run> column_runs = runs_of(index, block.column, columns);
@@ -68,9 +68,9 @@ Matrix cosines(const Matrix& products, const Vector& squares) {
 
 }  // namespace
 
-ReactionIndex::ReactionIndex(const Problem& problem)
+ReactionIndex::ReactionIndex(const covariance::Problem& problem)
     : has_labels(!problem.labels.zaid.empty() || !problem.labels.mt.empty()) {
-  const ParameterLabels& labels = problem.labels;
+  const covariance::ParameterLabels& labels = problem.labels;
   std::map<std::array<std::int64_t, 3>, Index> numbers;
   for (Index j = 0; j < problem.parameters(); ++j) {
     const auto at = [&](const auto& label) { return label.empty() ? 0 : label[j]; };
@@ -85,7 +85,7 @@ ReactionIndex::ReactionIndex(const Problem& problem)
   }
 }
 
-Propagation::Propagation(const Problem& problem)
+Propagation::Propagation(const covariance::Problem& problem)
     : index(problem), parameter_variance(Vector::Zero(problem.parameters())) {
   constexpr Index MOST_LABELLED_RUNS = 20'000;
   constexpr Index MOST_UNLABELLED_PARAMETERS = 300;
@@ -95,7 +95,7 @@ Propagation::Propagation(const Problem& problem)
   bool keeps_pairs = std::ssize(runs_of(index, 0, problem.parameters())) <=
                      (index.has_labels ? MOST_LABELLED_RUNS : MOST_UNLABELLED_PARAMETERS);
 
-  const ObservedPrior prior(*problem.prior, [&](const PriorBlock& block) {
+  const ObservedPrior prior(*problem.prior, [&](const covariance::PriorBlock& block) {
     if (block.is_diagonal()) {
       parameter_variance.segment(block.row, block.values.rows()) = block.values.diagonal();
     }
@@ -105,11 +105,12 @@ Propagation::Propagation(const Problem& problem)
         std::ssize(pair_variances) * (targets + ENTRIES_OF_A_MAP_NODE) <= MOST_PAIR_ENTRIES;
     if (!keeps_pairs) pair_variances.clear();
   });
-  product = times_prior(problem.sensitivity, prior);
+  product = covariance::times_prior(problem.sensitivity, prior);
 }
 
-VarianceShares variance_shares(const Problem& problem, const Propagation& propagation,
-                               const Projection& projection, const Posterior& posterior) {
+VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
+                               const covariance::Projection& projection,
+                               const Posterior& posterior) {
   const Index r = projection.experiments(), t = projection.targets();
   const ReactionIndex& index = propagation.index;
   const Matrix gains = projection.cross().transpose() * posterior.kernel;
@@ -127,15 +128,15 @@ VarianceShares variance_shares(const Problem& problem, const Propagation& propag
   return shares;
 }
 
-Matrix similarity_ck(const Projection& projection) {
+Matrix similarity_ck(const covariance::Projection& projection) {
   return cosines(projection.cross(), projection.joint.diagonal());
 }
 
-Matrix similarity_e(const Problem& problem) {
+Matrix similarity_e(const covariance::Problem& problem) {
   const Matrix& rows = problem.sensitivity;
   const Index r = problem.responses.experiments();
   return cosines(rows.topRows(r) * rows.bottomRows(rows.rows() - r).transpose(),
                  rows.rowwise().squaredNorm());
 }
 
-}  // namespace abic
+}  // namespace abic::adjust

@@ -9,7 +9,7 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 Index times(Index count, std::size_t choices) {
@@ -119,4 +119,4 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
   return compiled;
 }
 
-}  // namespace abic
+}  // namespace abic::average

@@ -6,7 +6,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/weights.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 // A few milliseconds' worth.
@@ -36,15 +36,15 @@ Vector values_of(const Closure& closure) {
   Vector values = evaluator.values({}).transpose();
   for (Index point = 0; point < values.size(); ++point) {
     if (std::isfinite(values[point])) continue;
-    throw InputError("{}: the formula is not finite at {}", truth.formula.place,
-                     truth.points.describe(point));
+    throw InputError::at(truth.formula.place, "the formula is not finite at {}",
+                         truth.points.describe(point));
   }
   return values;
 }
 
 }  // namespace
 
-ClosureExperiment::ClosureExperiment(const Closure& closure)
+ClosureTest::ClosureTest(const Closure& closure)
     : closure_(closure),
       candidates_(closure.analysis.candidates()),
       true_values_(values_of(closure)),
@@ -55,8 +55,9 @@ ClosureExperiment::ClosureExperiment(const Closure& closure)
     compiled_.push_back(
         CompiledModel::of(closure.analysis, candidate, closure.truth.points.variables));
     if ((steps += compiled_.back().formula.steps()) > limits::CLOSURE_STEPS) {
-      throw InputError("{}: the formulas so far take more than the limit of {} steps",
-                       closure.analysis.models[candidate.model].place, limits::CLOSURE_STEPS);
+      throw InputError::at(closure.analysis.models[candidate.model].place,
+                           "the formulas so far take more than the limit of {} steps",
+                           limits::CLOSURE_STEPS);
     }
   }
   const Index fits = std::ssize(candidates_) * std::ssize(closure.sizes);
@@ -71,7 +72,7 @@ ClosureExperiment::ClosureExperiment(const Closure& closure)
 }
 
 // With the true covariance and the fewest samples.
-void ClosureExperiment::check_ranges() {
+void ClosureTest::check_ranges() {
   const Truth& truth = closure_.truth;
   const Vector deviations = truth.noise * true_values_;
   observations_.mean = true_values_;
@@ -87,11 +88,11 @@ void ClosureExperiment::check_ranges() {
   }
 }
 
-std::size_t ClosureExperiment::tally_size() const {
+std::size_t ClosureTest::tally_size() const {
   return closure_.sizes.size() * CRITERION_NAMES.size() * closure_.truth.observables.size() * SUMS;
 }
 
-Matrix ClosureExperiment::draw(std::int64_t data_set) const {
+Matrix ClosureTest::draw(std::int64_t data_set) const {
   const Truth& truth = closure_.truth;
   const Index points = true_values_.size(), samples = std::ranges::max(closure_.sizes);
   const Index per_sample = truth.floor > 0 ? 2 * points : points;
@@ -109,7 +110,7 @@ Matrix ClosureExperiment::draw(std::int64_t data_set) const {
 }
 
 // Returns whether there is a fit to average.
-bool ClosureExperiment::fit_all() {
+bool ClosureTest::fit_all() {
   fitter_.forget_data();
   Index variant = -1;
   for (Index i = 0; i < std::ssize(candidates_); ++i) {
@@ -126,7 +127,7 @@ bool ClosureExperiment::fit_all() {
   return fits_.failures() < fits_.values.rows();
 }
 
-void ClosureExperiment::add_averages(double* tally) const {
+void ClosureTest::add_averages(double* tally) const {
   for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
     const std::vector<Average> averages = fits_.averages(fits_.weights(criterion));
     for (std::size_t i = 0; i < averages.size(); ++i, tally += SUMS) {
@@ -146,8 +147,8 @@ void ClosureExperiment::add_averages(double* tally) const {
   }
 }
 
-void ClosureExperiment::run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
-                                  std::span<double> /*records*/) {
+void ClosureTest::run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
+                            std::span<double> /*records*/) {
   const std::size_t sums_per_size = tally.size() / closure_.sizes.size();
   for (std::int64_t data_set = first; data_set < first + count; ++data_set) {
     const Matrix values = draw(data_set);
@@ -158,7 +159,7 @@ void ClosureExperiment::run_block(std::int64_t first, std::int64_t count, std::s
   }
 }
 
-std::vector<ClosureRow> ClosureExperiment::rows(const Tally& tally, std::int64_t samples) const {
+std::vector<ClosureRow> ClosureTest::rows(const runner::Tally& tally, std::int64_t samples) const {
   std::vector<ClosureRow> result;
   const double* sums = tally.data();
   for (const Index size : closure_.sizes) {
@@ -182,7 +183,7 @@ std::vector<ClosureRow> ClosureExperiment::rows(const Tally& tally, std::int64_t
   return result;
 }
 
-double ClosureExperiment::relative_error(const Tally& tally, std::int64_t samples) const {
+double ClosureTest::relative_error(const runner::Tally& tally, std::int64_t samples) const {
   double largest = 0;
   for (const ClosureRow& row : rows(tally, samples)) {
     if (row.squared_error.count < 2) return INFINITY;
@@ -191,4 +192,4 @@ double ClosureExperiment::relative_error(const Tally& tally, std::int64_t sample
   return largest;
 }
 
-}  // namespace abic
+}  // namespace abic::average

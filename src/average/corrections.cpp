@@ -1,7 +1,7 @@
 // The next-to-leading terms of BPIC and PPIC, without forming T or any sample's Hessian.
 #include "abic/average/least_squares.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 // A product of this many factors between 1e-16 and 2 stays in range.
@@ -79,4 +79,4 @@ double LeastSquares::sum_over_samples(const Matrix& directions, double offset) {
   return sum;
 }
 
-}  // namespace abic
+}  // namespace abic::average

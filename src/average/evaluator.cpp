@@ -8,7 +8,9 @@
 #include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::average::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 using Lanes = hn::Vec<Doubles>;
 // Highway's exponential neither overflows nor passes NaN on, so beyond this it is not used.
@@ -88,7 +90,7 @@ void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, co
   }
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::average::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
@@ -96,7 +98,7 @@ HWY_AFTER_NAMESPACE();
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 HWY_EXPORT(run_steps);
@@ -138,5 +140,5 @@ const Matrix& Evaluator::run(int order, const double* inputs) {
   return result;
 }
 
-}  // namespace abic
+}  // namespace abic::average
 #endif

@@ -8,7 +8,7 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 constexpr StepId VACANT = -1;
@@ -275,4 +275,4 @@ std::vector<StepId> Expressions::gradient(StepId root, int count, int first) {
   return result;
 }
 
-}  // namespace abic
+}  // namespace abic::average

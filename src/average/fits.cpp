@@ -7,7 +7,7 @@
 #include "abic/core/weights.h"
 #include "abic/runner/runner.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 // 256 MB of factors and samples.
@@ -35,7 +35,7 @@ std::vector<Index> ordered_points(const FitModel& model, const std::vector<doubl
 }
 
 // Each candidate is one of the runner's samples.
-class FitExperiment : public Experiment {
+class FitExperiment : public runner::Workload {
  public:
   FitExperiment(const Analysis& analysis, const Observations& observations, const Matrix& grid)
       : analysis_(analysis),
@@ -134,9 +134,9 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
       kept += keeps(part, bounds, points, point);
     }
     if (kept > before) continue;
-    throw InputError("{}: model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
-                     model.place, model.name, points.series[part.series], bounds[part.x_min],
-                     bounds[part.x_max]);
+    throw InputError::at(
+        model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
+        model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
   }
   // An SVD cut changes the whole matrix, so then each range needs its own factor.
   if (analysis_.svd_cut == 0) bounds[x_min] = lowest_x_min_;
@@ -146,8 +146,8 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
       Window window(observations_, ordered_points(model, bounds, points), analysis_.svd_cut);
       found = windows_.emplace(bounds, std::move(window)).first;
     } catch (const InputError& error) {
-      throw InputError("{}: model \"{}\" on {}: {}", model.place, model.name,
-                       model.describe_range(bounds), error.what());
+      throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
+                           model.describe_range(bounds), error.what());
     }
     stored_ += found->second.storage();
   }
@@ -196,15 +196,16 @@ void CandidateFitter::fit(const Candidate& candidate, const CompiledModel& compi
   if (failure != Failure::none) std::ranges::fill(row.subspan(FitTable::CHI2), NAN);
 }
 
-FitTable fit_candidates(const Ranks& ranks, const Analysis& analysis,
+FitTable fit_candidates(const runner::Ranks& ranks, const Analysis& analysis,
                         const Observations& observations, const Matrix& grid) {
   std::optional<FitExperiment> experiment;
   ranks.together([&] { experiment.emplace(analysis, observations, grid); });
   const std::vector<Candidate>& candidates = experiment->candidates();
-  const std::vector<double> records = collect_records(ranks, *experiment, std::ssize(candidates));
+  const std::vector<double> records =
+      runner::collect_records(ranks, *experiment, std::ssize(candidates));
   const auto columns = static_cast<Index>(experiment->record_size());
   return {Matrix::Map(records.data(), std::ssize(records) / columns, columns),
           analysis.probabilities(candidates)};
 }
 
-}  // namespace abic
+}  // namespace abic::average

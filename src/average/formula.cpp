@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace abic {
+namespace abic::average {
 
 Formula::Formula(const FormulaText& formula, const Scope& scope) {
   Expressions expressions;
@@ -61,4 +61,4 @@ void Formula::add_higher_orders(Expressions& expressions) {
   orders_[3].end = expressions.size();
 }
 
-}  // namespace abic
+}  // namespace abic::average

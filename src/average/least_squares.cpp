@@ -5,7 +5,7 @@
 #include "abic/core/linalg.h"
 #include "abic/core/random.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 // Levenberg-Marquardt only has to reach the bowl in which Newton's steps converge. It goes on to
@@ -176,4 +176,4 @@ Failure LeastSquares::newton() {
   return Failure::no_convergence;
 }
 
-}  // namespace abic
+}  // namespace abic::average

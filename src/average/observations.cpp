@@ -4,7 +4,7 @@
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 // If the other points leave less than this share of a point's variance unexplained, rounding has a
@@ -61,6 +61,12 @@ std::pair<double, double> Points::extent(Index of_series) const {
 std::string Points::describe(Index point) const {
   const std::string where = fmt::format("{} = {}", variables.front(), x(point));
   return series.size() == 1 ? where : fmt::format("{} of \"{}\"", where, series[series_of(point)]);
+}
+
+Points points_at(const Vector& x) {
+  Points points = {{"x"}, {"truth"}, Matrix::Zero(2, x.size())};
+  points.coordinates.row(0) = x;
+  return points;
 }
 
 void Observations::set_samples(const MatrixView& values) {
@@ -143,4 +149,4 @@ void Window::project_samples(const MatrixView& rows, Matrix& result) const {
   multiply(rows, deviations_, result);
 }
 
-}  // namespace abic
+}  // namespace abic::average

@@ -10,7 +10,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 bool is_digit(char letter) {
@@ -179,7 +179,7 @@ class Parser {
   }
 
   InputError error(std::string_view cause) const {
-    return InputError("{}: the formula {}", formula_.place, cause);
+    return InputError::at(formula_.place, "the formula {}", cause);
   }
 
   InputError unexpected(std::string_view expected) const {
@@ -217,4 +217,4 @@ std::set<std::string_view> names_in(std::string_view formula) {
   return names;
 }
 
-}  // namespace abic
+}  // namespace abic::average

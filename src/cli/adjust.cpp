@@ -1,9 +1,9 @@
 #include "abic/cli/adjust_tables.h"
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
-#include "abic/io/adjustment_file.h"
+#include "abic/io/results/adjustment_file.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -12,9 +12,9 @@ namespace fs = std::filesystem;
 class CsvFolder {
  public:
   CsvFolder(const fs::path& folder, bool overwrite, const std::vector<fs::path>& inputs) {
-    make_folder(folder);
-    for (const std::string& name : ADJUSTMENT_TABLES) {
-      const OutputClaim& claim =
+    io::make_folder(folder);
+    for (const std::string& name : io::ADJUSTMENT_TABLES) {
+      const io::OutputClaim& claim =
           claims_.try_emplace(name, folder / (name + ".csv"), inputs).first->second;
       if (!overwrite) claim.require_vacant();
     }
@@ -25,12 +25,12 @@ class CsvFolder {
   }
 
  private:
-  std::map<std::string, OutputClaim> claims_;
+  std::map<std::string, io::OutputClaim> claims_;
 };
 
-void note_doubts(const Adjustment& adjustment,
-                 const std::optional<AdjustedParameters>& parameters) {
-  for (const AdjustmentRow& row : adjustment.rows) {
+void note_doubts(const adjust::Adjustment& adjustment,
+                 const std::optional<io::AdjustedParameters>& parameters) {
+  for (const adjust::AdjustmentRow& row : adjustment.rows) {
     if (!row.has_converged) {
       print_note(
           fmt::format("the fit of \"{}\" did not converge; its best point is given", row.name));
@@ -46,42 +46,42 @@ void note_doubts(const Adjustment& adjustment,
 }
 
 void run_adjust(const Arguments& arguments) {
-  std::optional<TomlValue> job_file;
-  if (const auto path = arguments.operand()) job_file = TomlValue::read(*path);
-  CovarianceJob job = job_file ? read_covariance_job(*job_file) : CovarianceJob();
+  std::optional<io::JobValue> job_file;
+  if (const auto path = arguments.operand()) job_file = io::JobValue::read(*path);
+  io::CovarianceJob job = job_file ? io::read_covariance_job(*job_file) : io::CovarianceJob();
   if (const auto problem = arguments.text("problem")) job.problem = *problem;
 
   std::vector<fs::path> inputs = {job.problem.value_or(""), arguments.operand().value_or("")};
-  std::optional<OutputFile> output;
+  std::optional<io::OutputFile> output;
   if (arguments.has("output")) output.emplace(arguments.output_request(inputs));
-  const Problem problem = load_problem(job);
-  const AdjustmentPlan plan = read_adjustment_plan(
+  const covariance::Problem problem = io::load_problem(job);
+  const adjust::AdjustmentPlan plan = io::read_adjustment_plan(
       job, job_file ? job_file->find("adjust") : std::nullopt, problem.responses);
   std::optional<CsvFolder> csv;
   if (const auto folder = arguments.text("csv")) {
     csv.emplace(*folder, arguments.has("overwrite"), inputs);
   }
 
-  const Propagation propagation(problem);
-  Projection projection;
-  Adjustment adjustment;
-  with_problem_place(job, [&] {
-    projection = project(problem, propagation.product);
-    adjustment = adjust(projection, plan);
+  const adjust::Propagation propagation(problem);
+  covariance::Projection projection;
+  adjust::Adjustment adjustment;
+  io::with_problem_place(job, [&] {
+    projection = covariance::project(problem, propagation.product);
+    adjustment = adjust::adjust(projection, plan);
   });
-  const AdjustmentResults results{problem, propagation, projection, adjustment};
-  const Json json = adjustment_json(results);
+  const io::AdjustmentResults results{problem, propagation, projection, adjustment};
+  const io::Json json = io::adjustment_json(results);
 
-  std::optional<AdjustedParameters> parameters;
+  std::optional<io::AdjustedParameters> parameters;
   if (output || csv) parameters.emplace(results);
   if (output) {
-    output->write([&](const Hdf5Group& file) {
-      write_json(file, json);
+    output->write([&](const io::Hdf5Group& file) {
+      io::write_json(file, json);
       file.write("job", job_file ? job_file->source_text() : std::string());
-      write_posterior(file, results, *parameters);
+      io::write_posterior(file, results, *parameters);
     });
   }
-  if (csv) csv->write(adjustment_tables(json, problem.labels, *parameters));
+  if (csv) csv->write(io::adjustment_tables(json, problem.labels, *parameters));
   arguments.has("json") ? print_json(json) : print_adjustment(json);
   note_doubts(adjustment, parameters);
 }
@@ -101,4 +101,4 @@ Command adjust_command() {
           .run_alone = run_adjust};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -9,7 +9,7 @@
 #include "abic/cli/print.h"
 #include "abic/cli/records.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 constexpr double PERCENT = 100;
@@ -17,7 +17,7 @@ constexpr double PERCENT = 100;
 constexpr std::size_t SHOWN = 8;
 constexpr std::size_t DETAILED_TARGETS = 3;
 
-std::string theta_text(const Json& theta) {
+std::string theta_text(const io::Json& theta) {
   constexpr std::size_t MOST = 5;
   std::vector<std::string> values;
   for (std::size_t k = 0; k < std::min(MOST, theta.size()); ++k) {
@@ -26,11 +26,11 @@ std::string theta_text(const Json& theta) {
   return fmt::format("{}{}", fmt::join(values, " "), theta.size() > MOST ? " ..." : "");
 }
 
-void print_models(const Json& results) {
+void print_models(const io::Json& results) {
   print_line(fmt::format("Models of the method error, on {} of {} experiments",
                          results["degrees_of_freedom"].get<int>(), results["experiments"].size()));
   PrintedTable table({"model", "q", "ABIC", "weight", "chi2", "p", "theta"});
-  for (const Json& row : results["rows"]) {
+  for (const io::Json& row : results["rows"]) {
     table.add_row({row["name"], number_text(row["q"], "{}"), number_text(row["abic"], "{:.2f}"),
                    number_text(row["weight"], "{:.3f}"), number_text(row["chi2"], "{:.2f}"),
                    number_text(row["p_value"], "{:.3g}"), theta_text(row["theta"])});
@@ -38,8 +38,8 @@ void print_models(const Json& results) {
   table.print();
 }
 
-void print_experiments(const Json& results) {
-  Json records = results["experiments"];
+void print_experiments(const io::Json& results) {
+  io::Json records = results["experiments"];
   for (std::size_t i = 0; i < records.size(); ++i) {
     records[i]["c_k"] = results["similarity"][i][0];
     records[i]["e"] = results["similarity_e"][i][0];
@@ -63,9 +63,10 @@ void print_experiments(const Json& results) {
        {"E", "e", "{:.3f}"}});
 }
 
-void print_breakdown(const std::string& kind, const Json& all_records, const std::string& target) {
-  Json records = Json::array();
-  for (Json record : all_records) {
+void print_breakdown(const std::string& kind, const io::Json& all_records,
+                     const std::string& target) {
+  io::Json records = io::Json::array();
+  for (io::Json record : all_records) {
     if (record["target"] != target || records.size() == SHOWN) continue;
     for (const char* key : {"prior_variance", "variance"}) {
       const double variance = record[key];
@@ -83,10 +84,10 @@ void print_breakdown(const std::string& kind, const Json& all_records, const std
        {"after", "variance", "{:.3f}", PERCENT}});
 }
 
-void print_target(const Json& results, std::size_t j) {
+void print_target(const io::Json& results, std::size_t j) {
   const std::string name = results["target_names"][j];
-  Json records = Json::array();
-  for (const Json& row : results["rows"]) {
+  io::Json records = io::Json::array();
+  for (const io::Json& row : results["rows"]) {
     records.push_back({{"name", row["name"]}, {"shift", row["shift"][j]}, {"sd", row["sd"][j]}});
   }
   print_records(
@@ -96,7 +97,7 @@ void print_target(const Json& results, std::size_t j) {
   print_breakdown("reaction", results["uncertainty_by_reaction"], name);
 }
 
-void print_shifts(Json records) {
+void print_shifts(io::Json records) {
   if (records.size() > SHOWN) records.erase(records.begin() + SHOWN, records.end());
   std::vector<RecordColumn> columns = {{"parameter", "name"},
                                        {"group", "group", "{}"},
@@ -108,7 +109,7 @@ void print_shifts(Json records) {
   if (!records.empty() && records[0]["group"] == 0) {
     columns.erase(columns.begin() + 1, columns.begin() + 3);
   }
-  const bool has_negative = std::any_of(records.begin(), records.end(), [](const Json& record) {
+  const bool has_negative = std::any_of(records.begin(), records.end(), [](const io::Json& record) {
     return !(record["sd"].get<double>() >= 0);
   });
   print_records(
@@ -121,7 +122,7 @@ void print_shifts(Json records) {
 
 }  // namespace
 
-void print_adjustment(const Json& results) {
+void print_adjustment(const io::Json& results) {
   print_models(results);
   print_experiments(results);
   const std::size_t targets = results["targets"].size();
@@ -139,4 +140,4 @@ void print_adjustment(const Json& results) {
                  {"sd", "adjusted_sd", "{:.5f}"}});
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -11,7 +11,7 @@
 #include "abic/core/error.h"
 #include "abic/core/text.h"
 
-namespace abic {
+namespace abic::cli {
 namespace po = boost::program_options;
 namespace {
 
@@ -117,7 +117,7 @@ std::optional<std::int64_t> Arguments::integer(const std::string& option, std::i
   return whole;
 }
 
-OutputRequest Arguments::output_request(std::vector<std::filesystem::path> inputs) const {
+io::OutputRequest Arguments::output_request(std::vector<std::filesystem::path> inputs) const {
   if (has(OPERAND)) inputs.push_back(*operand());
   return {required_text("output"), command_.name, has("overwrite"), std::move(inputs)};
 }
@@ -130,4 +130,4 @@ std::string help_text(const Command& command) {
                      options.str(), command.example);
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -3,16 +3,16 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
 #include "abic/cli/records.h"
-#include "abic/io/average_results.h"
+#include "abic/io/results/average_results.h"
 #include "abic/runner/share.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 constexpr std::size_t MOST_LISTED = 20;
 constexpr std::size_t MOST_LISTED_OBSERVABLES = 3;
 
-void print_averages(const Json& results) {
+void print_averages(const io::Json& results) {
   std::vector<std::string> criteria = {results["criterion"]};
   for (const auto& entry : results["averages"].items()) {
     if (entry.key() != criteria.front()) criteria.push_back(entry.key());
@@ -20,7 +20,7 @@ void print_averages(const Json& results) {
   PrintedTable table({"observable", "criterion", "average", "statistical", "systematic"}, 2);
   for (const std::string name : results["observables"]) {
     for (const std::string& criterion : criteria) {
-      const Json& average = results["averages"][criterion][name];
+      const io::Json& average = results["averages"][criterion][name];
       table.add_row({criterion == criteria.front() ? name : "", criterion,
                      with_uncertainty(average["mean"], average["total"]),
                      number_text(average["statistical"], "{:.2g}"),
@@ -30,12 +30,12 @@ void print_averages(const Json& results) {
   table.print();
 }
 
-void print_heaviest(const Json& results) {
+void print_heaviest(const io::Json& results) {
   const std::string criterion = results["criterion"];
-  const Json& candidates = results["candidates"];
+  const io::Json& candidates = results["candidates"];
   Vector weights(candidates.size());
   for (Index i = 0; i < weights.size(); ++i) weights[i] = candidates[i]["weights"][criterion];
-  std::vector<Index> listed = heaviest_candidates(weights);
+  std::vector<Index> listed = io::heaviest_candidates(weights);
   listed.resize(std::min(listed.size(), MOST_LISTED));
   std::vector<std::string> observables = results["observables"];
   observables.resize(std::min(observables.size(), MOST_LISTED_OBSERVABLES));
@@ -44,7 +44,7 @@ void print_heaviest(const Json& results) {
   header.insert(header.end(), observables.begin(), observables.end());
   PrintedTable table(header);
   for (const Index i : listed) {
-    const Json& fit = candidates[i];
+    const io::Json& fit = candidates[i];
     std::vector<std::string> cells = {fit["label"],
                                       number_text(weights[i], "{:.3f}"),
                                       fit["k"].dump(),
@@ -53,7 +53,7 @@ void print_heaviest(const Json& results) {
                                       number_text(fit["dof"], "{:g}"),
                                       number_text(fit["p_value"], "{:.2g}")};
     for (const std::string& name : observables) {
-      const Json& estimate = fit["observables"][name];
+      const io::Json& estimate = fit["observables"][name];
       cells.push_back(with_uncertainty(estimate["mean"], estimate["sd"]));
     }
     table.add_row(std::move(cells));
@@ -63,10 +63,10 @@ void print_heaviest(const Json& results) {
   table.print();
 }
 
-void print_failures(const Json& results) {
+void print_failures(const io::Json& results) {
   PrintedTable table({"failed candidate", "cause"}, 2);
   std::size_t count = 0;
-  for (const Json& fit : results["candidates"]) {
+  for (const io::Json& fit : results["candidates"]) {
     if (fit.contains("failure") && count++ < MOST_LISTED) {
       table.add_row({fit["label"], fit["failure"]});
     }
@@ -75,17 +75,17 @@ void print_failures(const Json& results) {
   table.print();
 }
 
-void print_function(const Json& results, const Json& function) {
+void print_function(const io::Json& results, const io::Json& function) {
   const std::string criterion = results["criterion"];
   const std::vector<std::string> variables = results["variables"];
   std::vector<std::string> header = variables;
   header.insert(header.end(), {"average", "statistical", "systematic"});
   PrintedTable table(header, 0);
-  const Json& band = function[criterion];
+  const io::Json& band = function[criterion];
   for (std::size_t i = 0; i < function["x"].size(); ++i) {
     std::vector<std::string> cells;
     for (const std::string& name : variables) {
-      const Json& axis = cells.empty() ? function["x"] : function["other_variables"][name];
+      const io::Json& axis = cells.empty() ? function["x"] : function["other_variables"][name];
       cells.push_back(number_text(axis[i], "{:g}"));
     }
     cells.insert(cells.end(), {with_uncertainty(band["mean"][i], band["total"][i]),
@@ -98,7 +98,7 @@ void print_function(const Json& results, const Json& function) {
   table.print();
 }
 
-void print_tables(const Json& results) {
+void print_tables(const io::Json& results) {
   print_averages(results);
   print_line();
   print_heaviest(results);
@@ -106,7 +106,7 @@ void print_tables(const Json& results) {
     print_line();
     print_failures(results);
   }
-  for (const Json& function : results.value("functions", Json::array())) {
+  for (const io::Json& function : results.value("functions", io::Json::array())) {
     print_line();
     print_function(results, function);
   }
@@ -114,21 +114,22 @@ void print_tables(const Json& results) {
   for (const std::string note : results["notes"]) print_line(note);
 }
 
-ExitStatus run(const Arguments& arguments, const Ranks& ranks) {
-  AverageJob job;
-  std::optional<OutputFile> output;
+ExitStatus run(const Arguments& arguments, const runner::Ranks& ranks) {
+  io::AverageJob job;
+  std::optional<io::OutputFile> output;
   ranks.on_root([&] {
-    job = read_average_job(arguments.required_operand(), arguments.has("output"));
+    job = io::read_average_job(arguments.required_operand(), arguments.has("output"));
     if (arguments.has("output")) output.emplace(arguments.output_request(job.log.files));
   });
-  share(ranks, job);
-  const FitTable fits = fit_candidates(ranks, job.analysis, job.observations, job.grid);
+  runner::share(ranks, job);
+  const average::FitTable fits =
+      average::fit_candidates(ranks, job.analysis, job.observations, job.grid);
   ranks.on_root([&] {
-    Json results = average_results(job, job.finished ? job.finished->table : fits);
+    io::Json results = io::average_results(job, job.finished ? job.finished->table : fits);
     if (output) {
-      output->write([&](const Hdf5Group& file) {
-        write_json(file, results);
-        write_average_inputs(file, job);
+      output->write([&](const io::Hdf5Group& file) {
+        io::write_json(file, results);
+        io::write_average_inputs(file, job);
       });
     }
     if (!job.names_grid) results.erase("functions");
@@ -152,4 +153,4 @@ Command average_command() {
           .run_on_ranks = run};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

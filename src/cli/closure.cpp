@@ -3,17 +3,17 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/monte_carlo.h"
 #include "abic/cli/print.h"
-#include "abic/io/average_results.h"
+#include "abic/io/results/average_results.h"
 #include "abic/runner/share.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
-void print_observable(const Json& results, const std::string& name, double truth) {
+void print_observable(const io::Json& results, const std::string& name, double truth) {
   PrintedTable table({"size", "criterion", "bias", "rms error", "stated error", "coverage 95%",
                       "failed", "failed fits"},
                      2);
-  for (const Json& row : results["rows"]) {
+  for (const io::Json& row : results["rows"]) {
     if (row["observable"] != name) continue;
     const auto cell = [&](const std::string& key) {
       return with_uncertainty(row[key], row[key + "_se"]);
@@ -26,7 +26,7 @@ void print_observable(const Json& results, const std::string& name, double truth
   table.print();
 }
 
-void print_tables(const Closure& closure, const Json& results) {
+void print_tables(const average::Closure& closure, const io::Json& results) {
   print_line(fmt::format("{} synthetic data sets of each size, and {} candidates for each.",
                          results["samples"].dump(), results["candidates"].dump()));
   for (std::size_t i = 0; i < closure.truth.observables.size(); ++i) {
@@ -35,25 +35,26 @@ void print_tables(const Closure& closure, const Json& results) {
   }
 }
 
-ExitStatus run(const Arguments& arguments, const Ranks& ranks) {
+ExitStatus run(const Arguments& arguments, const runner::Ranks& ranks) {
   prepare_for_signals(arguments);
-  Closure closure;
+  average::Closure closure;
   MonteCarloRun run;
   ranks.on_root([&] {
-    ClosureJob job = read_closure_job(arguments.required_operand());
+    io::ClosureJob job = io::read_closure_job(arguments.required_operand());
     closure = std::move(job.closure);
     run.goal = job.goal;
     run.job_text = std::move(job.text);
     apply_sampling_options(arguments, run.goal, closure.seed);
-    run.identity.texts = {{"job", identity_of(closure)}, {"seed", std::to_string(closure.seed)}};
+    run.identity.texts = {{"job", io::identity_of(closure)},
+                          {"seed", std::to_string(closure.seed)}};
   });
-  share(ranks, closure);
-  std::optional<ClosureExperiment> experiment;
+  runner::share(ranks, closure);
+  std::optional<average::ClosureTest> experiment;
   ranks.together([&] { experiment.emplace(closure); });
-  run.summarise = [&](const Tally& tally, std::int64_t samples) {
-    return closure_results(closure, experiment->rows(tally, samples));
+  run.summarise = [&](const runner::Tally& tally, std::int64_t samples) {
+    return io::closure_results(closure, experiment->rows(tally, samples));
   };
-  run.print_tables = [&](const Json& results) { print_tables(closure, results); };
+  run.print_tables = [&](const io::Json& results) { print_tables(closure, results); };
   return run_monte_carlo(arguments, ranks, *experiment, run);
 }
 
@@ -68,4 +69,4 @@ Command closure_command() {
           .run_on_ranks = run};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

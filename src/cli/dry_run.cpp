@@ -7,7 +7,7 @@
 #include "abic/cli/print.h"
 #include "abic/runner/ledger.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 constexpr double PILOT_SECONDS = 0.5;
@@ -19,33 +19,34 @@ constexpr double LIBRARY_BYTES = 12e6;
 struct Pilot {
   std::int64_t samples = 0;
   double seconds = 0;
-  Tally tally;
+  runner::Tally tally;
 };
 
-Pilot run_pilot(Experiment& experiment, std::int64_t most) {
+Pilot run_pilot(runner::Workload& workload, std::int64_t most) {
   Pilot pilot;
-  TallyTree tree;
+  runner::TallyTree tree;
   while (pilot.samples < most && pilot.seconds < PILOT_SECONDS) {
-    Run run;
+    runner::Chunk run;
     run.first_block = tree.blocks();
     run.blocks = 1;
-    run.samples = std::min(experiment.block_size(), most - pilot.samples);
-    RunInProgress block(std::move(run));
-    block.do_block(experiment);
-    Run done = std::move(block).finished();
+    run.samples = std::min(workload.block_size(), most - pilot.samples);
+    runner::ChunkInProgress block(std::move(run));
+    block.do_block(workload);
+    runner::Chunk done = std::move(block).finished();
     tree.append(1, std::move(done.tally));
     pilot.samples += done.samples;
     pilot.seconds += done.seconds;
   }
-  pilot.tally = tree.total(Tally(experiment.tally_size()));
+  pilot.tally = tree.total(runner::Tally(workload.tally_size()));
   return pilot;
 }
 
 // A standard error falls as the square root of the samples.
-double samples_needed(const Experiment& experiment, const RunGoal& goal, const Pilot& pilot) {
+double samples_needed(const runner::Workload& workload, const runner::RunGoal& goal,
+                      const Pilot& pilot) {
   const auto cap = static_cast<double>(goal.samples);
   if (goal.precision <= 0) return cap;
-  const double excess = experiment.relative_error(pilot.tally, pilot.samples) / goal.precision;
+  const double excess = workload.relative_error(pilot.tally, pilot.samples) / goal.precision;
   const double needed = std::ceil(excess * excess * static_cast<double>(pilot.samples));
   return std::min(cap, std::max(needed, static_cast<double>(goal.fewest_samples)));
 }
@@ -64,22 +65,23 @@ std::string bytes_text(double bytes) {
 
 }  // namespace
 
-void print_dry_run(const Arguments& arguments, Experiment& experiment, const MonteCarloRun& run) {
+void print_dry_run(const Arguments& arguments, runner::Workload& workload,
+                   const MonteCarloRun& run) {
   std::int64_t done = 0;
   if (arguments.has("output")) {
-    done = RunFile(arguments.output_request(run.inputs), run.layout(experiment), run.goal.samples)
+    done = io::RunFile(arguments.output_request(run.inputs), run.layout(workload), run.goal.samples)
                .stored_state()
                .samples;
   }
-  experiment.prepare();
-  const Pilot pilot = run_pilot(experiment, run.goal.samples);
+  workload.prepare();
+  const Pilot pilot = run_pilot(workload, run.goal.samples);
   const double samples =
-      std::max(samples_needed(experiment, run.goal, pilot), static_cast<double>(done));
+      std::max(samples_needed(workload, run.goal, pilot), static_cast<double>(done));
   const double seconds_each = pilot.seconds / static_cast<double>(pilot.samples);
   const double seconds = seconds_each * (samples - static_cast<double>(done));
 
-  const auto blocks = static_cast<std::uint64_t>(samples) / experiment.block_size();
-  const double tally_bytes = sizeof(double) * static_cast<double>(experiment.tally_size());
+  const auto blocks = static_cast<std::uint64_t>(samples) / workload.block_size();
+  const double tally_bytes = sizeof(double) * static_cast<double>(workload.tally_size());
   double matrix_bytes = 0;
   for (const auto& named : run.identity.covariances) {
     matrix_bytes += sizeof(double) * static_cast<double>(named.second.size());
@@ -87,11 +89,11 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
   // One tally for each subtree and the partial block, and two for the results drawn from them.
   const double output_bytes =
       FILE_OVERHEAD_BYTES + 1.5 * matrix_bytes + tally_bytes * (std::popcount(blocks) + 3) +
-      sizeof(double) * static_cast<double>(experiment.record_size()) * samples;
+      sizeof(double) * static_cast<double>(workload.record_size()) * samples;
   // A checkpoint makes two copies of the tree.
   const double memory_bytes = peak_memory_bytes() + LIBRARY_BYTES +
                               3 * tally_bytes * static_cast<double>(std::bit_width(blocks));
-  const double root_bytes = Ledger::OPEN_RUNS_PER_RANK * tally_bytes;
+  const double root_bytes = runner::Ledger::OPEN_CHUNKS_PER_RANK * tally_bytes;
 
   if (arguments.has("json")) {
     return print_json({{"samples", static_cast<std::int64_t>(samples)},
@@ -115,4 +117,4 @@ void print_dry_run(const Arguments& arguments, Experiment& experiment, const Mon
   table.print();
 }
 
-}  // namespace abic
+}  // namespace abic::cli

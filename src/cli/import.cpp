@@ -1,20 +1,20 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
 #include "abic/cli/records.h"
-#include "abic/io/contents.h"
-#include "abic/io/import_job.h"
-#include "abic/io/problem_file.h"
+#include "abic/io/jobs/import_job.h"
+#include "abic/io/results/contents.h"
+#include "abic/io/store/problem_file.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
-Json uncovered_records(const Import& imported) {
-  const Responses& responses = imported.problem.responses;
+io::Json uncovered_records(const io::Import& imported) {
+  const covariance::Responses& responses = imported.problem.responses;
   const std::size_t experiments = responses.experiment_names.size();
-  Json records = Json::array();
+  io::Json records = io::Json::array();
   for (const auto& [reaction, size, system] : imported.uncovered) {
     records.push_back(
-        {{"name", reaction_name(reaction)},
+        {{"name", nuclear::reaction_name(reaction)},
          {"zaid", reaction.nuclide.zaid},
          {"isomer", reaction.nuclide.isomer},
          {"mt", reaction.mt},
@@ -26,16 +26,16 @@ Json uncovered_records(const Import& imported) {
 }
 
 void run_import(const Arguments& arguments) {
-  const TomlValue job = TomlValue::read(arguments.required_operand());
+  const io::JobValue job = io::JobValue::read(arguments.required_operand());
   arguments.required_text("output");
-  const Import imported = import_problem(job);
-  const Json uncovered = uncovered_records(imported);
-  Json summary = describe_problem(imported.problem);
-  OutputFile(arguments.output_request(imported.inputs)).write([&](const Hdf5Group& file) {
-    write_problem(file, imported.problem);
+  const io::Import imported = io::import_problem(job);
+  const io::Json uncovered = uncovered_records(imported);
+  io::Json summary = io::describe_problem(imported.problem);
+  io::OutputFile(arguments.output_request(imported.inputs)).write([&](const io::Hdf5Group& file) {
+    io::write_problem(file, imported.problem);
     file.write("import/job", job.source_text());
-    write_json(file.group("import"),
-               {{"without_covariance", uncovered}, {"notes", imported.notes}});
+    io::write_json(file.group("import"),
+                   {{"without_covariance", uncovered}, {"notes", imported.notes}});
   });
 
   if (arguments.has("json")) {
@@ -65,4 +65,4 @@ Command import_command() {
       .run_alone = run_import};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

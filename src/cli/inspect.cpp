@@ -1,12 +1,12 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
 #include "abic/cli/records.h"
-#include "abic/io/contents.h"
+#include "abic/io/results/contents.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
-void print_contents(const Json& contents) {
+void print_contents(const io::Json& contents) {
   const auto print_list = [&](const char* key, const std::string& title,
                               const std::vector<RecordColumn>& columns) {
     if (contents.contains(key)) print_records(title, contents[key], columns);
@@ -41,7 +41,7 @@ void print_contents(const Json& contents) {
 }
 
 void run_inspect(const Arguments& arguments) {
-  const Json contents = describe_file(arguments.required_operand());
+  const io::Json contents = io::describe_file(arguments.required_operand());
   arguments.has("json") ? print_json(contents) : print_contents(contents);
 }
 
@@ -56,4 +56,4 @@ Command inspect_command() {
           .run_alone = run_inspect};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

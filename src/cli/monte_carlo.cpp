@@ -8,7 +8,7 @@
 #include "abic/core/limits.h"
 #include "abic/runner/share.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 constexpr double CHECKPOINT_SECONDS = 60;
@@ -21,16 +21,16 @@ struct Chore {
 };
 
 // The root's side of a run: its file, its checkpoints and what it prints.
-class Recorder : public RunListener {
+class Recorder : public runner::RunListener {
  public:
-  Recorder(const Arguments& arguments, const Experiment& experiment, const MonteCarloRun& run,
+  Recorder(const Arguments& arguments, const runner::Workload& workload, const MonteCarloRun& run,
            bool ranks_differ)
       : goal(run.goal),
         arguments_(arguments),
         run_(run),
         interval_(
             arguments.non_negative_number("checkpoint-seconds").value_or(CHECKPOINT_SECONDS)) {
-    RunLayout layout = run.layout(experiment);
+    io::RunLayout layout = run.layout(workload);
     if (ranks_differ) {
       layout.vector_target += " and others";
       print_note("the ranks have different kinds of CPU, so the last bits may differ between runs");
@@ -41,7 +41,7 @@ class Recorder : public RunListener {
       resumed_from_ = state.samples;
       // A looser precision must not replace the file by one of fewer samples.
       goal.fewest_samples = std::max(goal.fewest_samples, file_->saved_samples());
-      is_up_to_date_ = file_->is_finished() && meets_goal(experiment, goal, state);
+      is_up_to_date_ = file_->is_finished() && runner::meets_goal(workload, goal, state);
       if (!is_up_to_date_) file_->begin();
       for (const std::string& note : file_->notes()) print_note(note);
     } else if (arguments.has("checkpoint-seconds")) {
@@ -58,12 +58,12 @@ class Recorder : public RunListener {
     merges_ = {merges_.count + runs, merges_.seconds + seconds};
   }
 
-  void advanced(const RunState& now) override {
+  void advanced(const runner::RunState& now) override {
     progress_->show(now.samples);
     if (file_ && since_checkpoint_.seconds() >= interval_) save_checkpoint(now);
   }
 
-  void interrupted(const RunState& now) override {
+  void interrupted(const runner::RunState& now) override {
     progress_.reset();
     if (file_) save_checkpoint(now);
   }
@@ -79,25 +79,25 @@ class Recorder : public RunListener {
         arguments_.has("overwrite") ? " without --overwrite" : ""));
   }
 
-  void finish(const Experiment& experiment) {
+  void finish(const runner::Workload& workload) {
     progress_.reset();
-    const Tally total = state.total();
-    const Json summary = run_.summarise(total, state.samples);
+    const runner::Tally total = state.total();
+    const io::Json summary = run_.summarise(total, state.samples);
     if (file_ && !is_up_to_date_) {
       file_->save_finished(state,
-                           [&](const Hdf5Group& file) { write_results(file, summary, total); });
+                           [&](const io::Hdf5Group& file) { write_results(file, summary, total); });
     }
     file_.reset();
-    if (goal.precision > 0) note_missed_precision(experiment.relative_error(total, state.samples));
-    Json results = {{"samples", state.samples}, {"resumed_from", resumed_from_}};
+    if (goal.precision > 0) note_missed_precision(workload.relative_error(total, state.samples));
+    io::Json results = {{"samples", state.samples}, {"resumed_from", resumed_from_}};
     results.update(summary);
     results["seconds"] = clock_.seconds();
     if (arguments_.has("timing")) report_timing(results);
     arguments_.has("json") ? print_json(results) : run_.print_tables(results);
   }
 
-  RunGoal goal;
-  RunState state;
+  runner::RunGoal goal;
+  runner::RunState state;
 
  private:
   void note_missed_precision(double reached) const {
@@ -106,15 +106,16 @@ class Recorder : public RunListener {
                            state.samples, reached, goal.precision));
   }
 
-  void write_results(const Hdf5Group& file, const Json& summary, const Tally& total) const {
-    write_json(file, summary);
+  void write_results(const io::Hdf5Group& file, const io::Json& summary,
+                     const runner::Tally& total) const {
+    io::write_json(file, summary);
     if (run_.write_details) run_.write_details(file, total);
   }
 
-  void save_checkpoint(const RunState& now) {
+  void save_checkpoint(const runner::RunState& now) {
     const Stopwatch clock;
-    const auto write = [&](const Hdf5Group& file) {
-      const Tally total = now.total();
+    const auto write = [&](const io::Hdf5Group& file) {
+      const runner::Tally total = now.total();
       write_results(file, run_.summarise(total, now.samples), total);
     };
     if (!file_->save_checkpoint(now, write)) return;
@@ -125,7 +126,7 @@ class Recorder : public RunListener {
     interval_ = std::clamp(120 * clock.seconds(), CHECKPOINT_SECONDS, LONGEST_CHECKPOINT_SECONDS);
   }
 
-  void report_timing(Json& results) const {
+  void report_timing(io::Json& results) const {
     results["timing"] = {{"merges", merges_.count},
                          {"merge_seconds", merges_.seconds},
                          {"checkpoints", checkpoints_.count},
@@ -138,7 +139,7 @@ class Recorder : public RunListener {
   const Arguments& arguments_;
   const MonteCarloRun& run_;
   double interval_;
-  std::optional<RunFile> file_;
+  std::optional<io::RunFile> file_;
   std::optional<Progress> progress_;
   std::int64_t resumed_from_ = 0;
   bool is_up_to_date_ = false;
@@ -148,16 +149,16 @@ class Recorder : public RunListener {
   Stopwatch since_checkpoint_;
 };
 
-void adopt_stored_block_size(const Arguments& arguments, const Ranks& ranks,
-                             Experiment& experiment) {
+void adopt_stored_block_size(const Arguments& arguments, const runner::Ranks& ranks,
+                             runner::Workload& workload) {
   if (!arguments.has("output") || arguments.has("overwrite")) return;
   Index size = 0;
-  ranks.on_root([&] { size = RunFile::block_size(*arguments.text("output")); });
-  share(ranks, size);
-  if (size > 0) experiment.set_block_size(size);
+  ranks.on_root([&] { size = io::RunFile::block_size(*arguments.text("output")); });
+  runner::share(ranks, size);
+  if (size > 0) workload.set_block_size(size);
 }
 
-bool vector_targets_differ(const Ranks& ranks) {
+bool vector_targets_differ(const runner::Ranks& ranks) {
   std::string of_root = vector_target();
   ranks.broadcast(of_root);
   return ranks.any(of_root != vector_target());
@@ -165,8 +166,8 @@ bool vector_targets_differ(const Ranks& ranks) {
 
 }  // namespace
 
-RunLayout MonteCarloRun::layout(const Experiment& experiment) const {
-  return {identity, experiment.block_size(), experiment.tally_size(), kept_fields,
+io::RunLayout MonteCarloRun::layout(const runner::Workload& workload) const {
+  return {identity, workload.block_size(), workload.tally_size(), kept_fields,
           job_text, vector_target()};
 }
 
@@ -184,35 +185,37 @@ std::vector<Option> monte_carlo_options(std::vector<Option> own) {
 }
 
 void prepare_for_signals(const Arguments& arguments) {
-  if (arguments.has("output") && !arguments.has("dry-run")) stop_on_signals();
+  if (arguments.has("output") && !arguments.has("dry-run")) runner::stop_on_signals();
 }
 
-void apply_sampling_options(const Arguments& arguments, RunGoal& goal, std::uint64_t& seed) {
+void apply_sampling_options(const Arguments& arguments, runner::RunGoal& goal,
+                            std::uint64_t& seed) {
   goal.samples = arguments.integer("samples", 1, limits::SAMPLES).value_or(goal.samples);
   seed = arguments.integer("seed", 0, INT64_MAX).value_or(seed);
 }
 
-ExitStatus run_monte_carlo(const Arguments& arguments, const Ranks& ranks, Experiment& experiment,
-                           const MonteCarloRun& run) {
-  adopt_stored_block_size(arguments, ranks, experiment);
+ExitStatus run_monte_carlo(const Arguments& arguments, const runner::Ranks& ranks,
+                           runner::Workload& workload, const MonteCarloRun& run) {
+  adopt_stored_block_size(arguments, ranks, workload);
   if (arguments.has("dry-run")) {
-    ranks.on_root([&] { print_dry_run(arguments, experiment, run); });
+    ranks.on_root([&] { print_dry_run(arguments, workload, run); });
     return ExitStatus::done;
   }
   std::optional<Recorder> recorder;
   const bool ranks_differ = vector_targets_differ(ranks);
-  ranks.on_root([&] { recorder.emplace(arguments, experiment, run, ranks_differ); });
+  ranks.on_root([&] { recorder.emplace(arguments, workload, run, ranks_differ); });
   const bool is_up_to_date = ranks.any(recorder && recorder->is_up_to_date());
-  ranks.together([&] { experiment.prepare(); });
-  const bool is_done = is_up_to_date || (recorder ? run_blocks(ranks, experiment, recorder->goal,
-                                                               recorder->state, *recorder)
-                                                  : work_on_blocks(ranks, experiment));
+  ranks.together([&] { workload.prepare(); });
+  const bool is_done =
+      is_up_to_date ||
+      (recorder ? runner::run_blocks(ranks, workload, recorder->goal, recorder->state, *recorder)
+                : runner::work_on_blocks(ranks, workload));
   if (!is_done) {
     ranks.on_root([&] { recorder->report_stop(); });
     return ExitStatus::stopped_early;
   }
-  ranks.on_root([&] { recorder->finish(experiment); });
+  ranks.on_root([&] { recorder->finish(workload); });
   return ExitStatus::done;
 }
 
-}  // namespace abic
+}  // namespace abic::cli

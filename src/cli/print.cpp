@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 std::string harmless(std::string_view text) {
@@ -26,8 +26,8 @@ void print_line(std::string_view text) {
   fmt::print("{}\n", harmless(text));
 }
 
-void print_json(const Json& results) {
-  fmt::print("{}\n", results.dump(-1, ' ', false, Json::error_handler_t::replace));
+void print_json(const io::Json& results) {
+  fmt::print("{}\n", results.dump(-1, ' ', false, io::Json::error_handler_t::replace));
 }
 
 void print_note(std::string_view text) {
@@ -87,4 +87,4 @@ void PrintedTable::print() const {
   }
 }
 
-}  // namespace abic
+}  // namespace abic::cli

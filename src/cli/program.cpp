@@ -14,7 +14,7 @@
 #include "abic/core/linalg.h"
 #include "abic/core/version.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 void print_overview() {
@@ -33,13 +33,14 @@ void print_version() {
   nlopt_version(&major, &minor, &patch);
   fmt::print("abic {}\nvectors: {}, {} doubles wide\n", program_version(), vector_target(),
              vector_width());
-  fmt::print("{}\n{}\nHDF5 {}\nNLopt {}.{}.{}\n", mpi_version(), blas_version(), hdf5_version(),
-             major, minor, patch);
+  fmt::print("{}\n{}\nHDF5 {}\nNLopt {}.{}.{}\n", runner::mpi_version(), blas_version(),
+             io::hdf5_version(), major, minor, patch);
   fmt::print("Highway {}.{}.{}\nEigen {}\nBoost {}.{}\n", HWY_MAJOR, HWY_MINOR, HWY_PATCH,
              ABIC_EIGEN_VERSION, BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000);
 }
 
-ExitStatus run_command(const Command& command, const Arguments& arguments, const Ranks& ranks) {
+ExitStatus run_command(const Command& command, const Arguments& arguments,
+                       const runner::Ranks& ranks) {
   if (arguments.has("help")) {
     ranks.on_root([&] { fmt::print("{}", help_text(command)); });
   } else if (command.run_on_ranks != nullptr) {
@@ -50,7 +51,7 @@ ExitStatus run_command(const Command& command, const Arguments& arguments, const
   return ExitStatus::done;
 }
 
-ExitStatus dispatch(const std::vector<std::string>& words, const Ranks& ranks) {
+ExitStatus dispatch(const std::vector<std::string>& words, const runner::Ranks& ranks) {
   ranks.together([] {
     if (const char* target = std::getenv("ABIC_VECTORS")) {
       with_place("ABIC_VECTORS", [&] { limit_vector_target(target); });
@@ -83,7 +84,7 @@ ExitStatus run_program(const std::vector<std::string>& words) {
   use_one_blas_thread();
   // A write past the limit on file sizes then fails like any other, with a message.
   std::signal(SIGXFSZ, SIG_IGN);
-  std::optional<Ranks> ranks;
+  std::optional<runner::Ranks> ranks;
   try {
     const ExitStatus status = dispatch(words, ranks.emplace());
     if (std::fflush(stdout) != 0) {
@@ -95,4 +96,4 @@ ExitStatus run_program(const std::vector<std::string>& words) {
   }
 }
 
-}  // namespace abic
+}  // namespace abic::cli

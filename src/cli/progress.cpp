@@ -5,7 +5,7 @@
 
 #include "abic/cli/print.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 constexpr double REDRAW_SECONDS = 0.2;
@@ -15,7 +15,7 @@ constexpr const char* CLEAR_LINE = "\r\x1b[K";
 
 }  // namespace
 
-Progress::Progress(std::int64_t done_before, const RunGoal& goal)
+Progress::Progress(std::int64_t done_before, const runner::RunGoal& goal)
     : done_before_(done_before),
       goal_(goal),
       on_terminal_(isatty(STDERR_FILENO) != 0),
@@ -42,4 +42,4 @@ void Progress::show(std::int64_t done) {
   next_time_ = now + (on_terminal_ ? REDRAW_SECONDS : std::min(now, LONGEST_LOG_SECONDS));
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -9,14 +9,14 @@
 #include "abic/cli/print.h"
 #include "abic/core/text.h"
 
-namespace abic {
+namespace abic::cli {
 
-std::string number_text(const Json& value, const std::string& format, double unit) {
+std::string number_text(const io::Json& value, const std::string& format, double unit) {
   if (!value.is_number() || !std::isfinite(value.get<double>())) return "-";
   return fmt::format(fmt::runtime(format), unit * value.get<double>());
 }
 
-void print_records(const std::string& title, const Json& records,
+void print_records(const std::string& title, const io::Json& records,
                    const std::vector<RecordColumn>& columns, std::size_t most) {
   if (records.empty()) return;
   std::vector<std::string> header;
@@ -29,7 +29,7 @@ void print_records(const std::string& title, const Json& records,
   for (std::size_t i = 0; i < std::min(most, records.size()); ++i) {
     std::vector<std::string> cells;
     for (const auto& [heading, key, format, unit] : columns) {
-      const Json& value = records[i].at(key);
+      const io::Json& value = records[i].at(key);
       cells.push_back(format.empty() ? value.get<std::string>() : number_text(value, format, unit));
     }
     table.add_row(std::move(cells));
@@ -40,10 +40,10 @@ void print_records(const std::string& title, const Json& records,
   if (records.size() > most) print_line(fmt::format("and {} more", records.size() - most));
 }
 
-void print_facts(const Json& object) {
+void print_facts(const io::Json& object) {
   constexpr std::size_t SHOWN = 8;
   for (const auto& member : object.items()) {
-    const Json& value = member.value();
+    const io::Json& value = member.value();
     if (value.empty() || (value.is_array() && !value[0].is_string())) continue;
     std::string text =
         value.is_boolean() ? (value.get<bool>() ? "yes" : "no") : number_text(value, "{:.10g}");
@@ -55,4 +55,4 @@ void print_facts(const Json& object) {
   }
 }
 
-}  // namespace abic
+}  // namespace abic::cli

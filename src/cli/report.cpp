@@ -10,9 +10,9 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
 #include "abic/core/error.h"
-#include "abic/io/report_files.h"
+#include "abic/io/store/report_files.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -66,7 +66,7 @@ std::optional<int> run_process(std::vector<std::string> words) {
   throw RunError("the drawing was stopped: {}", strsignal(WTERMSIG(status)));
 }
 
-void draw(const fs::path& results, const ReportFiles& files, std::string_view format,
+void draw(const fs::path& results, const io::ReportFiles& files, std::string_view format,
           const std::string& target) {
   const fs::path script = find_script();
   std::vector<std::string> causes;
@@ -75,7 +75,7 @@ void draw(const fs::path& results, const ReportFiles& files, std::string_view fo
         run_process({python, "-B", script, results, files.scratch(), std::string(format), target});
     if (status == 0) return;
     const std::optional<std::string> failure = files.take_failure();
-    if (failure && status == BAD_INPUT) throw InputError("{}: {}", results.string(), *failure);
+    if (failure && status == BAD_INPUT) throw InputError::at(results.string(), "{}", *failure);
     // A stand-in for a Python that is not installed, as pyenv has, ends with 127.
     if (status && status != UNFIT_PYTHON && status != 127) {
       throw RunError("{}: cannot be drawn: {}", results.string(),
@@ -96,9 +96,9 @@ void run_report(const Arguments& arguments) {
   if (arguments.has("format") && !folder) {
     throw InputError("--format needs --figures, the folder for the files");
   }
-  const OutputRequest request = arguments.output_request({});
-  const std::string kind = kind_of_results(results);
-  const ReportFiles files(request);
+  const io::OutputRequest request = arguments.output_request({});
+  const std::string kind = io::kind_of_results(results);
+  const io::ReportFiles files(request);
   draw(results, files, folder ? format : "", arguments.text("target").value_or(""));
   const auto figures = folder ? files.publish_figures(*folder) : std::vector<std::string>();
   files.publish_page();
@@ -125,4 +125,4 @@ Command report_command() {
           .run_alone = run_report};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

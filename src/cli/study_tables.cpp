@@ -5,36 +5,36 @@
 
 #include "abic/cli/print.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 // Of "<key>" and "<key>_se", for one target if they are lists, in units of `unit`.
-std::string estimate_text(const Json& object, const std::string& key, std::size_t target = 0,
+std::string estimate_text(const io::Json& object, const std::string& key, std::size_t target = 0,
                           double unit = 1) {
-  const auto entry = [&](const Json& value) {
+  const auto entry = [&](const io::Json& value) {
     return (value.is_array() ? value[target] : value).get<double>() / unit;
   };
   return with_uncertainty(entry(object[key]), entry(object[key + "_se"]));
 }
 
-bool is_lowest(const Json& row, const std::string& quantity, std::size_t target) {
-  const Json& excess = row[quantity + "_above_best"];
+bool is_lowest(const io::Json& row, const std::string& quantity, std::size_t target) {
+  const io::Json& excess = row[quantity + "_above_best"];
   return (excess.is_array() ? excess[target] : excess) == 0;
 }
 
-std::string excess_text(const Json& row, const std::string& quantity, std::size_t target = 0,
+std::string excess_text(const io::Json& row, const std::string& quantity, std::size_t target = 0,
                         double unit = 1) {
   if (is_lowest(row, quantity, target)) return "lowest";
   return estimate_text(row, quantity + "_above_best", target, unit);
 }
 
 // Relative to v, unless the target does not depend on the parameters at all.
-double unit_of(const Json& results, std::size_t target) {
+double unit_of(const io::Json& results, std::size_t target) {
   const double reference = results["reference_variance"][target];
   return reference > 0 ? reference : 1;
 }
 
-void print_rows(const Json& results, std::size_t target) {
+void print_rows(const io::Json& results, std::size_t target) {
   const double unit = unit_of(results, target);
   print_line(
       fmt::format("Target \"{}\": variance {:.4g} before adjustment; v = {:.4g} after it, "
@@ -44,7 +44,7 @@ void print_rows(const Json& results, std::size_t target) {
                   results["reference_variance"][target].get<double>()));
   PrintedTable table({"model", "q", "mean ABIC  ", "u  ", "conditional u/v", "(u - lowest)/v",
                       "coverage", "failed"});
-  for (const Json& row : results["rows"]) {
+  for (const io::Json& row : results["rows"]) {
     table.add_row({row["name"], row["q"].dump(),
                    estimate_text(row, "mean_abic") + (is_lowest(row, "abic", 0) ? " *" : "  "),
                    estimate_text(row, "u", target) + (is_lowest(row, "u", target) ? " *" : "  "),
@@ -57,12 +57,12 @@ void print_rows(const Json& results, std::size_t target) {
   print_line();
 }
 
-void print_ensemble(const Json& results, const Json& ensemble, std::size_t target) {
+void print_ensemble(const io::Json& results, const io::Json& ensemble, std::size_t target) {
   const double unit = unit_of(results, target), samples = results["samples"];
   print_line(fmt::format("Ensemble \"{}\": each member less the lowest, on the same samples",
                          ensemble["name"].get<std::string>()));
   PrintedTable table({"member", "selected", "mean ABIC", "u/v", "conditional u/v"});
-  for (const Json& member : ensemble["members"]) {
+  for (const io::Json& member : ensemble["members"]) {
     table.add_row({member["name"],
                    fmt::format("{:.1f}%", 100 * member["selected"].get<double>() / samples),
                    excess_text(member, "abic"), excess_text(member, "u", target, unit),
@@ -72,11 +72,13 @@ void print_ensemble(const Json& results, const Json& ensemble, std::size_t targe
   print_line();
 }
 
-void print_scans(const Json& results, std::size_t target) {
+void print_scans(const io::Json& results, std::size_t target) {
   if (results["scans"].empty()) return;
   PrintedTable table({"scan of θ", "from", "to", "lowest mean ABIC at", "lowest u at"});
-  const auto text = [](const Json& theta) { return fmt::format("{:.3g}", theta.get<double>()); };
-  for (const Json& scan : results["scans"]) {
+  const auto text = [](const io::Json& theta) {
+    return fmt::format("{:.3g}", theta.get<double>());
+  };
+  for (const io::Json& scan : results["scans"]) {
     table.add_row({scan["model"], text(scan["theta"].front()), text(scan["theta"].back()),
                    text(scan["theta_of_lowest_abic"]), text(scan["theta_of_lowest_u"][target])});
   }
@@ -84,11 +86,11 @@ void print_scans(const Json& results, std::size_t target) {
   print_line();
 }
 
-void print_thetas(const Json& results) {
+void print_thetas(const io::Json& results) {
   constexpr std::size_t SHOWN = 8;
   PrintedTable table({"model", "mean θ"}, 2);
   bool has_rows = false;
-  for (const Json& row : results["rows"]) {
+  for (const io::Json& row : results["rows"]) {
     std::vector<double> theta = row["mean_theta"];
     if (theta.empty()) continue;
     const char* more = theta.size() > SHOWN ? "  ..." : "";
@@ -103,7 +105,7 @@ void print_thetas(const Json& results) {
 
 }  // namespace
 
-void print_study_tables(const Json& results) {
+void print_study_tables(const io::Json& results) {
   print_line(fmt::format("{} samples of {} experiments, seed {}, {} sampling, truth {}",
                          results["samples"].dump(), results["experiments"].dump(),
                          results["seed"].dump(), results["sampling"].get<std::string>(),
@@ -114,7 +116,7 @@ void print_study_tables(const Json& results) {
   print_line();
   for (std::size_t target = 0; target < results["target_names"].size(); ++target) {
     print_rows(results, target);
-    for (const Json& ensemble : results["ensembles"]) print_ensemble(results, ensemble, target);
+    for (const io::Json& ensemble : results["ensembles"]) print_ensemble(results, ensemble, target);
     print_scans(results, target);
   }
   print_thetas(results);
@@ -125,4 +127,4 @@ void print_study_tables(const Json& results) {
   print_line("brackets give the standard error in the last digits.");
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -5,16 +5,16 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/covariance/synthetic.h"
-#include "abic/io/problem_file.h"
+#include "abic/io/store/problem_file.h"
 
-namespace abic {
+namespace abic::cli {
 namespace {
 
 // 320 GB on disk.
 constexpr Index DENSE_PARAMETERS = 200'000;
 
-SyntheticOptions read_options(const Arguments& arguments) {
-  SyntheticOptions options;
+covariance::SyntheticOptions read_options(const Arguments& arguments) {
+  covariance::SyntheticOptions options;
   const auto read = [&](const char* name, Index most, Index& value) {
     value = arguments.integer(name, 1, most).value_or(value);
   };
@@ -31,12 +31,12 @@ SyntheticOptions read_options(const Arguments& arguments) {
 }
 
 void run_synth(const Arguments& arguments) {
-  const SyntheticOptions options = read_options(arguments);
-  const OutputFile output(arguments.output_request({}));
-  const Problem problem = make_synthetic_problem(options);
-  output.write([&](const Hdf5Group& file) {
+  const covariance::SyntheticOptions options = read_options(arguments);
+  const io::OutputFile output(arguments.output_request({}));
+  const covariance::Problem problem = covariance::make_synthetic_problem(options);
+  output.write([&](const io::Hdf5Group& file) {
     file.set_attribute("description", fmt::format("synthetic, from seed {}", options.seed));
-    write_problem(file, problem, arguments.has("dense"));
+    io::write_problem(file, problem, arguments.has("dense"));
   });
   if (arguments.has("json")) {
     return print_json({{"output", output.name()},
@@ -71,4 +71,4 @@ Command synth_command() {
           .run_alone = run_synth};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

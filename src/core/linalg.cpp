@@ -100,7 +100,7 @@ Matrix correlation_of(const Matrix& covariance) {
   return scale.asDiagonal() * covariance * scale.asDiagonal();
 }
 
-Matrix root_of(const Matrix& covariance) {
+Matrix square_root_of(const Matrix& covariance) {
   const Spectrum spectrum = spectrum_of(correlation_of(covariance));
   // The root would magnify eigenvalues that are only rounding from 1e-16 to 1e-8.
   const double rounding = 1e-14 * spectrum.values.cwiseAbs().sum();

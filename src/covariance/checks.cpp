@@ -3,7 +3,7 @@
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // Of a correlation. It passes tables whose two triangles were rounded apart to six digits.
@@ -96,4 +96,4 @@ Matrix without_negative_eigenvalues(Matrix covariance) {
   return spectrum.with_values(spectrum.values.cwiseMax(0));
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

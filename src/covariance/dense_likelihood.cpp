@@ -12,7 +12,9 @@
 #include "covariance/lane_matrix-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::covariance::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 class ScoreLanes {
  public:
@@ -129,11 +131,11 @@ void score_in_lanes(const DenseLikelihood& likelihood, const Matrix& residuals, 
   }
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::covariance::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abic {
+namespace abic::covariance {
 
 HWY_EXPORT(score_in_lanes);
 
@@ -172,5 +174,5 @@ void DenseLikelihood::score_batch(const Matrix& residuals, const Matrix& x,
   HWY_DYNAMIC_DISPATCH(score_in_lanes)(*this, residuals, x, scores);
 }
 
-}  // namespace abic
+}  // namespace abic::covariance
 #endif

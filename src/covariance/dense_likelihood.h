@@ -5,7 +5,7 @@
 
 #include "abic/covariance/model.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // What a scoring step needs at one point, with V = A + Σ x_k B_k and z = V⁻¹d.
 struct Score {
@@ -29,4 +29,4 @@ struct DenseLikelihood {
   void score_batch(const Matrix& residuals, const Matrix& x, std::span<Score> scores) const;
 };
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -6,7 +6,7 @@
 #include "covariance/dense_likelihood.h"
 #include "covariance/solvers.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 constexpr int EVALUATIONS = 100;
@@ -216,4 +216,4 @@ std::unique_ptr<Solver> make_dense_solver(const Projection& projection, const Fi
   return std::make_unique<DenseSolver>(projection, base, model);
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

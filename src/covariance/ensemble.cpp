@@ -11,7 +11,9 @@
 #include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::covariance::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 using Lanes = hn::Vec<Doubles>;
 // Lower weights change nothing, and their products would be slow subnormal numbers.
@@ -75,11 +77,11 @@ void combine_members(const std::vector<const Fits*>& members, EnsembleFits& comb
   }
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::covariance::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abic {
+namespace abic::covariance {
 
 HWY_EXPORT(combine_members);
 
@@ -104,5 +106,5 @@ EnsembleFits combine(const Ensemble& ensemble, const std::vector<Fits>& fits) {
   return combined;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance
 #endif

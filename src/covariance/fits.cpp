@@ -5,7 +5,7 @@
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 Cholesky factor_of(const Matrix& total) {
@@ -43,4 +43,4 @@ Fits FixedAdjustment::apply(const Matrix& residuals) const {
   return fits;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -7,7 +7,7 @@
 #include "abic/core/error.h"
 #include "covariance/multistart.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // For a model so costly that no pilot is affordable.
@@ -152,4 +152,4 @@ double Fitter::cost() const {
   return cycles;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -14,7 +14,9 @@
 #include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::covariance::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 // A SIZE of zero means that the size is known only at run time. Otherwise the loops unroll and the
 // entries stay in registers.
@@ -180,7 +182,7 @@ class LaneStorage {
   hwy::AlignedFreeUniquePtr<Real[]> numbers_;
 };
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::covariance::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -9,7 +9,7 @@
 #include "abic/core/text.h"
 #include "abic/covariance/checks.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 Term term_of(const Matrix& matrix, const std::string& label) {
@@ -125,8 +125,9 @@ void require_room(const std::vector<ModelSpec>& specs, Index experiments) {
         experiments * (spec.kind == ModelKind::eigen ? std::min(spec.rank, experiments)
                                                      : experiments * std::ssize(spec.matrices));
     if (entries > limits::MATRIX_ENTRIES) {
-      throw InputError("{}: with this model the job's matrices pass the limit of {} entries",
-                       spec.place, limits::MATRIX_ENTRIES);
+      throw InputError::at(spec.place,
+                           "with this model the job's matrices pass the limit of {} entries",
+                           limits::MATRIX_ENTRIES);
     }
   }
 }
@@ -203,4 +204,4 @@ std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Respon
   return models;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

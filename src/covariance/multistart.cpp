@@ -6,7 +6,7 @@
 
 #include "abic/core/batch.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // A fit has missed if it ends this far above the best minimum.
@@ -189,4 +189,4 @@ Pilot run_pilot(const Solver& solver, Optimizer optimizer, const Matrix& data,
   return {chooser.chosen(), chooser.reached().x};
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

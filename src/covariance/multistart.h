@@ -2,7 +2,7 @@
 
 #include "abic/covariance/fitter.h"
 
-namespace abic {
+namespace abic::covariance {
 
 Descent descend(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent descent,
                 Accuracy accuracy = Accuracy::statistics);
@@ -32,4 +32,4 @@ struct Pilot {
 Pilot run_pilot(const Solver& solver, Optimizer optimizer, const Matrix& data,
                 std::vector<Matrix> given);
 
-}  // namespace abic
+}  // namespace abic::covariance

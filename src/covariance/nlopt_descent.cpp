@@ -5,7 +5,7 @@
 #include "abic/core/error.h"
 #include "abic/covariance/solver.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // NLopt's variables are u = ln(1 + x), in which the curvature is of order one at any size of x.
@@ -90,4 +90,4 @@ void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& desce
   });
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

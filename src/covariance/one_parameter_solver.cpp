@@ -14,7 +14,9 @@
 #include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::covariance::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 using Lanes = hn::Vec<Doubles>;
 constexpr int NEWTON_STEPS = 80;
@@ -101,11 +103,11 @@ void evaluate(const Vector& spectrum, const Matrix& z, const Matrix& points, Mat
   }
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::covariance::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 HWY_EXPORT(find_basins);
@@ -203,5 +205,5 @@ std::unique_ptr<Solver> make_one_parameter_solver(const Projection& projection,
   return std::make_unique<OneParameterSolver>(projection, base, term);
 }
 
-}  // namespace abic
+}  // namespace abic::covariance
 #endif

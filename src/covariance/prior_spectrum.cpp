@@ -6,7 +6,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/linalg.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // Of a correlation matrix's eigenvalues, as left by storage in single precision.
@@ -109,7 +109,7 @@ Matrix factor_of(const Component& component) {
           .all()) {
     return factor->lower();
   }
-  Matrix root = root_of(covariance);
+  Matrix root = square_root_of(covariance);
   const Vector deviations = covariance.diagonal().cwiseSqrt();
   const Matrix tolerance = ROUNDING * deviations * deviations.transpose();
   if (((root * root.transpose() - covariance).array().abs() > tolerance.array()).any()) {
@@ -148,4 +148,4 @@ Matrix prior_loadings(const Problem& problem) {
   return loadings;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -9,7 +9,7 @@
 #include "abic/core/linalg.h"
 #include "abic/covariance/checks.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // An experiment with less of its variance left, once the others are known, only repeats them.
@@ -158,4 +158,4 @@ Projection checked_projection(Matrix joint, Responses responses) {
   return projection;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

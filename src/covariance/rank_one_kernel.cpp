@@ -9,7 +9,9 @@
 #include "covariance/lane_matrix-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::covariance::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 // Ranks up to this get code of their own, on the CPUs where speed counts.
 constexpr int UNROLLED_RANKS = HWY_TARGET == HWY_SSE4 || HWY_TARGET >= HWY_EMU128 ? 0 : 8;
@@ -169,11 +171,11 @@ void run_double(CoordinateRound<double>& round) {
   run_at_rank(round);
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::covariance::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abic {
+namespace abic::covariance {
 
 HWY_EXPORT(run_single);
 HWY_EXPORT(run_double);
@@ -186,5 +188,5 @@ void run_round(CoordinateRound<double>& round) {
   HWY_DYNAMIC_DISPATCH(run_double)(round);
 }
 
-}  // namespace abic
+}  // namespace abic::covariance
 #endif

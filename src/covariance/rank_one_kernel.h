@@ -2,7 +2,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::covariance {
 
 template <class Real>
 using BatchOf = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
@@ -35,4 +35,4 @@ struct CoordinateRound {
 void run_round(CoordinateRound<float>& round);
 void run_round(CoordinateRound<double>& round);
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -11,7 +11,7 @@
 #include "covariance/rank_one_kernel.h"
 #include "covariance/solvers.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // Single precision has twice the lanes. It finds the point, and double precision evaluates it.
@@ -181,4 +181,4 @@ std::unique_ptr<Solver> make_rank_one_solver(const FixedAdjustment& base, const 
   return std::make_unique<RankOneSolver>(base, model);
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

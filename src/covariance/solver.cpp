@@ -4,7 +4,7 @@
 #include "abic/core/random.h"
 #include "covariance/solvers.h"
 
-namespace abic {
+namespace abic::covariance {
 
 Descent::Descent(Matrix start, Index samples)
     : x(std::move(start)), objective(Matrix::Zero(1, x.cols())), unconverged(samples) {
@@ -40,4 +40,4 @@ std::vector<Matrix> switched_starts(const Matrix& large, std::span<const Index> 
   return starts;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

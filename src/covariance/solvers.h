@@ -3,7 +3,7 @@
 
 #include "abic/covariance/solver.h"
 
-namespace abic {
+namespace abic::covariance {
 
 std::unique_ptr<Solver> make_one_parameter_solver(const Projection& projection,
                                                   const FixedAdjustment& base, const Term& term);
@@ -17,4 +17,4 @@ std::unique_ptr<Solver> make_dense_solver(const Projection& projection, const Fi
 std::vector<Matrix> switched_starts(const Matrix& large, std::span<const Index> numbers);
 Index switched_pool_size(Index terms);
 
-}  // namespace abic
+}  // namespace abic::covariance

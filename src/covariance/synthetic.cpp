@@ -8,7 +8,7 @@
 #include "abic/core/linalg.h"
 #include "abic/core/random.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 constexpr Index ENERGY_GROUPS = 70;
@@ -152,4 +152,4 @@ Problem make_synthetic_problem(const SyntheticOptions& options) {
   return problem;
 }
 
-}  // namespace abic
+}  // namespace abic::covariance

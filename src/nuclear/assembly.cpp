@@ -7,7 +7,7 @@
 #include "abic/core/limits.h"
 #include "abic/covariance/checks.h"
 
-namespace abic {
+namespace abic::nuclear {
 namespace {
 
 std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems) {
@@ -38,7 +38,7 @@ Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
 }
 
 // Makes each block when it is visited, since the tapes hold them more compactly.
-class LibraryPrior : public Prior {
+class LibraryPrior : public covariance::Prior {
  public:
   LibraryPrior(std::shared_ptr<const CovarianceLibrary> library,
                const std::vector<Reaction>& reactions)
@@ -51,14 +51,15 @@ class LibraryPrior : public Prior {
   void for_each_block(const Visitor& visit) const override {
     for (const auto& pair : library_->pairs()) {
       if (!origins_.contains(pair.first) || !origins_.contains(pair.second)) continue;
-      PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
-                       library_->relative_covariance(pair)};
+      covariance::PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
+                                   library_->relative_covariance(pair)};
       with_place(
           fmt::format("{}: the block of {} with {}", library_->material_of(pair.first).source,
                       reaction_name(pair.first), reaction_name(pair.second)),
           [&] {
-            require_finite(block.values);
-            if (block.is_diagonal()) block.values = checked_symmetric(std::move(block.values));
+            covariance::require_finite(block.values);
+            if (block.is_diagonal())
+              block.values = covariance::checked_symmetric(std::move(block.values));
           });
       visit(block);
     }
@@ -71,17 +72,17 @@ class LibraryPrior : public Prior {
 
 }  // namespace
 
-Problem assemble_problem(const std::vector<MatchedSystem>& systems,
-                         std::shared_ptr<const CovarianceLibrary> library) {
+covariance::Problem assemble_problem(const std::vector<MatchedSystem>& systems,
+                                     std::shared_ptr<const CovarianceLibrary> library) {
   const std::vector<Reaction> reactions = reactions_of(systems);
   if (reactions.empty()) {
     throw InputError(
         "no sensitivity has a covariance; abic inspect lists the nuclides and reactions of each "
         "file");
   }
-  Problem problem;
+  covariance::Problem problem;
   problem.sensitivity = sensitivity_rows(systems, reactions, library->groups());
-  ParameterLabels& labels = problem.labels;
+  covariance::ParameterLabels& labels = problem.labels;
   labels.group_boundaries = library->boundaries();
   for (const auto& [nuclide, mt] : reactions) {
     for (Index group = 1; group <= library->groups(); ++group) {
@@ -95,4 +96,4 @@ Problem assemble_problem(const std::vector<MatchedSystem>& systems,
   return problem;
 }
 
-}  // namespace abic
+}  // namespace abic::nuclear

@@ -7,7 +7,7 @@
 
 #include "abic/core/text.h"
 
-namespace abic {
+namespace abic::nuclear {
 namespace {
 
 // Two letters for each element, from hydrogen.
@@ -70,16 +70,16 @@ Vector rest_of_lump(const Vector& lump, const Reaction& main, const Profiles& pr
 
 double TapeBlock::sum() const {
   double total = 0;
-  for (const Run& run : runs) total += run.values.sum();
+  for (const Segment& run : runs) total += run.values.sum();
   return total;
 }
 
 Matrix TapeBlock::dense(Index groups) const {
   Matrix matrix = Matrix::Zero(groups, groups);
-  for (const Run& run : runs) {
+  for (const Segment& run : runs) {
     matrix.row(run.row).segment(run.first_column, run.values.size()) = run.values;
   }
   return matrix;
 }
 
-}  // namespace abic
+}  // namespace abic::nuclear

@@ -4,7 +4,7 @@
 
 #include "abic/core/error.h"
 
-namespace abic {
+namespace abic::nuclear {
 namespace {
 
 // Tapes print six or seven digits.
@@ -27,10 +27,11 @@ void CovarianceLibrary::require_one_grid() const {
   const TapeMaterial& first = materials_.front();
   for (const TapeMaterial& material : materials_) {
     const auto refusal = [&](const std::string& own, const std::string& other) {
-      return InputError(
-          "{}: has {}, but {} has {}; covariances are never regrouped, so make all tapes on one "
+      return InputError::at(
+          material.source,
+          "has {}, but {} has {}; covariances are never regrouped, so make all tapes on one "
           "group structure",
-          material.source, own, first.source, other);
+          own, first.source, other);
     };
     if (material.groups() != first.groups()) {
       throw refusal(fmt::format("{} groups", material.groups()), std::to_string(first.groups()));
@@ -60,9 +61,9 @@ void CovarianceLibrary::collect_blocks() {
       } else if (partners.size() == 1) {
         add({m, b, *partners.begin()});
       } else if (!partners.empty()) {
-        throw InputError("{}: has covariances with MAT {}, which the tapes give to both {} and {}",
-                         material.source, mat2, nuclide_name(*partners.begin()),
-                         nuclide_name(*partners.rbegin()));
+        throw InputError::at(
+            material.source, "has covariances with MAT {}, which the tapes give to both {} and {}",
+            mat2, nuclide_name(*partners.begin()), nuclide_name(*partners.rbegin()));
       } else if (absent.insert(mat2).second) {
         notes_.push_back(
             fmt::format("{}: its covariances with MAT {} are left out, as no tape "
@@ -131,7 +132,7 @@ Matrix CovarianceLibrary::relative_covariance(const Pair& pair) const {
 double CovarianceLibrary::variance_from(const Reaction& reaction, const Vector& profile) const {
   const Entry& entry = blocks_.at({reaction, reaction});
   double variance = 0;
-  for (const TapeBlock::Run& run : materials_[entry.material].blocks[entry.block].runs) {
+  for (const TapeBlock::Segment& run : materials_[entry.material].blocks[entry.block].runs) {
     variance +=
         profile[run.row] * run.values.dot(profile.segment(run.first_column, run.values.size()));
   }
@@ -165,13 +166,13 @@ Vector CovarianceLibrary::inverse_group_values(const Reaction& reaction,
   const auto other =
       gives_them(user) ? materials_.end() : std::ranges::find_if(materials_, gives_them);
   if (!gives_them(user) && other == materials_.end()) {
-    throw InputError(
-        "{}: is absolute, but no tape gives the group values of {} (MF 3 or 5) that "
-        "would make it relative",
-        user.source, reaction_name(reaction));
+    throw InputError::at(user.source,
+                         "is absolute, but no tape gives the group values of {} (MF 3 or 5) that "
+                         "would make it relative",
+                         reaction_name(reaction));
   }
   const Vector& values = (gives_them(user) ? user : *other).group_values.at(reaction.mt);
   return values.unaryExpr([](double value) { return value == 0 ? 0 : 1 / value; });
 }
 
-}  // namespace abic
+}  // namespace abic::nuclear

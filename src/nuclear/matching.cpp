@@ -6,7 +6,7 @@
 #include "abic/core/error.h"
 #include "abic/nuclear/regroup.h"
 
-namespace abic {
+namespace abic::nuclear {
 namespace {
 
 constexpr int MCNP_CAPTURE = -2;
@@ -68,14 +68,15 @@ void require_electronvolts(const Sensitivities& file, const CovarianceLibrary& l
   const double top = file.boundaries[file.boundaries.size() - 1];
   const double library_top = library.boundaries()[library.groups()];
   if (top <= 200 && library_top >= 1e5) {
-    throw InputError(
-        "{}: its highest energy is {:g} eV, but the tapes reach {:g} eV; an .sdf file "
-        "must give energies in eV, not MeV",
-        file.source, top, library_top);
+    throw InputError::at(file.source,
+                         "its highest energy is {:g} eV, but the tapes reach {:g} eV; an .sdf file "
+                         "must give energies in eV, not MeV",
+                         top, library_top);
   }
   if (top <= library.boundaries()[0] || file.boundaries[0] >= library_top) {
-    throw InputError("{}: its energies, {:g} to {:g} eV, are all outside those of the tapes",
-                     file.source, file.boundaries[0], top);
+    throw InputError::at(file.source,
+                         "its energies, {:g} to {:g} eV, are all outside those of the tapes",
+                         file.boundaries[0], top);
   }
 }
 
@@ -87,11 +88,12 @@ void require_relative(const MatchedSystem& system, const std::string& file,
     if (material.is_absolute.has_value()) continue;
     const double sd = std::sqrt(library.variance_from(reaction, profile));
     if (sd > 0.5) {
-      throw InputError(
-          "{}: {} alone puts an uncertainty of {:.3g}% on {}. If the tape's covariances are "
+      throw InputError::at(
+          material.source,
+          "{} alone puts an uncertainty of {:.3g}% on {}. If the tape's covariances are "
           "absolute, list it as {{ file = \"...\", absolute = true }}; if they are relative, say "
           "absolute = false",
-          material.source, reaction_name(reaction), 100 * sd, file);
+          reaction_name(reaction), 100 * sd, file);
     }
   }
 }
@@ -146,4 +148,4 @@ std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSyst
   return result;
 }
 
-}  // namespace abic
+}  // namespace abic::nuclear

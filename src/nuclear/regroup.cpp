@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace abic {
+namespace abic::nuclear {
 
 Regrouping::Regrouping(const Vector& from, const Vector& to)
     : new_groups_(to.size() - 1),
@@ -40,4 +40,4 @@ Vector Regrouping::apply(const Vector& profile) const {
   return result;
 }
 
-}  // namespace abic
+}  // namespace abic::nuclear

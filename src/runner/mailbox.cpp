@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
 // Enough to keep the root busy, and few enough that it soon answers them.
@@ -79,4 +79,4 @@ std::vector<Message> Mailbox::receive() {
   return incoming_.take_finished();
 }
 
-}  // namespace abic
+}  // namespace abic::runner

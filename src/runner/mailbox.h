@@ -5,12 +5,12 @@
 
 #include <vector>
 
-namespace abic {
+namespace abic::runner {
 
 enum class Tag : int {
-  run,        // to a worker: a Run to do
+  chunk,      // to a worker: a Chunk to do
   stop,       // to a worker: drop everything and say farewell
-  result,     // to the root: a finished Run
+  result,     // to the root: a finished Chunk
   interrupt,  // to the root: a worker got a signal or met an error
   farewell,   // to the root: a worker's last message
 };
@@ -58,4 +58,4 @@ class Mailbox {
   Transfers incoming_;
 };
 
-}  // namespace abic
+}  // namespace abic::runner

@@ -10,7 +10,7 @@
 #include "abic/core/error.h"
 #include "runner/mailbox.h"
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
 bool is_set(const char* variable) {
@@ -125,4 +125,4 @@ std::string mpi_version() {
   return version.substr(0, version.find_first_of(",\n"));
 }
 
-}  // namespace abic
+}  // namespace abic::runner

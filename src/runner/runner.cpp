@@ -7,11 +7,11 @@
 #include <exception>
 
 #include "abic/core/stopwatch.h"
+#include "abic/runner/chunk.h"
 #include "abic/runner/ledger.h"
-#include "abic/runner/run.h"
 #include "runner/mailbox.h"
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
 std::atomic<bool> signalled = false;
@@ -30,12 +30,12 @@ void on_signal(int number) {
   }
 }
 
-// The root deals runs, and does its own share between messages.
+// The root deals chunks, and does its own share between messages.
 class Root {
  public:
-  Root(int ranks, Experiment& experiment, RunListener& listener)
-      : experiment_(experiment), listener_(listener), workers_(ranks - 1) {
-    for (int turn = 0; turn < Ledger::RUNS_IN_HAND; ++turn) {
+  Root(int ranks, Workload& workload, RunListener& listener)
+      : workload_(workload), listener_(listener), workers_(ranks - 1) {
+    for (int turn = 0; turn < Ledger::CHUNKS_IN_HAND; ++turn) {
       for (int rank = 1; rank < ranks; ++rank) hungry_.push_back(rank);
     }
   }
@@ -54,13 +54,13 @@ class Root {
 
   // Returns when the ledger is complete or the run is interrupted.
   void lead(Ledger& ledger, const RunState& state) {
-    std::optional<RunInProgress> own;
+    std::optional<ChunkInProgress> own;
     std::int64_t announced = state.samples;
     while (!ledger.is_complete() && !signalled && !failure_ && !is_interrupted_) {
       if (state.samples > announced) listener_.advanced(state);
       announced = state.samples;
       if (!own) {
-        if (std::optional<Run> run = ledger.deal(0)) own.emplace(std::move(*run));
+        if (std::optional<Chunk> chunk = ledger.deal(0)) own.emplace(std::move(*chunk));
       }
       const bool had_mail = workers_ > 0 && serve_workers(ledger);
       // A block can take long, so all who wait are served first.
@@ -79,10 +79,10 @@ class Root {
   }
 
  private:
-  // The experiment's failure waits until the prefix is saved.
-  bool do_block(RunInProgress& run) {
+  // The workload's failure waits until the prefix is saved.
+  bool do_block(ChunkInProgress& chunk) {
     try {
-      return run.do_block(experiment_);
+      return chunk.do_block(workload_);
     } catch (const std::exception&) {
       failure_ = std::current_exception();
       return false;
@@ -96,13 +96,13 @@ class Root {
     for (const Message& message : messages) {
       is_interrupted_ |= message.tag == Tag::interrupt;
       if (message.tag != Tag::result) continue;
-      ledger.accept(message.rank, Run::unpacked(message.body));
+      ledger.accept(message.rank, Chunk::unpacked(message.body));
       hungry_.push_back(message.rank);
     }
     while (!hungry_.empty()) {
-      const std::optional<Run> run = ledger.deal(hungry_.front());
-      if (!run) break;
-      mailbox_.send(hungry_.front(), Tag::run, run->packed());
+      const std::optional<Chunk> chunk = ledger.deal(hungry_.front());
+      if (!chunk) break;
+      mailbox_.send(hungry_.front(), Tag::chunk, chunk->packed());
       hungry_.pop_front();
     }
     if (messages.empty()) return false;
@@ -111,38 +111,38 @@ class Root {
     return true;
   }
 
-  Experiment& experiment_;
+  Workload& workload_;
   RunListener& listener_;
   int workers_;
   Mailbox mailbox_;
-  // One entry for each run that a worker lacks.
+  // One entry for each chunk that a worker lacks.
   std::deque<int> hungry_;
   std::exception_ptr failure_;
   bool is_interrupted_ = false;
 };
 
-void work(Experiment& experiment) {
+void work(Workload& workload) {
   Mailbox mailbox;
-  std::deque<RunInProgress> runs;
+  std::deque<ChunkInProgress> chunks;
   std::exception_ptr failure;
   bool interrupted = false;
   for (bool stopped = false; !stopped;) {
     const std::vector<Message> messages = mailbox.receive();
     for (const Message& message : messages) {
       stopped |= message.tag == Tag::stop;
-      if (message.tag == Tag::run) runs.emplace_back(Run::unpacked(message.body));
+      if (message.tag == Tag::chunk) chunks.emplace_back(Chunk::unpacked(message.body));
     }
     if (!messages.empty()) continue;
     if (!interrupted && (signalled || failure)) {
       mailbox.send(0, Tag::interrupt);
       interrupted = true;
-    } else if (interrupted || runs.empty()) {
+    } else if (interrupted || chunks.empty()) {
       pause_briefly();
     } else {
       try {
-        if (!runs.front().do_block(experiment)) continue;
-        mailbox.send(0, Tag::result, std::move(runs.front()).finished().packed());
-        runs.pop_front();
+        if (!chunks.front().do_block(workload)) continue;
+        mailbox.send(0, Tag::result, std::move(chunks.front()).finished().packed());
+        chunks.pop_front();
       } catch (const std::exception&) {
         failure = std::current_exception();
       }
@@ -154,13 +154,13 @@ void work(Experiment& experiment) {
 
 }  // namespace
 
-bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal, RunState& state,
+bool run_blocks(const Ranks& ranks, Workload& workload, const RunGoal& goal, RunState& state,
                 RunListener& listener) {
   bool is_complete = false;
   ranks.together([&] {
-    if (!ranks.is_root()) return work(experiment);
-    Root root(ranks.size(), experiment, listener);
-    Ledger ledger(experiment, goal, ranks.size(), state, listener);
+    if (!ranks.is_root()) return work(workload);
+    Root root(ranks.size(), workload, listener);
+    Ledger ledger(workload, goal, ranks.size(), state, listener);
     root.lead(ledger, state);
     is_complete = ledger.is_complete();
     if (!is_complete) listener.interrupted(state);
@@ -170,14 +170,13 @@ bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal,
   return ranks.any(is_complete);
 }
 
-bool work_on_blocks(const Ranks& ranks, Experiment& experiment) {
+bool work_on_blocks(const Ranks& ranks, Workload& workload) {
   RunState no_state;
   RunListener no_listener;
-  return run_blocks(ranks, experiment, {}, no_state, no_listener);
+  return run_blocks(ranks, workload, {}, no_state, no_listener);
 }
 
-std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
-                                    std::int64_t samples) {
+std::vector<double> collect_records(const Ranks& ranks, Workload& workload, std::int64_t samples) {
   struct Collector : RunListener {
     void keep(std::span<const double> block) override {
       records.insert(records.end(), block.begin(), block.end());
@@ -185,7 +184,7 @@ std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
     std::vector<double> records;
   } collector;
   RunState state;
-  run_blocks(ranks, experiment, {samples}, state, collector);
+  run_blocks(ranks, workload, {samples}, state, collector);
   return std::move(collector.records);
 }
 
@@ -196,4 +195,4 @@ void stop_on_signals() {
   for (const int number : {SIGTERM, SIGINT, SIGUSR1}) sigaction(number, &action, nullptr);
 }
 
-}  // namespace abic
+}  // namespace abic::runner

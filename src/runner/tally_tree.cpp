@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
 void add_to(Tally& sum, const Tally& term) {
@@ -31,4 +31,4 @@ Tally TallyTree::total(Tally rest) const {
   return rest;
 }
 
-}  // namespace abic
+}  // namespace abic::runner

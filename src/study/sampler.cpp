@@ -4,17 +4,18 @@
 #include "abic/core/error.h"
 #include "abic/covariance/checks.h"
 
-namespace abic {
+namespace abic::study {
 
 // The joint covariance can be singular, and with a real library slightly indefinite. So d is drawn
 // first, and g ΔT given d; only the correlations between targets may then need mending.
-Sampler Sampler::projected(const Projection& projection, const FixedAdjustment& ideal) {
+Sampler Sampler::projected(const covariance::Projection& projection,
+                           const covariance::FixedAdjustment& ideal) {
   const Index experiments = projection.experiments(), targets = projection.targets();
   const Matrix explained = ideal.factor().whiten(projection.cross()).transpose();
   Matrix remaining = projection.joint.bottomRightCorner(targets, targets);
   remaining.noalias() -= explained * explained.transpose();
   remaining.diagonal() = ideal.variance();
-  Matrix root = root_of(remaining);
+  Matrix root = square_root_of(remaining);
   for (Index target = 0; target < targets; ++target) {
     root.row(target) = std::sqrt(ideal.variance()[target]) * root.row(target).normalized();
   }
@@ -29,11 +30,11 @@ Sampler Sampler::full(const StudySetup& setup) {
   const Index experiments = setup.projection.experiments(), targets = setup.projection.targets();
   const Matrix& prior = setup.prior_loadings;
   const Matrix noise = with_place("Ve + Vm, from which full sampling draws", [&] {
-    return without_negative_eigenvalues(setup.projection.responses.experiment_covariance +
-                                        setup.true_method_covariance);
+    return covariance::without_negative_eigenvalues(
+        setup.projection.responses.experiment_covariance + setup.true_method_covariance);
   });
   Matrix residual(experiments, prior.cols() + experiments), shift(targets, residual.cols());
-  residual << prior.topRows(experiments), root_of(noise);
+  residual << prior.topRows(experiments), square_root_of(noise);
   shift << prior.bottomRows(targets), Matrix::Zero(targets, experiments);
   return {std::move(residual), std::move(shift)};
 }
@@ -58,4 +59,4 @@ double Sampler::cost() const {
   return static_cast<double>(cycles);
 }
 
-}  // namespace abic
+}  // namespace abic::study

@@ -2,10 +2,11 @@
 
 #include "abic/core/error.h"
 
-namespace abic {
+namespace abic::study {
 
-ScanResults run_scan(const Scan& scan, const Model& model, const Projection& projection,
-                     const FixedAdjustment& ideal) {
+ScanResults run_scan(const Scan& scan, const covariance::Model& model,
+                     const covariance::Projection& projection,
+                     const covariance::FixedAdjustment& ideal) {
   if (model.q() != 1) {
     throw InputError("a scan needs a model with one parameter, and \"{}\" has {}", model.name,
                      model.q());
@@ -26,7 +27,7 @@ ScanResults run_scan(const Scan& scan, const Model& model, const Projection& pro
     const Eigen::ArrayXd held = 1 + theta * spectrum.values.array().max(0);
     results.theta[point] = theta;
     results.mean_abic[point] =
-        likelihood_constant(base) + (held.log() + true_variances / held).sum() + 2;
+        covariance::likelihood_constant(base) + (held.log() + true_variances / held).sum() + 2;
     const Matrix gain = cross * held.inverse().matrix().asDiagonal();
     const Matrix miss = gain * true_root - ideal_response;
     results.u.row(point) = ideal.variance() + miss.rowwise().squaredNorm();
@@ -34,4 +35,4 @@ ScanResults run_scan(const Scan& scan, const Model& model, const Projection& pro
   return results;
 }
 
-}  // namespace abic
+}  // namespace abic::study

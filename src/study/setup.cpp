@@ -4,19 +4,21 @@
 
 #include "abic/core/error.h"
 
-namespace abic {
+namespace abic::study {
 namespace {
 
-Matrix fitted_covariance(const ModelSpec& spec, const Projection& projection) {
-  const Responses& responses = projection.responses;
-  const std::vector<Model> models = make_models({spec}, responses);
+Matrix fitted_covariance(const covariance::ModelSpec& spec,
+                         const covariance::Projection& projection) {
+  const covariance::Responses& responses = projection.responses;
+  const std::vector<covariance::Model> models = covariance::make_models({spec}, responses);
   Vector theta;
   if (models.front().q() > 0) {
     if (!responses.residual) {
       throw InputError("the model \"{}\" needs a /residual in the problem to be fitted to",
                        spec.name);
     }
-    theta = Fitter(projection, models).fit_one(*responses.residual).front().theta.col(0);
+    theta =
+        covariance::Fitter(projection, models).fit_one(*responses.residual).front().theta.col(0);
   }
   Matrix covariance = Matrix::Zero(responses.experiments(), responses.experiments());
   models.front().add_to(covariance, theta);
@@ -25,8 +27,8 @@ Matrix fitted_covariance(const ModelSpec& spec, const Projection& projection) {
 
 }  // namespace
 
-Matrix true_method_covariance(const StudyDesign& design, const Projection& projection) {
-  const Responses& responses = projection.responses;
+Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection) {
+  const covariance::Responses& responses = projection.responses;
   if (design.truth_place.empty()) {
     if (responses.method_covariance) return *responses.method_covariance;
     throw InputError(
@@ -37,13 +39,14 @@ Matrix true_method_covariance(const StudyDesign& design, const Projection& proje
     const std::string& name = design.truth;
     const bool is_matrix = name == "Ve" || name == "I" || responses.matrices.contains(name) ||
                            (name == "Vm" && responses.method_covariance);
-    const auto model = std::ranges::find(design.models, name, &ModelSpec::name);
+    const auto model = std::ranges::find(design.models, name, &covariance::ModelSpec::name);
     if (is_matrix == (model != design.models.end())) {
       throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,
                        is_matrix ? "both" : "neither", is_matrix ? "and" : "nor");
     }
-    return is_matrix ? named_matrix(responses, name) : fitted_covariance(*model, projection);
+    return is_matrix ? covariance::named_matrix(responses, name)
+                     : fitted_covariance(*model, projection);
   });
 }
 
-}  // namespace abic
+}  // namespace abic::study

@@ -8,7 +8,7 @@
 #include "abic/core/moments.h"
 #include "study/tally_kernels.h"
 
-namespace abic {
+namespace abic::study {
 namespace {
 
 // `products` are as add_products() leaves them: for all pairs of rows, since the best row is known
@@ -32,18 +32,19 @@ double power_of_two_above(double value) {
 
 }  // namespace
 
-Statistics::Statistics(const std::vector<Model>& models, std::vector<Ensemble> ensembles,
-                       const FixedAdjustment& ideal)
+Statistics::Statistics(const std::vector<covariance::Model>& models,
+                       std::vector<covariance::Ensemble> ensembles,
+                       const covariance::FixedAdjustment& ideal)
     : ensembles_(std::move(ensembles)),
       abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
-  for (const Model& model : models) {
+  for (const covariance::Model& model : models) {
     rows_.push_back({model.name,
                      model.q(),
                      reserve(1, model.q()),
                      reserve(model.q(), HistogramAxis::SLOTS),
                      {}});
   }
-  for (const Ensemble& ensemble : ensembles_) {
+  for (const covariance::Ensemble& ensemble : ensembles_) {
     rows_.push_back({ensemble.select_name(), 0, {}, {}, {}});
     rows_.push_back({ensemble.average_name(), 0, {}, {}, {}});
     selections_.push_back(reserve(1, std::ssize(ensemble.members)));
@@ -77,7 +78,7 @@ Statistics::Slice Statistics::reserve(Index rows, Index columns) {
 
 void Statistics::choose_ranges(const FittedBlock& pilot) {
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const Fits& fits = pilot.rows[row];
+    const covariance::Fits& fits = pilot.rows[row];
     for (Index target = 0; target < std::ssize(targets_); ++target) {
       const double error =
           (fits.shift.row(target) - pilot.draws.true_shift.row(target)).head(pilot.samples).norm() /
@@ -98,7 +99,7 @@ void Statistics::choose_ranges(const FittedBlock& pilot) {
 void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
   Matrix abic = Matrix::Zero(std::ssize(rows_), block.ideal_shift.cols());
   for (Index row = 0; row < abic.rows(); ++row) {
-    const Fits& fits = block.rows[row];
+    const covariance::Fits& fits = block.rows[row];
     abic.row(row).head(block.samples) = fits.abic.leftCols(block.samples).array() - abic_origin_;
     failed_.in(tally)(0, row) += static_cast<double>(fits.failed.size());
     for (Index k = 0; k < fits.theta.rows(); ++k) {
@@ -140,7 +141,7 @@ void Statistics::add_target(const FittedBlock& block, Index target, std::span<do
   add_products(misses, slices.miss_products.in(tally));
 }
 
-StudyResults Statistics::results(const Tally& tally, std::int64_t sample_count) const {
+StudyResults Statistics::results(const runner::Tally& tally, std::int64_t sample_count) const {
   const auto samples = static_cast<double>(sample_count);
   StudyResults results;
   for (Index row = 0; row < std::ssize(rows_); ++row) {
@@ -183,7 +184,7 @@ StudyResults Statistics::results(const Tally& tally, std::int64_t sample_count) 
   return results;
 }
 
-std::vector<Excess> Statistics::excesses(const Tally& tally, double samples,
+std::vector<Excess> Statistics::excesses(const runner::Tally& tally, double samples,
                                          const std::vector<RowResults>& rows,
                                          const std::vector<Index>& among) const {
   std::vector<Excess> excesses(among.size());
@@ -211,7 +212,7 @@ std::vector<Excess> Statistics::excesses(const Tally& tally, double samples,
   return excesses;
 }
 
-StudyHistograms Statistics::histograms(const Tally& tally) const {
+StudyHistograms Statistics::histograms(const runner::Tally& tally) const {
   StudyHistograms found;
   for (Index row = 0; row < std::ssize(rows_); ++row) {
     std::vector<Histogram>& errors = found.errors.emplace_back();
@@ -228,4 +229,4 @@ StudyHistograms Statistics::histograms(const Tally& tally) const {
   return found;
 }
 
-}  // namespace abic
+}  // namespace abic::study

@@ -2,7 +2,7 @@
 
 #include "abic/core/batch.h"
 
-namespace abic {
+namespace abic::study {
 namespace {
 
 // No power of two, whose rows would all fall in the same sets of the cache.
@@ -20,7 +20,7 @@ std::span<double> record(const Matrix& batch, Index samples, std::span<double> r
 
 Study::Study(const StudySetup& setup)
     : setup_(setup),
-      models_(make_models(setup.design.models, setup.projection.responses)),
+      models_(covariance::make_models(setup.design.models, setup.projection.responses)),
       ideal_(setup.projection, setup.projection.base() + setup.true_method_covariance),
       statistics_(models_, setup.design.ensembles, ideal_),
       fitter_(setup.projection, models_, setup.design.optimizer),
@@ -38,7 +38,8 @@ void Study::prepare() {
 
 std::int64_t Study::choose_block_size() const {
   Index numbers = setup_.projection.experiments();
-  for (const Model& model : models_) numbers += model.q() + 4 * setup_.projection.targets();
+  for (const covariance::Model& model : models_)
+    numbers += model.q() + 4 * setup_.projection.targets();
   // Each block pays for a whole tally, so a large tally calls for large blocks.
   const double room = std::max(BLOCK_NUMBERS, 4 * static_cast<double>(statistics_.tally_size()));
   const double most = std::min(BLOCK_CYCLES / (fitter_.cost() + sampler_.cost()),
@@ -52,7 +53,7 @@ std::size_t Study::record_size() const {
   if (!setup_.design.keeps_samples) return 0;
   const Index targets = setup_.projection.targets();
   Index size = setup_.projection.experiments() + targets;
-  for (const Model& model : models_) size += model.q() + 1 + targets;
+  for (const covariance::Model& model : models_) size += model.q() + 1 + targets;
   return size;
 }
 
@@ -60,8 +61,8 @@ FittedBlock Study::fit(Draws draws, Index samples) const {
   FittedBlock block{samples, std::move(draws), {}, {}, {}};
   block.ideal_shift = transform_batch(ideal_.gain(), block.draws.residual);
   block.rows = fitter_.fit(block.draws.residual, samples);
-  for (const Ensemble& ensemble : setup_.design.ensembles) {
-    EnsembleFits combined = combine(ensemble, block.rows);
+  for (const covariance::Ensemble& ensemble : setup_.design.ensembles) {
+    covariance::EnsembleFits combined = covariance::combine(ensemble, block.rows);
     block.rows.push_back(std::move(combined.select));
     block.rows.push_back(std::move(combined.average));
     block.selected.push_back(std::move(combined.selected));
@@ -78,14 +79,14 @@ void Study::run_block(std::int64_t first, std::int64_t count, std::span<double> 
   records = record(block.draws.residual, count, records);
   records = record(block.draws.true_shift, count, records);
   for (std::size_t model = 0; model < models_.size(); ++model) {
-    const Fits& fits = block.rows[model];
+    const covariance::Fits& fits = block.rows[model];
     records = record(fits.theta, count, records);
     records = record(fits.abic, count, records);
     records = record(fits.shift - block.draws.true_shift, count, records);
   }
 }
 
-double Study::relative_error(const Tally& tally, std::int64_t samples) const {
+double Study::relative_error(const runner::Tally& tally, std::int64_t samples) const {
   double largest = 0;
   for (const RowResults& row : statistics_.results(tally, samples).rows) {
     for (const Estimate& u : row.u) {
@@ -95,4 +96,4 @@ double Study::relative_error(const Tally& tally, std::int64_t samples) const {
   return largest;
 }
 
-}  // namespace abic
+}  // namespace abic::study

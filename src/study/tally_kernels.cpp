@@ -11,7 +11,9 @@
 #include "abic/core/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace abic::HWY_NAMESPACE {
+namespace abic::study::HWY_NAMESPACE {
+
+using namespace abic::HWY_NAMESPACE;
 
 using Lanes = hn::Vec<Doubles>;
 
@@ -80,11 +82,11 @@ void multiply_rows(const Matrix& batch, Eigen::Map<Matrix>& products) {
   }
 }
 
-}  // namespace abic::HWY_NAMESPACE
+}  // namespace abic::study::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace abic {
+namespace abic::study {
 
 HWY_EXPORT(measure);
 HWY_EXPORT(multiply_rows);
@@ -97,5 +99,5 @@ void add_products(const Matrix& batch, Eigen::Map<Matrix> products) {
   HWY_DYNAMIC_DISPATCH(multiply_rows)(batch, products);
 }
 
-}  // namespace abic
+}  // namespace abic::study
 #endif

@@ -3,7 +3,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::study {
 
 // One row's fits of one target, measured against the truth in units of `scale`.
 struct ErrorKernel {
@@ -31,4 +31,4 @@ void measure_errors(ErrorKernel& kernel);
 // triangle, and under that the sums of the rows themselves.
 void add_products(const Matrix& batch, Eigen::Map<Matrix> products);
 
-}  // namespace abic
+}  // namespace abic::study

@@ -2,7 +2,7 @@
 
 #include "support/problems.h"
 
-namespace abic {
+namespace abic::adjust {
 namespace {
 
 double chi2_among(const Matrix& total, const Vector& d, const std::vector<Index>& used) {
@@ -42,4 +42,4 @@ TEST(Consistency, TheFilterRemovesWhatRefitsWould) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::adjust

@@ -2,10 +2,9 @@
 
 #include "abic/average/closure.h"
 #include "abic/core/linalg.h"
-#include "abic/io/average_data.h"
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 using testing::HasSubstr;
@@ -30,7 +29,7 @@ Observations observe(const Matrix& samples) {
 }
 
 FitTable fit(const Analysis& analysis, const Observations& observations) {
-  return fit_candidates(Ranks(), analysis, observations, {});
+  return fit_candidates(runner::Ranks(), analysis, observations, {});
 }
 
 class FitsAtEachWidth : public AtEachWidth {};
@@ -113,7 +112,7 @@ TEST(Averages, SurviveHugeCriteriaTinySpreadsAndFailedFits) {
 TEST(Closure, DrawsHaveTheStatedMeanAndCovariance) {
   Closure closure = {one_model("a", {{"a", 0, 1}}), {}, {40'000}};
   closure.truth = {points_at(Eigen::Vector3d(1, 2, 4)), {"2*x", ""}, 0.5, 0.6, 0.7, {0}};
-  const Observations data = observe(ClosureExperiment(closure).draw(3));
+  const Observations data = observe(ClosureTest(closure).draw(3));
   Matrix covariance(3, 3);
   covariance << 1.49, 1.2, 1.44, 1.2, 4.49, 4.8, 1.44, 4.8, 16.49;
   EXPECT_TRUE(data.mean.isApprox(Eigen::Vector3d(2, 4, 8), 0.01));
@@ -122,4 +121,4 @@ TEST(Closure, DrawsHaveTheStatedMeanAndCovariance) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::average

@@ -8,7 +8,7 @@
 #include "abic/core/limits.h"
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::average {
 namespace {
 
 using testing::HasSubstr;
@@ -224,4 +224,4 @@ TEST(Formula, SurvivesFuzzing) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::average

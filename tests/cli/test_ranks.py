@@ -83,7 +83,7 @@ def test_bad_input_on_the_root_or_another_rank_gives_one_message(abic):
 
 
 def test_an_error_in_mid_run_on_each_rank_in_turn(abic, monkeypatch):
-    unit_tests = Path(PROGRAM).parent / "tests" / "abic_tests"
+    unit_tests = Path(PROGRAM).parent / "tests" / "abic_runner_tests"
     if not unit_tests.exists():
         pytest.skip("the unit tests are not built")
     monkeypatch.setattr("conftest.PROGRAM", unit_tests)

@@ -3,7 +3,7 @@
 #include "abic/covariance/ensemble.h"
 #include "support/problems.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 // One for each solver, and for the rank-one solver both with its loops unrolled and not.
@@ -155,4 +155,4 @@ TEST(Ensemble, SelectsTheLowestAndAveragesWithTheSpread) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::covariance

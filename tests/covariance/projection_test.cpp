@@ -8,7 +8,7 @@
 #include "abic/covariance/prior_spectrum.h"
 #include "support/problems.h"
 
-namespace abic {
+namespace abic::covariance {
 namespace {
 
 using testing::HasSubstr;
@@ -151,4 +151,4 @@ TEST(Models, GroupsComeInOrderOfFirstAppearance) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::covariance

@@ -1,13 +1,13 @@
-#include "abic/io/nuclear_files.h"
+#include "abic/io/formats/nuclear_files.h"
 
 #include <random>
 
-#include "abic/io/table.h"
-#include "abic/io/text_file.h"
+#include "abic/io/base/table.h"
+#include "abic/io/base/text_file.h"
 #include "abic/nuclear/assembly.h"
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::io {
 namespace {
 
 std::string example(const std::string& name) {
@@ -49,11 +49,11 @@ void expect_results_or_refusals(const std::string& name, Read read) {
   EXPECT_LT(refused, count);
 }
 
-void assemble(const Sensitivities& file, std::vector<TapeMaterial> tape) {
-  const auto library = std::make_shared<CovarianceLibrary>(std::move(tape));
-  assemble_problem({match(file, *library, {})}, library)
+void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::TapeMaterial> tape) {
+  const auto library = std::make_shared<nuclear::CovarianceLibrary>(std::move(tape));
+  nuclear::assemble_problem({nuclear::match(file, *library, {})}, library)
       .prior->for_each_block(
-          [](const PriorBlock& block) { EXPECT_TRUE(block.values.allFinite()); });
+          [](const covariance::PriorBlock& block) { EXPECT_TRUE(block.values.allFinite()); });
 }
 
 TEST(NuclearFiles, MutatedSensitivitiesAreReadOrRefused) {
@@ -68,7 +68,7 @@ TEST(NuclearFiles, MutatedSensitivitiesAreReadOrRefused) {
 }
 
 TEST(NuclearFiles, MutatedTapesAreReadOrRefused) {
-  const Sensitivities file = parse_sdf(example("sensitivities/core.sdf"), "file");
+  const nuclear::Sensitivities file = parse_sdf(example("sensitivities/core.sdf"), "file");
   expect_results_or_refusals("covariances/u235.errorr", [&](const std::string& text) {
     format_of(text, "tape");
     assemble(file, parse_errorr(text, "tape"));
@@ -88,4 +88,4 @@ TEST(NuclearFiles, MutatedTablesAreReadOrRefused) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::io

@@ -1,13 +1,13 @@
-#include "abic/io/output_file.h"
+#include "abic/io/base/output_file.h"
 
 #include <sys/stat.h>
 
 #include <set>
 
-#include "abic/io/text_file.h"
+#include "abic/io/base/text_file.h"
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +118,4 @@ TEST_F(Output, ReplacesOnlyWhatTheSameCommandWrote) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::io

@@ -1,10 +1,10 @@
-#include "abic/io/run_file.h"
+#include "abic/io/store/run_file.h"
 
-#include "abic/io/text_file.h"
-#include "runner/toy_experiment.h"
+#include "abic/io/base/text_file.h"
+#include "runner/toy_workload.h"
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::io {
 namespace {
 
 using testing::ElementsAre;
@@ -20,12 +20,12 @@ class StoredRun : public testing::Test {
   void run_to(std::int64_t samples, bool finished) const {
     RunFile file = open(1000);
     file.begin();
-    ToyExperiment experiment;
-    RunState state = file.stored_state();
-    Witness witness;
-    run_blocks(Ranks(), experiment, {samples}, state, witness);
+    runner::ToyWorkload workload;
+    runner::RunState state = file.stored_state();
+    runner::Witness witness;
+    runner::run_blocks(runner::Ranks(), workload, {samples}, state, witness);
     for (std::span<const double> rest = witness.records; !layout.fields.empty() && !rest.empty();) {
-      const std::size_t count = std::min<std::size_t>(rest.size(), ToyExperiment::BLOCK);
+      const std::size_t count = std::min<std::size_t>(rest.size(), runner::ToyWorkload::BLOCK);
       file.keep(rest.first(count));
       rest = rest.subspan(count);
     }
@@ -39,7 +39,7 @@ class StoredRun : public testing::Test {
   ScratchFolder folder;
   std::filesystem::path path = folder / "run.h5";
   RunLayout layout = {{{{"seed", "1"}}, {{"problem", Matrix::Identity(2, 2)}}},
-                      ToyExperiment::BLOCK,
+                      runner::ToyWorkload::BLOCK,
                       2,
                       {},
                       "the job",
@@ -51,8 +51,8 @@ TEST_F(StoredRun, GivesBackTheStateWithItsPartialBlock) {
   const RunFile file = open(80);
   EXPECT_TRUE(file.is_finished());
   EXPECT_EQ(file.stored_state().samples, 80);
-  EXPECT_EQ(file.stored_state().tree.subtrees(), straight_run({80}).tree.subtrees());
-  EXPECT_EQ(file.stored_state().partial, straight_run({80}).partial);
+  EXPECT_EQ(file.stored_state().tree.subtrees(), runner::straight_run({80}).tree.subtrees());
+  EXPECT_EQ(file.stored_state().partial, runner::straight_run({80}).partial);
 }
 
 TEST_F(StoredRun, AnotherTextOfTheSameJobGoesOnButMustBeWrittenAgain) {
@@ -116,4 +116,4 @@ TEST_F(StoredRun, RemembersEveryVectorTarget) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::io

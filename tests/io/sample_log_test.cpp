@@ -1,8 +1,8 @@
-#include "abic/io/sample_log.h"
+#include "abic/io/store/sample_log.h"
 
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::io {
 namespace {
 
 using testing::ElementsAre;
@@ -77,4 +77,4 @@ TEST_F(Log, NoticesDamageDuringTheRun) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::io

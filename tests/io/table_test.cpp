@@ -1,8 +1,8 @@
-#include "abic/io/table.h"
+#include "abic/io/base/table.h"
 
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::io {
 namespace {
 
 using testing::ElementsAre;
@@ -114,4 +114,4 @@ TEST(TableWriter, KeepsTextAsText) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::io

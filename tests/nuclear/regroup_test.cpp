@@ -4,7 +4,7 @@
 
 #include "support/helpers.h"
 
-namespace abic {
+namespace abic::nuclear {
 namespace {
 
 Vector random_grid(Index groups, std::uint64_t seed) {
@@ -40,4 +40,4 @@ TEST(Regrouping, LeavesAProfileOnItsOwnGridAlone) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::nuclear

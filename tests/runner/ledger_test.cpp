@@ -8,31 +8,31 @@
 #include <numeric>
 #include <random>
 
-#include "runner/toy_experiment.h"
+#include "runner/toy_workload.h"
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
-// Deals to random ranks of random speeds, and takes the runs back in a random order.
+// Deals to random ranks of random speeds, and takes the chunks back in a random order.
 void play(const RunGoal& goal, int ranks, unsigned seed, RunState& state, Witness& witness,
           int most_runs = INT32_MAX) {
   std::mt19937 random(seed);
-  ToyExperiment experiment;
-  Ledger ledger(experiment, goal, ranks, state, witness);
-  std::vector<std::pair<int, Run>> out;
+  ToyWorkload workload;
+  Ledger ledger(workload, goal, ranks, state, witness);
+  std::vector<std::pair<int, Chunk>> out;
   while (!ledger.is_complete() && most_runs > 0) {
     const int rank = static_cast<int>(random() % ranks);
-    std::optional<Run> run = out.empty() || random() % 3 > 0 ? ledger.deal(rank) : std::nullopt;
-    if (run) {
-      RC_ASSERT(std::has_single_bit(static_cast<std::uint64_t>(run->blocks)));
-      RC_ASSERT(run->first_block % run->blocks == 0);
-      out.emplace_back(rank, Run::unpacked(run->packed()));
+    std::optional<Chunk> chunk = out.empty() || random() % 3 > 0 ? ledger.deal(rank) : std::nullopt;
+    if (chunk) {
+      RC_ASSERT(std::has_single_bit(static_cast<std::uint64_t>(chunk->blocks)));
+      RC_ASSERT(chunk->first_block % chunk->blocks == 0);
+      out.emplace_back(rank, Chunk::unpacked(chunk->packed()));
       continue;
     }
     RC_ASSERT(!out.empty());
     std::swap(out[random() % out.size()], out.back());
-    const Run result = done(out.back().second, experiment, 0.1 / (1 << random() % 8));
-    ledger.accept(out.back().first, Run::unpacked(result.packed()));
+    const Chunk result = done(out.back().second, workload, 0.1 / (1 << random() % 8));
+    ledger.accept(out.back().first, Chunk::unpacked(result.packed()));
     out.pop_back();
     --most_runs;
   }
@@ -73,7 +73,7 @@ RC_GTEST_PROP(Ledger, PrecisionStopsAtOneSampleWhateverHappens, (unsigned seed))
   play(goal, *rc::gen::inRange(1, 9), seed, state, witness, *rc::gen::inRange(1, 300));
   play(goal, *rc::gen::inRange(1, 9), seed + 1, state, witness);
   RC_ASSERT(state.samples >= needed);
-  RC_ASSERT(state.samples <= needed + needed / 16 + ToyExperiment::BLOCK);
+  RC_ASSERT(state.samples <= needed + needed / 16 + ToyWorkload::BLOCK);
   RC_ASSERT(state.total() == straight_run(goal).total());
   RC_ASSERT(witness.records == numbers_below(state.samples));
 }
@@ -83,63 +83,62 @@ TEST(Ledger, PrecisionKeepsToTheFewestSamplesAndToTheCap) {
   EXPECT_EQ(straight_run({.samples = 10'000, .precision = 1e-9}).samples, 10'000);
 }
 
-// How many runs and samples are dealt while the first run stays out.
-std::pair<int, std::int64_t> dealt_behind_a_stalled_run(const ToyExperiment& experiment,
-                                                        int ranks) {
+// How many chunks and samples are dealt while the first chunk stays out.
+std::pair<int, std::int64_t> dealt_behind_a_stalled_run(const ToyWorkload& workload, int ranks) {
   RunState state;
   RunListener nobody;
-  Ledger ledger(experiment, {1'000'000'000'000}, ranks, state, nobody);
-  const Run stalled = ledger.deal(0).value();
-  int runs = 1;
+  Ledger ledger(workload, {1'000'000'000'000}, ranks, state, nobody);
+  const Chunk stalled = ledger.deal(0).value();
+  int chunks = 1;
   std::int64_t samples = stalled.samples;
-  for (std::optional<Run> run; (run = ledger.deal(1)); ++runs) {
-    samples += run->samples;
-    run->seconds = 1e-6;
-    ledger.accept(1, *run);
+  for (std::optional<Chunk> chunk; (chunk = ledger.deal(1)); ++chunks) {
+    samples += chunk->samples;
+    chunk->seconds = 1e-6;
+    ledger.accept(1, *chunk);
   }
   EXPECT_EQ(state.samples, 0);
   ledger.accept(0, stalled);
   EXPECT_EQ(state.samples, samples);
   EXPECT_TRUE(ledger.deal(1));
-  return {runs, samples};
+  return {chunks, samples};
 }
 
 TEST(Ledger, TheWindowBoundsWhatWaitsBehindAStalledRun) {
-  ToyExperiment experiment;
-  EXPECT_EQ(dealt_behind_a_stalled_run(experiment, 3).first, 3 * Ledger::OPEN_RUNS_PER_RANK);
-  experiment.numbers_kept = 10'000;
-  const std::int64_t samples = dealt_behind_a_stalled_run(experiment, 10'000).second;
-  EXPECT_LT(samples * experiment.numbers_kept * sizeof(double), 1.01 * (1 << 30));
+  ToyWorkload workload;
+  EXPECT_EQ(dealt_behind_a_stalled_run(workload, 3).first, 3 * Ledger::OPEN_CHUNKS_PER_RANK);
+  workload.numbers_kept = 10'000;
+  const std::int64_t samples = dealt_behind_a_stalled_run(workload, 10'000).second;
+  EXPECT_LT(samples * workload.numbers_kept * sizeof(double), 1.01 * (1 << 30));
 }
 
-// The seconds that a run would take, on a simulated clock. Blocks and tallies are those of the
+// The seconds that a chunk would take, on a simulated clock. Blocks and tallies are those of the
 // paper's job; the root does no blocks, and takes `merge_seconds` for each result.
 double simulated_seconds(const std::vector<double>& speeds, double ideal_seconds,
                          double merge_seconds) {
   constexpr double BLOCK_SECONDS = 4e-4;
   const int ranks = static_cast<int>(speeds.size());
   const double blocks = ideal_seconds * std::reduce(speeds.begin(), speeds.end()) / BLOCK_SECONDS;
-  ToyExperiment experiment;
-  experiment.sums = 5000;
-  experiment.numbers_kept = 0;
+  ToyWorkload workload;
+  workload.sums = 5000;
+  workload.numbers_kept = 0;
   RunState state;
   RunListener nobody;
-  Ledger ledger(experiment, {std::llround(blocks) * ToyExperiment::BLOCK}, ranks, state, nobody);
+  Ledger ledger(workload, {std::llround(blocks) * ToyWorkload::BLOCK}, ranks, state, nobody);
   std::deque<int> hungry;
-  for (int i = 0; i < ranks * Ledger::RUNS_IN_HAND; ++i) hungry.push_back(i % ranks);
+  for (int i = 0; i < ranks * Ledger::CHUNKS_IN_HAND; ++i) hungry.push_back(i % ranks);
   std::vector<double> busy_until(ranks);
-  std::multimap<double, std::pair<int, Run>> arrivals;
+  std::multimap<double, std::pair<int, Chunk>> arrivals;
   std::mt19937 random(1);
   std::uniform_real_distribution<double> noise(0.95, 1.05);
   double now = 0;
   while (!ledger.is_complete()) {
-    for (std::optional<Run> run; !hungry.empty() && (run = ledger.deal(hungry.front()));) {
+    for (std::optional<Chunk> chunk; !hungry.empty() && (chunk = ledger.deal(hungry.front()));) {
       const int rank = hungry.front();
       hungry.pop_front();
-      run->seconds =
-          static_cast<double>(run->blocks) * BLOCK_SECONDS / speeds[rank] * noise(random);
-      busy_until[rank] = std::max(busy_until[rank], now) + run->seconds;
-      arrivals.emplace(busy_until[rank], std::pair(rank, *run));
+      chunk->seconds =
+          static_cast<double>(chunk->blocks) * BLOCK_SECONDS / speeds[rank] * noise(random);
+      busy_until[rank] = std::max(busy_until[rank], now) + chunk->seconds;
+      arrivals.emplace(busy_until[rank], std::pair(rank, *chunk));
     }
     const auto arrival = arrivals.extract(arrivals.begin());
     now = std::max(now, arrival.key()) + merge_seconds;
@@ -170,4 +169,4 @@ TEST(Ledger, ThousandsOfRanksLoseAFewRoundsOfMerges) {
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::runner

@@ -5,14 +5,14 @@
 
 #include <bit>
 
-#include "runner/toy_experiment.h"
+#include "runner/toy_workload.h"
 
-namespace abic {
+namespace abic::runner {
 namespace {
 
 // The left part is the largest power of two that leaves something for the right.
 double recursive_sum(std::int64_t first, std::uint64_t count) {
-  if (count == 1) return ToyExperiment::value_of(first);
+  if (count == 1) return ToyWorkload::value_of(first);
   const std::uint64_t left = std::bit_floor(count - 1);
   return recursive_sum(first, left) +
          recursive_sum(first + static_cast<std::int64_t>(left), count - left);
@@ -31,18 +31,18 @@ RC_GTEST_PROP(TallyTree, GivesTheRecursiveSumHoweverItIsCutIntoRuns, ()) {
               std::popcount(static_cast<std::uint64_t>(tree.blocks())));
   }
   RC_ASSERT(tree.total({0}) == Tally{recursive_sum(0, blocks)});
-  RC_ASSERT(tree.total({ToyExperiment::value_of(blocks)}) == Tally{recursive_sum(0, blocks + 1)});
+  RC_ASSERT(tree.total({ToyWorkload::value_of(blocks)}) == Tally{recursive_sum(0, blocks + 1)});
 }
 
 TEST(TallyTree, TheToyNumbersShowTheOrderOfAddition) {
   int differences = 0;
   double plain_sum = 0;
   for (int count = 1; count <= 600; ++count) {
-    plain_sum += ToyExperiment::value_of(count - 1);
+    plain_sum += ToyWorkload::value_of(count - 1);
     differences += plain_sum != recursive_sum(0, count) ? 1 : 0;
   }
   EXPECT_GT(differences, 300);
 }
 
 }  // namespace
-}  // namespace abic
+}  // namespace abic::runner

@@ -11,8 +11,9 @@
 
 namespace abic {
 
-inline Projection small_projection(Index experiments, Index targets = 2, std::uint64_t seed = 5) {
-  return project(make_synthetic_problem({experiments, 280, targets, seed}));
+inline covariance::Projection small_projection(Index experiments, Index targets = 2,
+                                               std::uint64_t seed = 5) {
+  return covariance::project(covariance::make_synthetic_problem({experiments, 280, targets, seed}));
 }
 
 inline Matrix random_covariance(Index size, std::uint64_t seed) {
@@ -20,8 +21,8 @@ inline Matrix random_covariance(Index size, std::uint64_t seed) {
   return Matrix(root * root.transpose()).selfadjointView<Eigen::Lower>();
 }
 
-inline Matrix dense_prior(const Prior& prior, Index parameters) {
-  return times_prior(Matrix::Identity(parameters, parameters), prior);
+inline Matrix dense_prior(const covariance::Prior& prior, Index parameters) {
+  return covariance::times_prior(Matrix::Identity(parameters, parameters), prior);
 }
 
 // Gauss-Jordan elimination in long double, which shares nothing with the product's algebra.
@@ -49,7 +50,8 @@ struct PlainInverse {
 
 // Eqs. 16, 17, 21 and 6 at one θ.
 struct DenseFit {
-  DenseFit(const Projection& projection, const Model& model, const Vector& theta, const Vector& d) {
+  DenseFit(const covariance::Projection& projection, const covariance::Model& model,
+           const Vector& theta, const Vector& d) {
     Matrix total = projection.base();
     model.add_to(total, theta);
     const PlainInverse plain(total);

@@ -9,12 +9,12 @@
 #include "abic/covariance/ensemble.h"
 #include "abic/covariance/fitter.h"
 
-namespace abic {
+namespace abic::adjust {
 
 struct AdjustmentPlan {
-  std::vector<ModelSpec> models;
-  std::vector<Ensemble> ensembles;
-  Optimizer optimizer = Optimizer::automatic;
+  std::vector<covariance::ModelSpec> models;
+  std::vector<covariance::Ensemble> ensembles;
+  covariance::Optimizer optimizer = covariance::Optimizer::automatic;
   // Experiments that are predicted and not fitted.
   std::vector<Index> excluded;
   std::optional<Chi2Filter> filter;
@@ -26,7 +26,7 @@ struct AdjustmentPlan {
 };
 
 // The stated Vm, a scaled one, one variance a group if there are groups, and their ensemble.
-AdjustmentPlan default_plan(const Responses& responses);
+AdjustmentPlan default_plan(const covariance::Responses& responses);
 
 struct AdjustmentRow {
   std::string name;
@@ -73,6 +73,6 @@ struct Adjustment {
 };
 
 // Throws InputError if the projection has no residual.
-Adjustment adjust(const Projection& projection, const AdjustmentPlan& plan);
+Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& plan);
 
-}  // namespace abic
+}  // namespace abic::adjust

@@ -6,10 +6,10 @@
 
 #include "abic/covariance/projection.h"
 
-namespace abic {
+namespace abic::adjust {
 
 // G M G' + Ve + the stated Vm.
-Matrix stated_total(const Projection& projection);
+Matrix stated_total(const covariance::Projection& projection);
 
 // What the experiments in use predict for each residual, an experiment's own being left out.
 struct LeaveOneOut {
@@ -48,4 +48,4 @@ struct Chi2Filter {
 std::vector<Index> filtered_out(const Matrix& total, const Vector& residual,
                                 const std::vector<Index>& used, const Chi2Filter& filter);
 
-}  // namespace abic
+}  // namespace abic::adjust

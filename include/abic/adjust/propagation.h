@@ -8,12 +8,12 @@
 
 #include "abic/adjust/adjustment.h"
 
-namespace abic {
+namespace abic::adjust {
 
 // Parameters with the same zaid, isomer and MT are one reaction. Without these labels each
 // parameter is a reaction of its own.
 struct ReactionIndex {
-  explicit ReactionIndex(const Problem& problem);
+  explicit ReactionIndex(const covariance::Problem& problem);
 
   Index reactions() const { return std::ssize(first_parameter); }
 
@@ -23,7 +23,7 @@ struct ReactionIndex {
 };
 
 struct Propagation {
-  explicit Propagation(const Problem& problem);
+  explicit Propagation(const covariance::Problem& problem);
 
   ReactionIndex index;
   // [G; g] M.
@@ -42,13 +42,14 @@ struct VarianceShares {
   Matrix posterior;
 };
 
-VarianceShares variance_shares(const Problem& problem, const Propagation& propagation,
-                               const Projection& projection, const Posterior& posterior);
+VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
+                               const covariance::Projection& projection,
+                               const Posterior& posterior);
 
 // Both are r by t, and NaN where an experiment or target has no uncertainty or sensitivity.
 // c_k: the correlation of calculated values that M causes.
-Matrix similarity_ck(const Projection& projection);
+Matrix similarity_ck(const covariance::Projection& projection);
 // E: the cosine between rows of G and g.
-Matrix similarity_e(const Problem& problem);
+Matrix similarity_e(const covariance::Problem& problem);
 
-}  // namespace abic
+}  // namespace abic::adjust

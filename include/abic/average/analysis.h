@@ -5,7 +5,7 @@
 
 #include "abic/average/formula.h"
 
-namespace abic {
+namespace abic::average {
 
 enum Criterion : Index { BAIC, BPIC, PPIC };
 inline constexpr std::array<const char*, 3> CRITERION_NAMES = {"BAIC", "BPIC", "PPIC"};
@@ -127,4 +127,4 @@ struct CompiledModel {
   Vector prior_widths;
 };
 
-}  // namespace abic
+}  // namespace abic::average

@@ -4,9 +4,9 @@
 #include "abic/average/fits.h"
 #include "abic/core/moments.h"
 #include "abic/core/random.h"
-#include "abic/runner/experiment.h"
+#include "abic/runner/workload.h"
 
-namespace abic {
+namespace abic::average {
 
 // A sample is values * (1 + noise * z) + floor * z'. All z and z' are standard normal, and only
 // the z are correlated, as correlation^|i - j|.
@@ -62,10 +62,10 @@ struct ClosureRow {
 
 // One of the runner's samples is a data set of each size. The smaller ones are the first samples
 // of the largest, as when a simulation goes on.
-class ClosureExperiment : public Experiment {
+class ClosureTest : public runner::Workload {
  public:
   // Throws InputError for what would fail on every data set. `closure` must outlive it.
-  explicit ClosureExperiment(const Closure& closure);
+  explicit ClosureTest(const Closure& closure);
 
   std::int64_t block_size() const override { return block_size_; }
   void set_block_size(std::int64_t size) override { block_size_ = size; }
@@ -73,12 +73,12 @@ class ClosureExperiment : public Experiment {
   void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                  std::span<double> records) override;
   // Of rms_error.
-  double relative_error(const Tally& tally, std::int64_t samples) const override;
+  double relative_error(const runner::Tally& tally, std::int64_t samples) const override;
 
   // The largest data set, with one sample to a column.
   Matrix draw(std::int64_t data_set) const;
   // By size, then criterion, then observable.
-  std::vector<ClosureRow> rows(const Tally& tally, std::int64_t samples) const;
+  std::vector<ClosureRow> rows(const runner::Tally& tally, std::int64_t samples) const;
 
  private:
   void check_ranges();
@@ -97,4 +97,4 @@ class ClosureExperiment : public Experiment {
   FitTable fits_;
 };
 
-}  // namespace abic
+}  // namespace abic::average

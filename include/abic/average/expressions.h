@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace abic {
+namespace abic::average {
 
 // A position in the list.
 using StepId = std::int32_t;
@@ -102,4 +102,4 @@ class Expressions {
   std::vector<StepId> places_;
 };
 
-}  // namespace abic
+}  // namespace abic::average

@@ -6,7 +6,7 @@
 #include "abic/average/least_squares.h"
 #include "abic/runner/ranks.h"
 
-namespace abic {
+namespace abic::average {
 
 // An average and the parts of its error.
 struct Average {
@@ -75,7 +75,7 @@ class CandidateFitter {
 };
 
 // Every rank calls this, and the root gets the table, with the same bits on any number of ranks.
-FitTable fit_candidates(const Ranks& ranks, const Analysis& analysis,
+FitTable fit_candidates(const runner::Ranks& ranks, const Analysis& analysis,
                         const Observations& observations, const Matrix& grid);
 
-}  // namespace abic
+}  // namespace abic::average

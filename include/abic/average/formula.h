@@ -6,7 +6,7 @@
 #include "abic/average/parser.h"
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::average {
 
 // The formula of one series of points.
 struct Piece {
@@ -72,4 +72,4 @@ class Evaluator {
   Matrix results_[4];
 };
 
-}  // namespace abic
+}  // namespace abic::average

@@ -5,7 +5,7 @@
 #include "abic/average/analysis.h"
 #include "abic/average/observations.h"
 
-namespace abic {
+namespace abic::average {
 
 enum class Failure { none, not_finite, no_convergence, no_minimum, observable_not_finite };
 
@@ -71,4 +71,4 @@ class LeastSquares {
   Matrix projections_;
 };
 
-}  // namespace abic
+}  // namespace abic::average

@@ -6,7 +6,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::average {
 
 struct Points {
   // Ranges are about the first.
@@ -31,6 +31,9 @@ struct Points {
     archive(variables, series, coordinates);
   }
 };
+
+// One series in the variable x.
+Points points_at(const Vector& x);
 
 struct Observations {
   Points points;
@@ -87,4 +90,4 @@ class Window {
   Matrix deviations_;
 };
 
-}  // namespace abic
+}  // namespace abic::average

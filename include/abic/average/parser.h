@@ -9,7 +9,7 @@
 
 #include "abic/average/expressions.h"
 
-namespace abic {
+namespace abic::average {
 
 struct FormulaText {
   std::string text;
@@ -40,4 +40,4 @@ bool is_formula_name(std::string_view text);
 // The names that a formula uses, other than its functions'.
 std::set<std::string_view> names_in(std::string_view formula);
 
-}  // namespace abic
+}  // namespace abic::average

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "abic/io/json.h"
+#include "abic/io/base/json.h"
 
-namespace abic {
+namespace abic::cli {
 
 // `results` is what adjustment_json gives.
-void print_adjustment(const Json& results);
+void print_adjustment(const io::Json& results);
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "abic/io/output_file.h"
+#include "abic/io/base/output_file.h"
 
-namespace abic {
+namespace abic::cli {
 
 struct Command;
 
@@ -34,7 +34,7 @@ class Arguments {
                                       std::int64_t most) const;
 
   // From --output and --overwrite. The operand counts among the inputs.
-  OutputRequest output_request(std::vector<std::filesystem::path> inputs) const;
+  io::OutputRequest output_request(std::vector<std::filesystem::path> inputs) const;
 
  private:
   const Command& command_;
@@ -43,4 +43,4 @@ class Arguments {
 
 std::string help_text(const Command& command);
 
-}  // namespace abic
+}  // namespace abic::cli

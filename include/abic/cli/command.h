@@ -6,7 +6,7 @@
 #include "abic/cli/arguments.h"
 #include "abic/runner/ranks.h"
 
-namespace abic {
+namespace abic::cli {
 
 enum class ExitStatus : int { done = 0, failed = 1, bad_input = 2, stopped_early = 75 };
 
@@ -29,10 +29,10 @@ struct Command {
   std::string example;
   // One of these is set. The first runs on the root alone, and the second on every rank.
   void (*run_alone)(const Arguments&) = nullptr;
-  ExitStatus (*run_on_ranks)(const Arguments&, const Ranks&) = nullptr;
+  ExitStatus (*run_on_ranks)(const Arguments&, const runner::Ranks&) = nullptr;
 };
 
 // The whole program, given the words after its name.
 ExitStatus run_program(const std::vector<std::string>& words);
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -3,7 +3,7 @@
 
 #include "abic/cli/command.h"
 
-namespace abic {
+namespace abic::cli {
 
 Command study_command();
 Command adjust_command();
@@ -19,4 +19,4 @@ inline std::vector<Command> all_commands() {
           import_command(), inspect_command(), synth_command(),   report_command()};
 }
 
-}  // namespace abic
+}  // namespace abic::cli

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "abic/io/json.h"
+#include "abic/io/base/json.h"
 
-namespace abic {
+namespace abic::cli {
 
 // Control characters in users' names are replaced, so that they cannot steer a terminal.
 void print_line(std::string_view text = "");
-void print_json(const Json& results);
+void print_json(const io::Json& results);
 // One line on standard error, after "abic: ".
 void print_note(std::string_view text);
 
@@ -32,4 +32,4 @@ class PrintedTable {
   std::size_t text_columns_;
 };
 
-}  // namespace abic
+}  // namespace abic::cli

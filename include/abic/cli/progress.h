@@ -5,13 +5,13 @@
 #include "abic/core/stopwatch.h"
 #include "abic/runner/runner.h"
 
-namespace abic {
+namespace abic::cli {
 
 // The rate and the time left: on a terminal one line that is redrawn, and in a log a plain line at
 // growing intervals.
 class Progress {
  public:
-  Progress(std::int64_t done_before, const RunGoal& goal);
+  Progress(std::int64_t done_before, const runner::RunGoal& goal);
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
@@ -21,10 +21,10 @@ class Progress {
  private:
   Stopwatch clock_;
   std::int64_t done_before_;
-  RunGoal goal_;
+  runner::RunGoal goal_;
   bool on_terminal_;
   double next_time_;
   bool has_drawn_ = false;
 };
 
-}  // namespace abic
+}  // namespace abic::cli

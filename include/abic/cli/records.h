@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "abic/io/json.h"
+#include "abic/io/base/json.h"
 
-namespace abic {
+namespace abic::cli {
 
 struct RecordColumn {
   std::string heading;
@@ -19,14 +19,14 @@ struct RecordColumn {
 };
 
 // A number that is missing or not finite prints as "-".
-std::string number_text(const Json& value, const std::string& format, double unit = 1);
+std::string number_text(const io::Json& value, const std::string& format, double unit = 1);
 
 // After an empty line and the title. It prints nothing if there are no records.
-void print_records(const std::string& title, const Json& records,
+void print_records(const std::string& title, const io::Json& records,
                    const std::vector<RecordColumn>& columns,
                    std::size_t most = std::numeric_limits<std::size_t>::max());
 
 // One line for each member that is a plain value or a list of texts.
-void print_facts(const Json& object);
+void print_facts(const io::Json& object);
 
-}  // namespace abic
+}  // namespace abic::cli

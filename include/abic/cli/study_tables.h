@@ -1,9 +1,9 @@
 #pragma once
 
-#include "abic/io/json.h"
+#include "abic/io/base/json.h"
 
-namespace abic {
+namespace abic::cli {
 
-void print_study_tables(const Json& results);
+void print_study_tables(const io::Json& results);
 
-}  // namespace abic
+}  // namespace abic::cli

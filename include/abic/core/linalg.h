@@ -48,7 +48,7 @@ Matrix correlation_of(const Matrix& covariance);
 
 // F with F F' = covariance, which may be singular; negative eigenvalues count as zero. F is a
 // continuous function of the covariance, so CPUs that round differently draw the same samples.
-Matrix root_of(const Matrix& covariance);
+Matrix square_root_of(const Matrix& covariance);
 
 // A threaded product rounds differently, and its threads would compete with the ranks.
 void use_one_blas_thread();

@@ -4,7 +4,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::covariance {
 
 void require_finite(const MatrixView& values, Index row = 0, Index column = 0);
 
@@ -21,4 +21,4 @@ Matrix checked_covariance(Matrix values, Index origin = 0, double rounding = 0);
 // Negative eigenvalues that the rounding of a typed table explains become zero.
 Matrix without_negative_eigenvalues(Matrix covariance);
 
-}  // namespace abic
+}  // namespace abic::covariance

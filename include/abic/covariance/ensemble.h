@@ -5,7 +5,7 @@
 
 #include "abic/covariance/fits.h"
 
-namespace abic {
+namespace abic::covariance {
 
 struct Ensemble {
   std::string name;
@@ -34,4 +34,4 @@ struct EnsembleFits {
 // `fits` has an entry for each of the job's models.
 EnsembleFits combine(const Ensemble& ensemble, const std::vector<Fits>& fits);
 
-}  // namespace abic
+}  // namespace abic::covariance

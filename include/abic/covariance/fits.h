@@ -5,7 +5,7 @@
 #include "abic/core/linalg.h"
 #include "abic/covariance/projection.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // One model's adjustment of a batch of residuals. Each matrix is a batch.
 struct Fits {
@@ -47,4 +47,4 @@ class FixedAdjustment {
 // ln|Vt| + r ln 2π.
 double likelihood_constant(const Cholesky& total);
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -10,7 +10,7 @@
 #include "abic/covariance/model.h"
 #include "abic/covariance/solver.h"
 
-namespace abic {
+namespace abic::covariance {
 
 enum class Optimizer {
   // The SIMD solvers, and NLopt for the samples on which they do not converge.
@@ -61,4 +61,4 @@ class Fitter {
   std::vector<Plan> plans_;
 };
 
-}  // namespace abic
+}  // namespace abic::covariance

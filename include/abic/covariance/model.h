@@ -8,7 +8,7 @@
 
 #include "abic/covariance/problem.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // One B_k.
 struct Term {
@@ -70,4 +70,4 @@ Matrix named_matrix(const Responses& responses, const std::string& name);
 // Throws InputError, with the model's place, if a model makes no sense for these experiments.
 std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses);
 
-}  // namespace abic
+}  // namespace abic::covariance

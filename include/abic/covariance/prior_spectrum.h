@@ -4,7 +4,7 @@
 
 #include "abic/covariance/problem.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // Raises the eigenvalues of M, Ve and Vm to `floor`: the paper's Λ.
 void apply_floor(Problem& problem, double floor);
@@ -13,4 +13,4 @@ void apply_floor(Problem& problem, double floor);
 // experiments and targets. Throws InputError if M is indefinite.
 Matrix prior_loadings(const Problem& problem);
 
-}  // namespace abic
+}  // namespace abic::covariance

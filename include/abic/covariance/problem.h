@@ -17,7 +17,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // A square on M's diagonal, or a rectangle above it that also stands for its mirror image.
 struct PriorBlock {
@@ -94,4 +94,4 @@ struct Problem {
 // "<kind> 1", "<kind> 2" and so on, for what the user has not named.
 std::vector<std::string> numbered_names(const std::string& kind, Index count);
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -3,7 +3,7 @@
 
 #include "abic/covariance/problem.h"
 
-namespace abic {
+namespace abic::covariance {
 
 struct Projection {
   // [G; g] M [G; g]'.
@@ -35,4 +35,4 @@ Projection project(const Problem& problem);
 // The checks of project(), for a projection that was made or cut down by other means.
 Projection checked_projection(Matrix joint, Responses responses);
 
-}  // namespace abic
+}  // namespace abic::covariance

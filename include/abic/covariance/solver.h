@@ -10,7 +10,7 @@
 #include "abic/covariance/fits.h"
 #include "abic/covariance/model.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // How close to a local minimum a descent goes.
 enum class Accuracy {
@@ -69,4 +69,4 @@ std::unique_ptr<Solver> make_solver(const Projection& projection, const FixedAdj
 // The same as Solver::descend, one sample at a time with NLopt's L-BFGS.
 void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent);
 
-}  // namespace abic
+}  // namespace abic::covariance

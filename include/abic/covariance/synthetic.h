@@ -4,7 +4,7 @@
 
 #include "abic/covariance/problem.h"
 
-namespace abic {
+namespace abic::covariance {
 
 // The defaults are the paper's size.
 struct SyntheticOptions {
@@ -20,4 +20,4 @@ struct SyntheticOptions {
 // a family, and a method covariance with a few strong modes. Its residual is one draw.
 Problem make_synthetic_problem(const SyntheticOptions& options);
 
-}  // namespace abic
+}  // namespace abic::covariance

@@ -5,12 +5,12 @@
 #include "abic/covariance/problem.h"
 #include "abic/nuclear/matching.h"
 
-namespace abic {
+namespace abic::nuclear {
 
 // A problem's sensitivities, M and labels, but not its responses. Its parameters are the groups of
 // each reaction to which some system is sensitive, in order of zaid, isomer, MT and group. Throws
 // InputError if there are none.
-Problem assemble_problem(const std::vector<MatchedSystem>& systems,
-                         std::shared_ptr<const CovarianceLibrary> library);
+covariance::Problem assemble_problem(const std::vector<MatchedSystem>& systems,
+                                     std::shared_ptr<const CovarianceLibrary> library);
 
-}  // namespace abic
+}  // namespace abic::nuclear

@@ -10,7 +10,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::nuclear {
 
 // ENDF's reaction numbers, and SCALE's for the fission spectrum.
 namespace mt {
@@ -65,7 +65,7 @@ struct Sensitivities {
 
 // The covariance of one reaction, by rows, with another, by columns. It is not all zero.
 struct TapeBlock {
-  struct Run {
+  struct Segment {
     Index row = 0;
     Index first_column = 0;
     Vector values;
@@ -74,7 +74,7 @@ struct TapeBlock {
   int mt = 0;
   int mat2 = 0;
   int mt2 = 0;
-  std::vector<Run> runs;
+  std::vector<Segment> runs;
 
   double sum() const;
   Matrix dense(Index groups) const;
@@ -96,4 +96,4 @@ struct TapeMaterial {
   Index groups() const { return boundaries.size() - 1; }
 };
 
-}  // namespace abic
+}  // namespace abic::nuclear

@@ -7,7 +7,7 @@
 
 #include "abic/nuclear/data.h"
 
-namespace abic {
+namespace abic::nuclear {
 
 // Whether this reaction is a sum of others, as the total is.
 bool is_sum(int mt);
@@ -57,4 +57,4 @@ class CovarianceLibrary {
   std::vector<std::string> notes_;
 };
 
-}  // namespace abic
+}  // namespace abic::nuclear

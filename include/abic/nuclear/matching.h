@@ -7,7 +7,7 @@
 
 #include "abic/nuclear/library.h"
 
-namespace abic {
+namespace abic::nuclear {
 
 // From the zaid in a sensitivity file to the zaid whose covariances it takes.
 using Aliases = std::map<int, int>;
@@ -38,4 +38,4 @@ struct UncoveredReaction {
 // The largest first.
 std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSystem>& systems);
 
-}  // namespace abic
+}  // namespace abic::nuclear

@@ -4,7 +4,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::nuclear {
 
 // Moves sensitivities to another group structure. The old boundaries are clipped to the range of
 // the new, and each old group is shared out in proportion to its overlaps in ln E. That keeps a
@@ -35,4 +35,4 @@ class Regrouping {
   Vector split_;
 };
 
-}  // namespace abic
+}  // namespace abic::nuclear

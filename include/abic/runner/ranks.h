@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-namespace abic {
+namespace abic::runner {
 
 class Ranks {
  public:
@@ -38,4 +38,4 @@ class Ranks {
 
 std::string mpi_version();
 
-}  // namespace abic
+}  // namespace abic::runner

@@ -1,15 +1,15 @@
-// Runs an experiment's blocks on all ranks. The result has the same bits for any number of ranks,
+// Runs a workload's blocks on all ranks. The result has the same bits for any number of ranks,
 // and after any number of interruptions.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "abic/runner/experiment.h"
 #include "abic/runner/ranks.h"
 #include "abic/runner/tally_tree.h"
+#include "abic/runner/workload.h"
 
-namespace abic {
+namespace abic::runner {
 
 // The finished prefix of a run.
 struct RunState {
@@ -39,7 +39,7 @@ class RunListener {
 
 struct RunGoal {
   std::int64_t samples = 0;
-  // If positive, stop sooner, once Experiment::relative_error is this small.
+  // If positive, stop sooner, once Workload::relative_error is this small.
   double precision = 0;
   // But not before this. Fewer samples cannot be trusted to tell their own standard error.
   std::int64_t fewest_samples = 500;
@@ -48,21 +48,20 @@ struct RunGoal {
 // Every rank calls this. Only the root uses `goal`, `state` and `listener`; `state` is empty or an
 // earlier run's. Returns false on all ranks if a signal stopped the run. An error on any rank is
 // thrown on all.
-bool run_blocks(const Ranks& ranks, Experiment& experiment, const RunGoal& goal, RunState& state,
+bool run_blocks(const Ranks& ranks, Workload& workload, const RunGoal& goal, RunState& state,
                 RunListener& listener);
 
 // The same, for a rank that is not the root.
-bool work_on_blocks(const Ranks& ranks, Experiment& experiment);
+bool work_on_blocks(const Ranks& ranks, Workload& workload);
 
 // Whether a run in this state has nothing left to do.
-bool meets_goal(const Experiment& experiment, const RunGoal& goal, const RunState& state);
+bool meets_goal(const Workload& workload, const RunGoal& goal, const RunState& state);
 
 // Runs `samples` samples, and gives the root the records of all of them, block after block.
-std::vector<double> collect_records(const Ranks& ranks, Experiment& experiment,
-                                    std::int64_t samples);
+std::vector<double> collect_records(const Ranks& ranks, Workload& workload, std::int64_t samples);
 
 // From now on SIGTERM, SIGINT and SIGUSR1 stop run_blocks in place of ending the process. One that
 // comes before it stops it as it begins.
 void stop_on_signals();
 
-}  // namespace abic
+}  // namespace abic::runner

@@ -25,7 +25,7 @@ void serialize(Archive& archive, Eigen::Matrix<Scalar, ROWS, COLUMNS, OPTIONS>& 
 
 }  // namespace cereal
 
-namespace abic {
+namespace abic::runner {
 
 template <class Value>
 void share(const Ranks& ranks, Value& value) {
@@ -46,4 +46,4 @@ void share(const Ranks& ranks, Value& value) {
   });
 }
 
-}  // namespace abic
+}  // namespace abic::runner

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "abic/runner/experiment.h"
+#include "abic/runner/workload.h"
 
-namespace abic {
+namespace abic::runner {
 
 // Adds the tallies of consecutive blocks along one binary tree over the block index, so that the
 // rounding does not depend on who added which part. It holds one subtree for each set bit of the
@@ -30,4 +30,4 @@ class TallyTree {
   std::vector<Tally> subtrees_;
 };
 
-}  // namespace abic
+}  // namespace abic::runner

@@ -10,7 +10,7 @@
 #include "abic/covariance/fitter.h"
 #include "abic/covariance/model.h"
 
-namespace abic {
+namespace abic::study {
 
 enum class Sampling {
   // d and g ΔT from their joint covariance, at a cost free of n.
@@ -35,8 +35,8 @@ struct Scan {
 };
 
 struct StudyDesign {
-  std::vector<ModelSpec> models;
-  std::vector<Ensemble> ensembles;
+  std::vector<covariance::ModelSpec> models;
+  std::vector<covariance::Ensemble> ensembles;
   std::vector<Scan> scans;
   // The true Vm: a matrix's name, or a model's, which is then fitted to the measured residual.
   std::string truth = "Vm";
@@ -44,7 +44,7 @@ struct StudyDesign {
   std::string truth_place;
   std::uint64_t seed = 1;
   Sampling sampling = Sampling::projected;
-  Optimizer optimizer = Optimizer::automatic;
+  covariance::Optimizer optimizer = covariance::Optimizer::automatic;
   bool keeps_samples = false;
 
   template <class Archive>
@@ -53,4 +53,4 @@ struct StudyDesign {
   }
 };
 
-}  // namespace abic
+}  // namespace abic::study

@@ -7,7 +7,7 @@
 #include "abic/core/histogram.h"
 #include "abic/core/matrix.h"
 
-namespace abic {
+namespace abic::study {
 
 struct Estimate {
   double value = 0;
@@ -71,4 +71,4 @@ struct ScanResults {
   Matrix u;
 };
 
-}  // namespace abic
+}  // namespace abic::study

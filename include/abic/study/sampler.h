@@ -4,7 +4,7 @@
 #include "abic/covariance/fits.h"
 #include "abic/study/setup.h"
 
-namespace abic {
+namespace abic::study {
 
 // Batches of what an analyst would measure, and of what they would like to know: Eqs. 18 to 20.
 struct Draws {
@@ -17,7 +17,8 @@ struct Draws {
 class Sampler {
  public:
   // `ideal` is the adjustment with the true Vm.
-  static Sampler projected(const Projection& projection, const FixedAdjustment& ideal);
+  static Sampler projected(const covariance::Projection& projection,
+                           const covariance::FixedAdjustment& ideal);
   static Sampler full(const StudySetup& setup);
 
   Draws draw(const RandomStream& stream, std::int64_t first, Index width) const;
@@ -32,4 +33,4 @@ class Sampler {
   Matrix shift_loadings_;
 };
 
-}  // namespace abic
+}  // namespace abic::study

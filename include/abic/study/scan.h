@@ -4,12 +4,13 @@
 #include "abic/study/design.h"
 #include "abic/study/results.h"
 
-namespace abic {
+namespace abic::study {
 
 // With a fixed total covariance F and the true Vt, no samples are needed:
 //   mean L = ln|F| + tr(F⁻¹Vt) + r ln 2π,   u = v + e'Vt e with e = (F⁻¹ − Vt⁻¹) c.
 // `ideal` is the adjustment with Vt. Throws InputError unless the model has one parameter.
-ScanResults run_scan(const Scan& scan, const Model& model, const Projection& projection,
-                     const FixedAdjustment& ideal);
+ScanResults run_scan(const Scan& scan, const covariance::Model& model,
+                     const covariance::Projection& projection,
+                     const covariance::FixedAdjustment& ideal);
 
-}  // namespace abic
+}  // namespace abic::study

@@ -3,12 +3,12 @@
 #include "abic/covariance/projection.h"
 #include "abic/study/design.h"
 
-namespace abic {
+namespace abic::study {
 
 // All that a rank needs. The root makes it from the problem, and shares it.
 struct StudySetup {
   StudyDesign design;
-  Projection projection;
+  covariance::Projection projection;
   Matrix true_method_covariance;
   // For full sampling alone: see prior_loadings().
   Matrix prior_loadings;
@@ -20,6 +20,6 @@ struct StudySetup {
 };
 
 // The Vm that the design's `truth` names.
-Matrix true_method_covariance(const StudyDesign& design, const Projection& projection);
+Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection);
 
-}  // namespace abic
+}  // namespace abic::study

@@ -6,11 +6,11 @@
 
 #include "abic/covariance/ensemble.h"
 #include "abic/covariance/model.h"
-#include "abic/runner/experiment.h"
+#include "abic/runner/workload.h"
 #include "abic/study/results.h"
 #include "abic/study/sampler.h"
 
-namespace abic {
+namespace abic::study {
 
 // One block, fitted.
 struct FittedBlock {
@@ -19,7 +19,7 @@ struct FittedBlock {
   // What the true Vm would have given.
   Matrix ideal_shift;
   // The models, and then the two rules of each ensemble.
-  std::vector<Fits> rows;
+  std::vector<covariance::Fits> rows;
   // For each ensemble: see EnsembleFits.
   std::vector<Matrix> selected;
 };
@@ -27,8 +27,8 @@ struct FittedBlock {
 class Statistics {
  public:
   // Throws InputError if the tally would pass its limit.
-  Statistics(const std::vector<Model>& models, std::vector<Ensemble> ensembles,
-             const FixedAdjustment& ideal);
+  Statistics(const std::vector<covariance::Model>& models,
+             std::vector<covariance::Ensemble> ensembles, const covariance::FixedAdjustment& ideal);
 
   // Fits the histograms' ranges to a pilot. They are rounded to powers of two, so that they do
   // not depend on its last bits.
@@ -37,8 +37,8 @@ class Statistics {
   std::size_t tally_size() const { return tally_size_; }
   void add(const FittedBlock& block, std::span<double> tally) const;
 
-  StudyResults results(const Tally& tally, std::int64_t samples) const;
-  StudyHistograms histograms(const Tally& tally) const;
+  StudyResults results(const runner::Tally& tally, std::int64_t samples) const;
+  StudyHistograms histograms(const runner::Tally& tally) const;
 
  private:
   // A matrix within a tally.
@@ -48,7 +48,7 @@ class Statistics {
     Eigen::Map<Matrix> in(std::span<double> tally) const {
       return {tally.data() + offset, rows, columns};
     }
-    Eigen::Map<const Matrix> of(const Tally& tally) const {
+    Eigen::Map<const Matrix> of(const runner::Tally& tally) const {
       return {tally.data() + offset, rows, columns};
     }
   };
@@ -71,11 +71,11 @@ class Statistics {
 
   Slice reserve(Index rows, Index columns);
   void add_target(const FittedBlock& block, Index target, std::span<double> tally) const;
-  std::vector<Excess> excesses(const Tally& tally, double samples,
+  std::vector<Excess> excesses(const runner::Tally& tally, double samples,
                                const std::vector<RowResults>& rows,
                                const std::vector<Index>& among) const;
 
-  std::vector<Ensemble> ensembles_;
+  std::vector<covariance::Ensemble> ensembles_;
   std::vector<Row> rows_;
   std::vector<Target> targets_;
   // ABIC is summed from here, which is about its mean.
@@ -85,4 +85,4 @@ class Statistics {
   std::size_t tally_size_ = 0;
 };
 
-}  // namespace abic
+}  // namespace abic::study

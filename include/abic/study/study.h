@@ -2,14 +2,14 @@
 #pragma once
 
 #include "abic/covariance/fitter.h"
-#include "abic/runner/experiment.h"
+#include "abic/runner/workload.h"
 #include "abic/study/sampler.h"
 #include "abic/study/setup.h"
 #include "abic/study/statistics.h"
 
-namespace abic {
+namespace abic::study {
 
-class Study : public Experiment {
+class Study : public runner::Workload {
  public:
   // Throws InputError if a model makes no sense for the problem. `setup` must outlive the study.
   explicit Study(const StudySetup& setup);
@@ -25,12 +25,12 @@ class Study : public Experiment {
   void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                  std::span<double> records) override;
   // Of u.
-  double relative_error(const Tally& tally, std::int64_t samples) const override;
+  double relative_error(const runner::Tally& tally, std::int64_t samples) const override;
 
   const StudySetup& setup() const { return setup_; }
-  const std::vector<Model>& models() const { return models_; }
+  const std::vector<covariance::Model>& models() const { return models_; }
   // The adjustment with the true Vm, whose variance is the reference v.
-  const FixedAdjustment& ideal() const { return ideal_; }
+  const covariance::FixedAdjustment& ideal() const { return ideal_; }
   const Statistics& statistics() const { return statistics_; }
   std::vector<Index> start_counts() const { return fitter_.start_counts(); }
 
@@ -39,12 +39,12 @@ class Study : public Experiment {
   std::int64_t choose_block_size() const;
 
   const StudySetup& setup_;
-  std::vector<Model> models_;
-  FixedAdjustment ideal_;
+  std::vector<covariance::Model> models_;
+  covariance::FixedAdjustment ideal_;
   Statistics statistics_;
-  Fitter fitter_;
+  covariance::Fitter fitter_;
   Sampler sampler_;
   std::int64_t block_size_;
 };
 
-}  // namespace abic
+}  // namespace abic::study

@@ -1,0 +1,53 @@
+// The table of experiments, and the matrices between them, from CSV files.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abic/io/base/table.h"
+
+namespace abic::io {
+
+// Values are in the experiment's own units, such as k-eff.
+struct Benchmark {
+  std::string name;
+  std::string group;
+  // The file and the line.
+  std::string place;
+  std::optional<std::filesystem::path> sensitivity;
+  std::optional<double> measured, measured_sd, calculated, calculated_sd;
+  // In place of `measured` and `calculated`. The standard deviations are then relative.
+  std::optional<double> residual;
+};
+
+bool is_benchmark_table(const std::filesystem::path& path);
+
+// What the user should know goes to `notes`, here and below.
+std::vector<Benchmark> read_benchmarks(const std::filesystem::path& path,
+                                       std::vector<std::string>& notes);
+
+// For each of `wanted`, its position in `given`, where letter case may differ, or -1. Refuses a
+// name that `given` has twice.
+std::vector<Index> positions_by_name(const std::vector<std::string>& wanted,
+                                     const std::vector<std::string>& given);
+
+// A symmetric matrix, with one list of names for rows and columns, which may be empty.
+struct NamedMatrix {
+  std::vector<std::string> names;
+  Matrix values;
+};
+
+NamedMatrix read_symmetric_matrix(const std::filesystem::path& path);
+
+// These are in the order of `experiments`, by name if the file has names.
+Matrix read_experiment_covariance(const std::filesystem::path& path,
+                                  const std::vector<std::string>& experiments,
+                                  std::vector<std::string>& notes);
+// Experiments that the file does not name are uncorrelated.
+Matrix read_experiment_correlation(const std::filesystem::path& path,
+                                   const std::vector<std::string>& experiments,
+                                   std::vector<std::string>& notes);
+
+}  // namespace abic::io

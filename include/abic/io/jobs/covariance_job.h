@@ -1,0 +1,39 @@
+// The job of `study`, which `adjust` takes too.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "abic/covariance/problem.h"
+#include "abic/io/base/job_value.h"
+#include "abic/runner/runner.h"
+#include "abic/study/design.h"
+
+namespace abic::io {
+
+// In the order of their enums.
+inline const std::vector<std::string_view> MODEL_KIND_NAMES = {"fixed", "scale", "eigen",
+                                                               "diagonal", "components"};
+inline const std::vector<std::string_view> OPTIMIZER_NAMES = {"auto", "nlopt"};
+inline const std::vector<std::string_view> SAMPLING_NAMES = {"projected", "full"};
+
+struct CovarianceJob {
+  // A problem file, or "synthetic".
+  std::optional<std::filesystem::path> problem;
+  std::optional<double> floor;
+  runner::RunGoal goal = {10'000};
+  // It may have no models.
+  study::StudyDesign design;
+};
+
+// The table [adjust] is allowed, and left to that command.
+CovarianceJob read_covariance_job(const JobValue& file);
+
+// The job's problem, with its floor applied. Throws InputError if the job names none.
+covariance::Problem load_problem(const CovarianceJob& job);
+
+// Runs `work`, and names the job's problem in its InputError, unless that names a file already.
+void with_problem_place(const CovarianceJob& job, const std::function<void()>& work);
+
+}  // namespace abic::io

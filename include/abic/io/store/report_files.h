@@ -1,0 +1,39 @@
+// The files of a report. The script draws into a scratch folder, and from there they are published
+// under the rules of every other output.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "abic/io/base/output_file.h"
+
+namespace abic::io {
+
+// The command whose results the file holds. Throws InputError if it holds none.
+std::string kind_of_results(const std::filesystem::path& path);
+
+class ReportFiles {
+ public:
+  // Without `overwrite` it refuses a page that is not a report.
+  explicit ReportFiles(OutputRequest request);
+  ~ReportFiles();
+  ReportFiles(const ReportFiles&) = delete;
+  ReportFiles& operator=(const ReportFiles&) = delete;
+
+  const std::filesystem::path& scratch() const { return scratch_; }
+  // Why the script's last run failed, if it said so.
+  std::optional<std::string> take_failure() const;
+
+  // Returns their paths. Without `overwrite` it writes none if one of them exists.
+  std::vector<std::string> publish_figures(const std::filesystem::path& folder) const;
+  void publish_page() const;
+
+ private:
+  OutputRequest request_;
+  OutputClaim page_;
+  std::filesystem::path scratch_;
+};
+
+}  // namespace abic::io

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abic/io/base/hdf5.h"
+
+namespace abic::io {
+
+// One dataset of kept samples. A block's records hold these one after the other, each as its rows
+// of the dataset.
+struct RecordField {
+  std::string path;
+  // The dataset is N by this; with nothing, it is a list of N.
+  std::optional<Index> columns;
+};
+
+std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier);
+
+// How far a log has come: its whole blocks, and their checksum.
+struct LogMark {
+  Index samples = 0;
+  std::uint64_t checksum = 0;
+};
+
+// The append-only side file in which kept samples wait until the run is finished.
+class SampleLog {
+ public:
+  // It touches no file until one of start(), resume() and restore() is called.
+  SampleLog(std::filesystem::path path, std::vector<RecordField> fields, Index block_size);
+  ~SampleLog();
+  SampleLog(const SampleLog&) = delete;
+  SampleLog& operator=(const SampleLog&) = delete;
+
+  void start();
+  // Goes on from a checkpoint's samples, and later writes over any that follow them. Throws
+  // InputError if the file no longer holds them.
+  void resume(const LogMark& mark);
+  // Starts from the samples of a finished run's file. Throws InputError if they have changed.
+  void restore(const Hdf5Group& results, const LogMark& mark);
+
+  void append(std::span<const double> block);
+  const LogMark& mark() const { return mark_; }
+  // Makes sure that all is on disk.
+  void commit();
+  void copy_to(const Hdf5Group& results);
+
+ private:
+  // Empty if the file ends too soon. It lasts until the next read.
+  std::span<const double> read_samples(Index first, Index count);
+  void write_pending(std::size_t numbers);
+  void count(std::span<const double> block);
+  void require(bool succeeded) const;
+
+  std::filesystem::path path_;
+  std::vector<RecordField> fields_;
+  Index block_size_;
+  Index record_size_ = 0;
+  int descriptor_ = -1;
+  LogMark mark_;
+  // With the last partial block.
+  LogMark end_;
+  // The last numbers appended, which wait to be written in one large piece.
+  std::vector<double> pending_;
+  std::vector<double> last_read_;
+};
+
+}  // namespace abic::io

@@ -1,0 +1,108 @@
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+#include "io/base/hdf5_types.h"
+
+namespace abic::io {
+namespace {
+
+Hdf5Handle select(hid_t dataset, const Shape& start, const Shape& count) {
+  Hdf5Handle space(H5Dget_space(dataset));
+  const std::vector<hsize_t> from(start.begin(), start.end()), size(count.begin(), count.end());
+  if (!size.empty()) {
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, from.data(), nullptr, size.data(), nullptr);
+  }
+  return space;
+}
+
+// The start and the count of whole entries of the first axis.
+std::pair<Shape, Shape> rows_of(Shape shape, Index first, Index rows) {
+  Shape start(shape.size());
+  start.at(0) = first;
+  shape.at(0) = rows;
+  return {start, shape};
+}
+
+}  // namespace
+
+Shape Hdf5Dataset::shape() const {
+  const Hdf5Handle space(reading(H5Dget_space(handle_)));
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::vector<hsize_t> sizes(reading(H5Sget_simple_extent_ndims(space)));
+  H5Sget_simple_extent_dims(space, sizes.data(), nullptr);
+  return {sizes.begin(), sizes.end()};
+}
+
+bool Hdf5Dataset::holds_text() const {
+  return H5Tget_class(Hdf5Handle(H5Dget_type(handle_))) == H5T_STRING;
+}
+
+Index Hdf5Dataset::checked_size() const {
+  double size = 1;
+  for (const Index length : shape()) size *= static_cast<double>(static_cast<hsize_t>(length));
+  const std::size_t entry_bytes = H5Tget_size(Hdf5Handle(H5Dget_type(handle_)));
+  // A string costs its length and a std::string.
+  const double cost = holds_text() ? static_cast<double>(entry_bytes) / 4 + 8 : 1;
+  if (size * cost > limits::MATRIX_ENTRIES) {
+    throw InputError::at(place(), "is {}, above the limit of {:.0f} entries", shape_text(shape()),
+                         limits::MATRIX_ENTRIES / cost);
+  }
+  return static_cast<Index>(size);
+}
+
+void Hdf5Dataset::read_slab(const Shape& start, const Shape& count, double* values) const {
+  const H5T_class_t kind = H5Tget_class(Hdf5Handle(H5Dget_type(handle_)));
+  if (kind != H5T_FLOAT && kind != H5T_INTEGER) {
+    throw InputError::at(place(), "must hold real numbers");
+  }
+  if (std::find(count.begin(), count.end(), 0) != count.end()) return;
+  const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count);
+  reading(H5Dread(handle_, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values));
+}
+
+Vector Hdf5Dataset::read_vector() const {
+  Vector values(checked_size());
+  const Shape count = shape();
+  read_slab(Shape(count.size()), count, values.data());
+  return values;
+}
+
+Matrix Hdf5Dataset::read_matrix() const {
+  const Shape count = shape();
+  if (count.size() > 2) throw InputError::at(place(), "is {}, not a matrix", shape_text(count));
+  checked_size();
+  Matrix values(count.size() == 2 ? count.front() : 1, count.empty() ? 1 : count.back());
+  read_slab(Shape(count.size()), count, values.data());
+  return values;
+}
+
+Matrix Hdf5Dataset::read_block(Index row, Index column, Index rows, Index columns) const {
+  Matrix values(rows, columns);
+  read_slab({row, column}, {rows, columns}, values.data());
+  return values;
+}
+
+std::vector<std::string> Hdf5Dataset::read_strings() const {
+  if (!holds_text()) {
+    std::vector<std::string> texts;
+    for (const double number : read_vector()) texts.push_back(fmt::format("{}", number));
+    return texts;
+  }
+  const Hdf5Handle type(H5Dget_type(handle_));
+  return read_text(type, checked_size(), [&](void* texts) {
+    reading(H5Dread(handle_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts));
+  });
+}
+
+void Hdf5Dataset::read_rows(Index first, Index rows, double* values) const {
+  const auto [start, count] = rows_of(shape(), first, rows);
+  read_slab(start, count, values);
+}
+
+void Hdf5Dataset::write_rows(Index first, Index rows, const double* values) const {
+  const auto [start, count] = rows_of(shape(), first, rows);
+  if (std::find(count.begin(), count.end(), 0) != count.end()) return;
+  const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count);
+  writing(H5Dwrite(handle_, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values));
+}
+
+}  // namespace abic::io

@@ -1,0 +1,203 @@
+extern "C" {
+#include <lzf.h>
+}
+
+#include "abic/core/error.h"
+#include "abic/io/base/text_file.h"
+#include "io/base/hdf5_types.h"
+
+namespace abic::io {
+namespace {
+
+// h5py's own compression, which HDF5 lacks. Its third value is the size of a chunk.
+std::size_t expand_lzf(unsigned /*flags*/, std::size_t value_count, const unsigned* values,
+                       std::size_t bytes, std::size_t* room, void** buffer) {
+  void* expanded = value_count < 3 ? nullptr : H5allocate_memory(values[2], false);
+  if (expanded == nullptr) return 0;
+  const unsigned size = lzf_decompress(*buffer, static_cast<unsigned>(bytes), expanded, values[2]);
+  H5free_memory(std::exchange(*buffer, expanded));
+  *room = values[2];
+  return size;
+}
+
+Hdf5Handle file_access() {
+  // HDF5's own clean-up at exit crashes after a failed write, and we close all that we open.
+  H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, expand_lzf};
+  H5Zregister(&lzf);
+  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // Many cluster file systems have no locks, and our files never change once they have their name.
+  H5Pset_file_locking(access, false, true);
+  // Reading ahead would only copy the rows of a tile twice.
+  H5Pset_sieve_buf_size(access, 0);
+  // Room for the compressed chunks under one band of tiles.
+  H5Pset_cache(access, 0, 100'003, std::size_t{128} << 20, 0);
+  return access;
+}
+
+Hdf5Handle link_creation() {
+  Hdf5Handle creation(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_char_encoding(creation, H5T_CSET_UTF8);
+  return creation;
+}
+
+// HDF5 can make these itself, but would stamp them with the time. A failure shows in the next call.
+void create_parents(hid_t group, const std::string& path) {
+  for (auto end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    const std::string parent = path.substr(0, end);
+    if (H5Lexists(group, parent.c_str(), H5P_DEFAULT) != 0) continue;
+    const Hdf5Handle creation(H5Pcreate(H5P_GROUP_CREATE)), link = link_creation();
+    H5Pset_obj_track_times(creation, false);
+    const Hdf5Handle made(H5Gcreate2(group, parent.c_str(), link, creation, H5P_DEFAULT));
+  }
+}
+
+}  // namespace
+
+std::string Hdf5Group::path_of(const std::string& member) const {
+  return member.starts_with('/') ? member : fmt::format("{}/{}", path_, member);
+}
+
+bool Hdf5Group::has(const std::string& path) const {
+  // It fails if a group on the way is missing.
+  return H5Lexists(handle_, path.c_str(), H5P_DEFAULT) > 0;
+}
+
+Hdf5Handle Hdf5Group::open(const std::string& path) const {
+  if (H5Lexists(handle_, path.c_str(), H5P_DEFAULT) == 0) {
+    throw InputError::at(file_, "{} is missing", path_of(path));
+  }
+  Hdf5Handle object(H5Oopen(handle_, path.c_str(), H5P_DEFAULT));
+  if (object < 0) {
+    throw InputError::at(file_, "{}: cannot be read: {}", path_of(path), hdf5_failure());
+  }
+  return object;
+}
+
+bool Hdf5Group::has_group(const std::string& path) const {
+  return has(path) && H5Iget_type(open(path)) == H5I_GROUP;
+}
+
+Hdf5Group Hdf5Group::group(const std::string& path) const {
+  Hdf5Group found(open(path), file_, path_of(path));
+  if (H5Iget_type(found.handle_) != H5I_GROUP) {
+    throw InputError::at(found.place(), "must be a group");
+  }
+  return found;
+}
+
+Hdf5Dataset Hdf5Group::dataset(const std::string& path) const {
+  Hdf5Handle object = open(path);
+  if (H5Iget_type(object) != H5I_DATASET) {
+    throw InputError::at(file_, "{}: must be a dataset", path_of(path));
+  }
+  return {std::move(object), file_, path_of(path)};
+}
+
+std::vector<std::string> Hdf5Group::members() const {
+  std::vector<std::string> names;
+  const auto note = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  reading(H5Literate(handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr, note, &names));
+  return names;
+}
+
+Hdf5Group Hdf5Group::create_group(const std::string& path) const {
+  create_parents(handle_, path);
+  // h5py then lists the members in the order in which we wrote them.
+  const Hdf5Handle creation(H5Pcreate(H5P_GROUP_CREATE)), link = link_creation();
+  H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+  H5Pset_obj_track_times(creation, false);
+  return {Hdf5Handle(writing(H5Gcreate2(handle_, path.c_str(), link, creation, H5P_DEFAULT))),
+          file_, path_of(path)};
+}
+
+Hdf5Dataset Hdf5Group::create(const std::string& path, const Shape& shape, std::int64_t type,
+                              const void* values) const {
+  create_parents(handle_, path);
+  const Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE)), link = link_creation();
+  H5Pset_obj_track_times(creation, false);
+  const Hdf5Handle space = space_of(shape);
+  Hdf5Handle dataset(
+      writing(H5Dcreate2(handle_, path.c_str(), type, space, link, creation, H5P_DEFAULT)));
+  if (values != nullptr) writing(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+  return {std::move(dataset), file_, path_of(path)};
+}
+
+Hdf5Dataset Hdf5Group::create_dataset(const std::string& path, const Shape& shape) const {
+  return create(path, shape, H5T_NATIVE_DOUBLE, nullptr);
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Shape& shape,
+                             const double* values) const {
+  return create(path, shape, H5T_NATIVE_DOUBLE, values);
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Shape& shape,
+                             const std::int64_t* values) const {
+  return create(path, shape, H5T_NATIVE_INT64, values);
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Shape& shape,
+                             const std::string* texts) const {
+  std::vector<const char*> pointers(H5Sget_simple_extent_npoints(space_of(shape)));
+  for (std::size_t i = 0; i < pointers.size(); ++i) pointers[i] = texts[i].c_str();
+  return create(path, shape, utf8_type(), pointers.data());
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Matrix& values) const {
+  return write(path, {values.rows(), values.cols()}, values.data());
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Vector& values) const {
+  return write(path, {values.size()}, values.data());
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const std::string& text) const {
+  return write(path, {}, &text);
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path, const std::vector<std::string>& texts) const {
+  return write(path, {std::ssize(texts)}, texts.data());
+}
+
+Hdf5Dataset Hdf5Group::write(const std::string& path,
+                             const std::vector<std::int64_t>& values) const {
+  return write(path, {std::ssize(values)}, values.data());
+}
+
+bool Hdf5File::is_hdf5(const std::filesystem::path& path) {
+  file_access();
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+Hdf5File Hdf5File::open(const std::filesystem::path& path) {
+  require_readable(path);
+  if (!is_hdf5(path)) throw InputError::at(path.string(), "is not an HDF5 file");
+  const Hdf5Handle access = file_access();
+  Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  if (file < 0) throw InputError::at(path.string(), "cannot be read: {}", hdf5_failure());
+  return {std::move(file), path.string(), ""};
+}
+
+Hdf5File Hdf5File::create(const std::filesystem::path& path, const std::string& name) {
+  const Hdf5Handle access = file_access();
+  // The format of HDF5 1.8 is the oldest whose metadata has checksums.
+  H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+  // Without times, the same results make the same bytes.
+  const Hdf5Handle creation(H5Pcreate(H5P_FILE_CREATE));
+  H5Pset_obj_track_times(creation, false);
+  Hdf5Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access));
+  if (file < 0) throw RunError("{}: cannot be written: {}", name, hdf5_failure());
+  return {std::move(file), name, ""};
+}
+
+void Hdf5File::close() {
+  writing(H5Fflush(handle_, H5F_SCOPE_LOCAL));
+  writing(H5Fclose(handle_.release()));
+}
+
+}  // namespace abic::io

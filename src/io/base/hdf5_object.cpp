@@ -1,0 +1,125 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "abic/core/error.h"
+#include "io/base/hdf5_types.h"
+
+namespace abic::io {
+
+static_assert(std::is_same_v<hid_t, std::int64_t>);
+
+std::string shape_text(const Shape& shape) {
+  return shape.empty() ? "a single value" : fmt::format("{}", fmt::join(shape, "×"));
+}
+
+std::string link_name(const std::string& text) {
+  if (text.empty()) return "%";
+  if (text == ".") return "%2E";
+  std::string name;
+  for (const char letter : text) {
+    const bool is_special = letter == '%' || letter == '/' || letter == '\0';
+    name += is_special ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return name;
+}
+
+std::string hdf5_failure() {
+  std::string cause;
+  const auto note = [](unsigned, const H5E_error2_t* error, void* text) -> herr_t {
+    std::string& found = *static_cast<std::string*>(text);
+    const std::string description = error->desc == nullptr ? "" : error->desc;
+    // A missing compression filter is named one level above the search for its plugin.
+    if (found.empty() || description.starts_with("required filter")) found = description;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note, &cause);
+  // A failed system call is described at length, around the system's own words.
+  const std::string opening = "error message = '";
+  if (const std::size_t start = cause.find(opening); start != std::string::npos) {
+    cause.erase(0, start + opening.size());
+    cause.erase(std::min(cause.size(), cause.find('\'')));
+  }
+  return cause;
+}
+
+Hdf5Handle::Hdf5Handle(const Hdf5Handle& other) : id_(other.id_) {
+  if (id_ >= 0) H5Iinc_ref(id_);
+}
+
+Hdf5Handle::~Hdf5Handle() {
+  if (id_ >= 0) H5Idec_ref(id_);
+}
+
+Hdf5Object::Hdf5Object(Hdf5Handle handle, std::string file, std::string path)
+    : handle_(std::move(handle)), file_(std::move(file)), path_(std::move(path)) {}
+
+std::string Hdf5Object::place() const {
+  return path_.empty() ? file_ : fmt::format("{}: {}", file_, path_);
+}
+
+std::int64_t Hdf5Object::reading(std::int64_t answer) const {
+  if (answer < 0) throw InputError::at(place(), "cannot be read: {}", hdf5_failure());
+  return answer;
+}
+
+std::int64_t Hdf5Object::writing(std::int64_t answer) const {
+  if (answer < 0) throw RunError("{}: cannot be written: {}", file_, hdf5_failure());
+  return answer;
+}
+
+std::optional<std::string> Hdf5Object::text_attribute(const std::string& name) const {
+  if (reading(H5Aexists(handle_, name.c_str())) == 0) return std::nullopt;
+  const Hdf5Handle attribute(reading(H5Aopen(handle_, name.c_str(), H5P_DEFAULT)));
+  const Hdf5Handle type(reading(H5Aget_type(attribute))), space(H5Aget_space(attribute));
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1) {
+    throw InputError::at(place(), "the attribute \"{}\" must be one string", name);
+  }
+  return read_text(type, 1, [&](void* text) { reading(H5Aread(attribute, type, text)); }).front();
+}
+
+std::optional<std::int64_t> Hdf5Object::integer_attribute(const std::string& name) const {
+  if (reading(H5Aexists(handle_, name.c_str())) == 0) return std::nullopt;
+  const Hdf5Handle attribute(reading(H5Aopen(handle_, name.c_str(), H5P_DEFAULT)));
+  const Hdf5Handle space(H5Aget_space(attribute));
+  double number = 0;
+  std::int64_t whole = 0;
+  if (H5Sget_simple_extent_npoints(space) != 1 ||
+      H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) < 0 || number != std::floor(number)) {
+    throw InputError::at(place(), "the attribute \"{}\" must be one whole number", name);
+  }
+  reading(H5Aread(attribute, H5T_NATIVE_INT64, &whole));
+  return whole;
+}
+
+void Hdf5Object::set_attribute(const std::string& name, const std::string& value) const {
+  const Hdf5Handle type = utf8_type();
+  const Hdf5Handle attribute(
+      writing(H5Acreate2(handle_, name.c_str(), type, space_of({}), H5P_DEFAULT, H5P_DEFAULT)));
+  const char* text = value.c_str();
+  writing(H5Awrite(attribute, type, &text));
+}
+
+void Hdf5Object::set_attribute(const std::string& name, std::int64_t value) const {
+  const Hdf5Handle attribute(writing(
+      H5Acreate2(handle_, name.c_str(), H5T_NATIVE_INT64, space_of({}), H5P_DEFAULT, H5P_DEFAULT)));
+  writing(H5Awrite(attribute, H5T_NATIVE_INT64, &value));
+}
+
+void Hdf5Object::set_guarded_attribute(const std::string& name, const std::string& value) const {
+  const Hdf5Handle type(H5Tcopy(H5T_C_S1));
+  H5Tset_size(type, value.size() + 1);
+  H5Tset_cset(type, H5T_CSET_UTF8);
+  const Hdf5Handle attribute(
+      writing(H5Acreate2(handle_, name.c_str(), type, space_of({}), H5P_DEFAULT, H5P_DEFAULT)));
+  writing(H5Awrite(attribute, type, value.c_str()));
+}
+
+std::string hdf5_version() {
+  unsigned major = 0, minor = 0, release = 0;
+  H5get_libversion(&major, &minor, &release);
+  return fmt::format("{}.{}.{}", major, minor, release);
+}
+
+}  // namespace abic::io

@@ -1,0 +1,175 @@
+#include "abic/io/base/table.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <cmath>
+
+#include "abic/core/limits.h"
+#include "abic/core/text.h"
+#include "io/base/table_rows.h"
+
+namespace abic::io {
+namespace {
+
+std::string column_key(std::string_view name) {
+  std::string key = lower_case(name);
+  std::replace_if(
+      key.begin(), key.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
+  return key;
+}
+
+struct Header {
+  char separator = ',';
+  TableRow row;
+  Index matches = 0;
+};
+
+Header find_header(const std::string& text, const std::string& file,
+                   const std::vector<std::string_view>& known_columns) {
+  Header best;
+  for (const char separator : SEPARATORS) {
+    for (const TableRow& row : TableRows(text, separator, file).first_rows()) {
+      const Index matches = std::ranges::count_if(known_columns, [&](std::string_view name) {
+        return std::ranges::any_of(
+            row.cells, [&](std::string_view cell) { return column_key(cell) == column_key(name); });
+      });
+      // NumPy writes its header as a comment, but a comment may also describe the header.
+      const bool is_plainer = best.row.is_comment && !row.is_comment;
+      if (matches > best.matches || (matches == best.matches && is_plainer)) {
+        best = {separator, row, matches};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+Table Table::read(const std::filesystem::path& path,
+                  const std::vector<std::string_view>& known_columns) {
+  const std::string text = read_table_text(path);
+  Table table;
+  table.file_ = path.string();
+  const Header header = find_header(text, table.file_, known_columns);
+  if (header.matches == 0) {
+    throw InputError::at(table.file_, "has no header row that names its columns, such as {}",
+                         fmt::join(known_columns, ", "));
+  }
+  const Index width = header.row.width();
+  table.header_line_ = header.row.line;
+  std::ranges::transform(header.row.cells, std::back_inserter(table.header_), cell_text);
+
+  std::vector<bool> is_known(width, false);
+  for (const std::string_view name : known_columns) {
+    if (const auto column = table.find_column(name)) is_known[*column] = true;
+  }
+  TableRows rows(text, header.separator, table.file_);
+  DecimalMarks marks;
+  for (TableRow row; rows.next(row);) {
+    if (row.line == header.row.line || row.cells == header.row.cells) continue;
+    if (row.is_comment) {
+      rows.require_plain_comment(row, width);
+      continue;
+    }
+    if (row.line < header.row.line) {
+      if (row.width() < width || row.numbers() < 2) continue;
+      throw InputError::at(file_line(table.file_, row.line),
+                           "looks like a row of data, but is above the header in line {}",
+                           header.row.line);
+    }
+    // Blanks cannot mark an empty cell, so there a short row is as doubtful as a long one.
+    if (row.width() > width || (row.width() < width && header.separator == ' ')) {
+      throw InputError::at(
+          file_line(table.file_, row.line),
+          "has {} cells, but the header has {}; a cell that holds the separator needs "
+          "quotes",
+          row.width(), width);
+    }
+    if (table.rows() == limits::TABLE_ROWS) {
+      throw InputError::at(table.file_, "has more than {} rows, the limit", limits::TABLE_ROWS);
+    }
+    std::vector<std::string> cells;
+    for (Index column = 0; column < row.width(); ++column) {
+      const std::string_view cell = row.cells[column];
+      if (is_known[column] && cell_number(cell)) marks.see(cell, row.line, column);
+      cells.push_back(cell_text(cell));
+    }
+    table.rows_.push_back({row.line, std::move(cells)});
+  }
+  marks.require_unambiguous(table.file_, header.separator);
+  if (table.rows_.empty()) throw InputError::at(table.file_, "has no rows below its header");
+  rows.require_no_summary(table.text(table.rows() - 1, 0), table.rows_.back().line);
+  return table;
+}
+
+Index Table::columns_found(const std::filesystem::path& path,
+                           const std::vector<std::string_view>& known_columns) {
+  return find_header(read_table_text(path), path.string(), known_columns).matches;
+}
+
+std::optional<Index> Table::find_column(std::string_view name) const {
+  const auto matches = [key = column_key(name)](const std::string& cell) {
+    return column_key(cell) == key;
+  };
+  if (std::ranges::count_if(header_, matches) > 1) {
+    throw InputError::at(file_line(file_, header_line_), "two columns are named {}", name);
+  }
+  const auto found = std::ranges::find_if(header_, matches);
+  if (found == header_.end()) return std::nullopt;
+  return found - header_.begin();
+}
+
+Index Table::column(std::string_view name) const {
+  if (const auto found = find_column(name)) return *found;
+  throw InputError::at(file_line(file_, header_line_), "no column is named {}; the header has {}",
+                       name, fmt::join(header_, ", "));
+}
+
+const std::string& Table::text(Index row, Index column) const {
+  static const std::string empty;
+  const auto& cells = rows_[row].cells;
+  return column < std::ssize(cells) ? cells[column] : empty;
+}
+
+double Table::number(Index row, Index column) const {
+  const std::string& cell = text(row, column);
+  if (const auto value = cell_number(cell)) return *value;
+  throw error(row, column,
+              cell.empty() ? "is empty" : "must be a number, not " + quoted_cell(cell));
+}
+
+std::string Table::place(Index row) const {
+  return fmt::format("{}:{}", file_, rows_[row].line);
+}
+
+InputError Table::error(Index row, Index column, std::string_view cause) const {
+  return InputError::at(place(row), "column {} ({}) {}", column + 1, header_[column], cause);
+}
+
+void TableWriter::begin_cell() {
+  if (std::exchange(row_has_cells_, true)) text_ += ',';
+}
+
+void TableWriter::add_text(std::string_view text) {
+  begin_cell();
+  const bool is_formula =
+      trimmed(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r") == 0;
+  const std::string cell = fmt::format("{}{}", is_formula ? "'" : "", text);
+  const bool is_plain = cell.find_first_of(",;\t\"\r\n#") == std::string::npos;
+  text_ += is_plain ? cell : fmt::format("\"{}\"", boost::replace_all_copy(cell, "\"", "\"\""));
+}
+
+void TableWriter::add_number(double number) {
+  begin_cell();
+  if (!std::isnan(number)) fmt::format_to(std::back_inserter(text_), "{}", number);
+}
+
+void TableWriter::end_row() {
+  text_ += '\n';
+  row_has_cells_ = false;
+}
+
+}  // namespace abic::io

@@ -1,0 +1,249 @@
+// NJOY's ERRORR tape: ENDF cards of six fields, followed by MAT, MF and MT.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "abic/core/limits.h"
+#include "abic/core/text.h"
+#include "abic/io/formats/nuclear_files.h"
+#include "io/formats/nuclear_text.h"
+
+namespace abic::io {
+namespace {
+
+constexpr std::size_t FIELD = 11;
+constexpr std::size_t TAG_START = 6 * FIELD;
+constexpr std::size_t TAG_WIDTH = 9;
+
+struct Tag {
+  int mat = 0;
+  int mf = 0;
+  int mt = 0;
+};
+
+struct Header {
+  std::string_view card;
+  double c1 = 0;
+  int l1 = 0;
+  int l2 = 0;
+  int n1 = 0;
+  int n2 = 0;
+};
+
+// ENDF-6 numbers an element's isotopes in steps of three from 100 Z + 25, and puts isomers between.
+int isomer_of(int zaid, int mat) {
+  constexpr int EINSTEINIUM = 99;
+  constexpr int ES_254M = 9915;
+  const int z = zaid / 1000;
+  if (z >= EINSTEINIUM) return mat == ES_254M && zaid == 99254 ? 1 : 0;
+  if (mat / 100 != z || zaid % 1000 == 0 || mat % 100 == 0) return 0;
+  return (mat % 100 + 2) % 3;
+}
+
+// Files 5 and 35 are of spectra, which must not be taken for their reactions' cross sections.
+int reaction_of(int mf, int mt) {
+  return mf == 5 || mf == 35 ? 1000 + mt : mt;
+}
+
+class TapeReader {
+ public:
+  TapeReader(std::string_view text, const std::string& file) : text_(text, file), file_(file) {}
+
+  std::vector<nuclear::TapeMaterial> read() && {
+    bool expects_label = true;
+    bool is_closed = false;
+    while (!text_.at_end()) {
+      next_card();
+      if (trimmed(card_).empty()) continue;
+      if (std::exchange(expects_label, false) && tag_text(card_).find(" 1451") != 4) continue;
+      const Tag tag = read_tag();
+      expects_label = tag.mat < 0;
+      is_closed = tag.mf == 0 && (tag.mat <= 0 || has_covariances_);
+      if (tag.mt != 0) read_section(tag);
+    }
+    if (!is_closed || materials_.empty()) {
+      throw text_.unexpected(text_.rest(), "the cards that end a material");
+    }
+    if (!has_covariances_) {
+      throw text_.error(card_, "the tape's last material has no covariances (MF 33, 34 or 35)");
+    }
+    return std::move(materials_);
+  }
+
+ private:
+  void next_card() {
+    card_ = text_.line();
+    ++line_;
+  }
+
+  static std::string_view tag_text(std::string_view card) {
+    return card.substr(std::min(TAG_START, card.size()), TAG_WIDTH);
+  }
+
+  int integer(std::string_view field) const {
+    const std::string_view word = trimmed(field);
+    if (word.empty()) return 0;
+    if (const auto value = whole_number(word)) return *value;
+    throw text_.unexpected(word, "a whole number");
+  }
+
+  double real(Index position) const {
+    const std::string_view word = trimmed(card_.substr(position * FIELD, FIELD));
+    if (word.empty()) return 0;
+    if (const auto value = fortran_real(word)) return *value;
+    throw text_.unexpected(word, "a number");
+  }
+
+  Tag read_tag() const {
+    const std::string_view tag = tag_text(card_);
+    if (tag.size() < TAG_WIDTH) {
+      throw text_.error(card_,
+                        "this card is cut short: it lacks MAT, MF and MT in columns 67 to 75");
+    }
+    return {integer(tag.substr(0, 4)), integer(tag.substr(4, 2)), integer(tag.substr(6))};
+  }
+
+  void next_card_of_section() {
+    do {
+      if (text_.at_end()) throw text_.unexpected(text_.rest(), "the section's next card");
+      next_card();
+    } while (card_.empty());
+    if (tag_text(card_) != section_) {
+      read_tag();
+      throw text_.error(card_, fmt::format("the section with MAT, MF and MT \"{}\" ends before all "
+                                           "its values are given",
+                                           section_));
+    }
+  }
+
+  Header header() const {
+    const auto at = [&](std::size_t i) { return integer(card_.substr(i * FIELD, FIELD)); };
+    return {card_, real(0), at(2), at(3), at(4), at(5)};
+  }
+
+  Header next_header() {
+    next_card_of_section();
+    return header();
+  }
+
+  Vector list(Index size) {
+    Vector values(size);
+    for (Index i = 0; i < size; ++i) {
+      if (i % 6 == 0) next_card_of_section();
+      values[i] = real(i % 6);
+    }
+    return values;
+  }
+
+  void read_section(const Tag& tag) {
+    section_ = tag_text(card_);
+    if (tag.mf == 1 && tag.mt == 451) {
+      read_material(tag);
+    } else if (materials_.empty() || materials_.back().mat != tag.mat) {
+      throw text_.error(card_, fmt::format("MAT {} does not open with MF 1, MT 451", tag.mat));
+    } else if (tag.mf == 3 || tag.mf == 5) {
+      nuclear::TapeMaterial& material = materials_.back();
+      if (header().n1 != material.groups()) {
+        throw text_.unexpected(card_, "one value for each group");
+      }
+      material.group_values[reaction_of(tag.mf, tag.mt)] = list(material.groups());
+    } else if (tag.mf == 31 || (tag.mf >= 33 && tag.mf <= 35)) {
+      has_covariances_ = true;
+      const Header head = header();
+      if (head.n2 < 0) throw text_.unexpected(card_, "a number of blocks");
+      for (int block = 0; block < head.n2; ++block) read_block(tag);
+    } else {
+      throw text_.error(card_,
+                        fmt::format("MF {} is not read; only 31, 33, 34 and 35 are", tag.mf));
+    }
+    if (tag_text(TextCursor(text_).line()) == section_) {
+      throw text_.error(text_.rest(), "this card is one more than its section's counts call for");
+    }
+  }
+
+  void read_material(const Tag& tag) {
+    const Header head = header();
+    if (head.n1 > -11) {
+      throw text_.error(card_,
+                        fmt::format("this is {}, not an ERRORR tape; NJOY's ERRORR module makes "
+                                    "one",
+                                    head.n1 == -1 ? "a GENDF file" : "an ENDF file"));
+    }
+    if (head.c1 < 1 || head.c1 > 1e6) throw text_.unexpected(card_, "a nuclide's ZA");
+    nuclear::TapeMaterial& material = materials_.emplace_back();
+    material.source = fmt::format("{}:{}", file_, line_);
+    material.mat = tag.mat;
+    material.nuclide.zaid = static_cast<int>(std::lround(head.c1));
+    material.nuclide.isomer = isomer_of(material.nuclide.zaid, tag.mat);
+    has_covariances_ = false;
+    pairs_.clear();
+
+    const Header grid = next_header();
+    if (grid.l1 < 1 || grid.n1 - 1L != grid.l1) {
+      throw text_.unexpected(card_, "the number of groups");
+    }
+    if (grid.l1 > limits::COVARIANCE_GROUPS) {
+      throw text_.error(card_, fmt::format("the number of groups is above {}, the limit",
+                                           limits::COVARIANCE_GROUPS));
+    }
+    const Vector& energies = material.boundaries = list(grid.n1);
+    if (energies[0] < 0 ||
+        (energies.tail(grid.l1).array() <= energies.head(grid.l1).array()).any()) {
+      throw text_.error(grid.card, "the energy boundaries must rise from the lowest");
+    }
+  }
+
+  void read_block(const Tag& tag) {
+    nuclear::TapeMaterial& material = materials_.back();
+    const Index groups = material.groups();
+    const Header head = next_header();
+    if (head.n2 != groups) {
+      throw text_.unexpected(card_, fmt::format("a block of {} groups", groups));
+    }
+    // In file 34 these fields hold Legendre orders.
+    const bool is_angular = tag.mf == 34;
+    nuclear::TapeBlock block{
+        reaction_of(tag.mf, tag.mt),
+        is_angular || head.l1 == 0 ? tag.mat : head.l1,
+        is_angular ? tag.mt : reaction_of(tag.mf, std::clamp(head.l2, 0, 9999)),
+        {}};
+    for (Index row = 0; row < groups;) {
+      const Header run = next_header();
+      if (run.n2 <= row || run.n2 > groups || run.l2 < 1 || run.n1 < 0 ||
+          run.l2 - 1L + run.n1 > groups) {
+        throw text_.error(card_,
+                          fmt::format("row {}, with {} values from column {}, is out of order "
+                                      "or outside the {} groups",
+                                      run.n2, run.n1, run.l2, groups));
+      }
+      row = run.n2;
+      Vector values = list(run.n1);
+      if (!values.isZero(0)) block.runs.push_back({row - 1, run.l2 - 1, std::move(values)});
+    }
+    if (block.runs.empty() || (is_angular && (head.l2 > 1 || head.n1 > 1))) return;
+    if (!pairs_.insert({block.mt, block.mat2, block.mt2}).second) {
+      throw text_.error(head.card,
+                        fmt::format("MT {} with MT {} is given twice", block.mt, block.mt2));
+    }
+    material.blocks.push_back(std::move(block));
+  }
+
+  TextCursor text_;
+  std::string file_;
+  std::string_view card_;
+  Index line_ = 0;
+  // The MAT, MF and MT that each card of the section repeats.
+  std::string_view section_;
+  // These two are of the last material.
+  bool has_covariances_ = false;
+  std::set<std::array<int, 3>> pairs_;
+  std::vector<nuclear::TapeMaterial> materials_;
+};
+
+}  // namespace
+
+std::vector<nuclear::TapeMaterial> parse_errorr(std::string_view text, const std::string& file) {
+  return TapeReader(text, file).read();
+}
+
+}  // namespace abic::io

@@ -1,0 +1,45 @@
+// What the nuclear readers share: a place in a text, and numbers as Fortran writes them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "abic/core/error.h"
+
+namespace abic::io {
+
+// Finite, and the whole of `word`. The exponent's letter may be D, or missing as in 2.2-5.
+std::optional<double> fortran_real(std::string_view word);
+std::optional<int> whole_number(std::string_view word);
+
+class TextCursor {
+ public:
+  TextCursor(std::string_view text, std::string file);
+
+  bool at_end() const { return position_ == end_; }
+  std::string_view rest() const { return {position_, end_}; }
+  void advance(std::size_t letters) { position_ += letters; }
+  void skip_space() {
+    while (position_ != end_ && is_space(*position_)) ++position_;
+  }
+  // The rest of this line, without its end.
+  std::string_view line();
+  // It may be on a later line. Empty at the end.
+  std::string_view word();
+
+  // To throw. `where` is a part of the text, whose line is named.
+  InputError error(std::string_view where, std::string_view cause) const;
+  // To throw where `word` is not what `wanted` describes, or is the end of the file.
+  InputError unexpected(std::string_view word, std::string_view wanted) const;
+
+  static bool is_space(char letter) { return letter == ' ' || (letter >= 9 && letter <= 13); }
+
+ private:
+  const char* begin_;
+  const char* position_;
+  const char* end_;
+  std::string file_;
+};
+
+}  // namespace abic::io

@@ -1,0 +1,154 @@
+#include "abic/io/store/sample_log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "abic/core/error.h"
+
+namespace abic::io {
+namespace {
+
+constexpr Index NUMBER_BYTES = sizeof(double);
+// Linux takes a write of whole, aligned megabytes several times as fast as small ones.
+constexpr Index WRITE_NUMBERS = (1 << 20) / NUMBER_BYTES;
+constexpr Index COPY_NUMBERS = (32 << 20) / NUMBER_BYTES;
+
+}  // namespace
+
+std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier) {
+  return XXH3_64bits_withSeed(values.data(), values.size_bytes(), earlier);
+}
+
+SampleLog::SampleLog(std::filesystem::path path, std::vector<RecordField> fields, Index block_size)
+    : path_(std::move(path)), fields_(std::move(fields)), block_size_(block_size) {
+  for (const RecordField& field : fields_) record_size_ += field.columns.value_or(1);
+}
+
+SampleLog::~SampleLog() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void SampleLog::require(bool succeeded) const {
+  if (!succeeded) throw RunError("{}: cannot be written: {}", path_.string(), std::strerror(errno));
+}
+
+std::span<const double> SampleLog::read_samples(Index first, Index count) {
+  last_read_.resize(count * record_size_);
+  const Index bytes = count * record_size_ * NUMBER_BYTES;
+  if (pread(descriptor_, last_read_.data(), bytes, first * record_size_ * NUMBER_BYTES) != bytes) {
+    return {};
+  }
+  return last_read_;
+}
+
+void SampleLog::count(std::span<const double> block) {
+  end_ = {end_.samples + std::ssize(block) / record_size_, checksum_of(block, end_.checksum)};
+  if (end_.samples % block_size_ == 0) mark_ = end_;
+}
+
+void SampleLog::start() {
+  // A new file, in case a run that no lock kept out still writes to the old one.
+  unlink(path_.c_str());
+  descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  require(descriptor_ >= 0);
+}
+
+void SampleLog::resume(const LogMark& mark) {
+  descriptor_ = open(path_.c_str(), O_RDWR | O_CLOEXEC);
+  if (descriptor_ < 0) {
+    throw InputError("its kept samples in {} cannot be opened: {}", path_.string(),
+                     std::strerror(errno));
+  }
+  for (Index first = 0; first < mark.samples; first += block_size_) {
+    count(read_samples(first, block_size_));
+  }
+  if (mark_.checksum != mark.checksum) {
+    throw InputError("its kept samples in {} are damaged", path_.string());
+  }
+}
+
+void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
+  start();
+  std::vector<Hdf5Dataset> datasets;
+  for (const RecordField& field : fields_) {
+    const Shape shape = datasets.emplace_back(results.dataset(field.path)).shape();
+    if (shape.empty() || shape.front() < mark.samples ||
+        Shape(shape.begin() + 1, shape.end()) !=
+            Shape(!!field.columns, field.columns.value_or(0))) {
+      throw InputError("its kept samples in /{} have the wrong shape", field.path);
+    }
+  }
+  std::vector<double> block(block_size_ * record_size_);
+  while (end_.samples < mark.samples) {
+    double* values = block.data();
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      datasets[i].read_rows(end_.samples, block_size_, values);
+      values += block_size_ * fields_[i].columns.value_or(1);
+    }
+    append(block);
+  }
+  if (mark_.checksum != mark.checksum) throw InputError("its kept samples are damaged");
+}
+
+void SampleLog::write_pending(std::size_t numbers) {
+  std::span<const std::byte> bytes = std::as_bytes(std::span(pending_).first(numbers));
+  Index offset = (end_.samples * record_size_ - std::ssize(pending_)) * NUMBER_BYTES;
+  while (!bytes.empty()) {
+    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    require(written > 0);
+    bytes = bytes.subspan(written);
+    offset += written;
+  }
+  pending_.erase(pending_.begin(), pending_.begin() + static_cast<Index>(numbers));
+}
+
+void SampleLog::append(std::span<const double> block) {
+  pending_.insert(pending_.end(), block.begin(), block.end());
+  count(block);
+  const Index ready = std::ssize(pending_) - end_.samples * record_size_ % WRITE_NUMBERS;
+  if (ready > 0) write_pending(ready);
+}
+
+void SampleLog::commit() {
+  write_pending(pending_.size());
+  require(fsync(descriptor_) == 0);
+}
+
+void SampleLog::copy_to(const Hdf5Group& results) {
+  write_pending(pending_.size());
+  std::vector<Hdf5Dataset> datasets;
+  for (const RecordField& field : fields_) {
+    datasets.push_back(results.create_dataset(
+        field.path, field.columns ? Shape{end_.samples, *field.columns} : Shape{end_.samples}));
+  }
+  // Each dataset gathers its rows of many blocks, and gets them in one write.
+  const Index stretch = std::max<Index>(1, COPY_NUMBERS / record_size_ / block_size_) * block_size_;
+  std::vector<std::vector<double>> gathered(fields_.size());
+  std::uint64_t checksum = 0;
+  for (Index start = 0; start < end_.samples; start += stretch) {
+    const Index stop = std::min(start + stretch, end_.samples);
+    for (Index first = start; first < stop; first += block_size_) {
+      const Index count = std::min(block_size_, stop - first);
+      const std::span<const double> block = read_samples(first, count);
+      if (block.empty()) throw RunError("{}: changed during the run", path_.string());
+      checksum = checksum_of(block, checksum);
+      auto from = block.begin();
+      for (std::size_t i = 0; i < fields_.size(); ++i) {
+        const auto to = from + count * fields_[i].columns.value_or(1);
+        gathered[i].insert(gathered[i].end(), from, to);
+        from = to;
+      }
+    }
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      datasets[i].write_rows(start, stop - start, gathered[i].data());
+      gathered[i].clear();
+    }
+  }
+  if (checksum != end_.checksum) throw RunError("{}: changed during the run", path_.string());
+}
+
+}  // namespace abic::io
