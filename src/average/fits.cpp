@@ -3,36 +3,12 @@
 #include <algorithm>
 #include <optional>
 
-#include "abic/core/error.h"
+#include "abic/average/candidate_fitter.h"
 #include "abic/core/weights.h"
 #include "abic/runner/runner.h"
 
 namespace abic::average {
 namespace {
-
-// 256 MB of factors and samples.
-constexpr Index MOST_STORED = 32'000'000;
-
-bool keeps(const Part& part, const std::vector<double>& bounds, const Points& points, Index point) {
-  return points.series_of(point) == part.series && bounds[part.x_min] <= points.x(point) &&
-         points.x(point) <= bounds[part.x_max];
-}
-
-// Those that the first part's x_min can cut come last, by falling x, so that raising it leaves a
-// leading block.
-std::vector<Index> ordered_points(const FitModel& model, const std::vector<double>& bounds,
-                                  const Points& points) {
-  std::vector<Index> others, last;
-  for (const Part& part : model.parts) {
-    for (Index point = 0; point < points.size(); ++point) {
-      if (!keeps(part, bounds, points, point)) continue;
-      (part.x_min == model.parts.front().x_min ? last : others).push_back(point);
-    }
-  }
-  std::ranges::sort(last, {}, [&](Index point) { return std::pair(-points.x(point), point); });
-  last.insert(last.begin(), others.begin(), others.end());
-  return last;
-}
 
 // Each candidate is one of the runner's samples.
 class FitExperiment : public runner::Workload {
@@ -115,85 +91,6 @@ double penalty(Criterion criterion, Subset subset, double k, double cut, Index s
                                : criterion == PPIC        ? 1 + n * std::log1p(1 / n)
                                                           : per_parameter;
   return per_parameter * k + per_cut_point * cut;
-}
-
-std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& candidate) {
-  const FitModel& model = analysis_.models[candidate.model];
-  const Points& points = observations_.points;
-  const std::size_t x_min = model.parts.front().x_min;
-  if (candidate.model != windows_model_ || stored_ > MOST_STORED) {
-    forget_data();
-    windows_model_ = candidate.model;
-    lowest_x_min_ = std::ranges::min(model.bounds[x_min]);
-  }
-  std::vector<double> bounds = model.bounds_of(candidate.range);
-  Index kept = 0;
-  for (const Part& part : model.parts) {
-    const Index before = kept;
-    for (Index point = 0; point < points.size(); ++point) {
-      kept += keeps(part, bounds, points, point);
-    }
-    if (kept > before) continue;
-    throw InputError::at(
-        model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
-        model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
-  }
-  // An SVD cut changes the whole matrix, so then each range needs its own factor.
-  if (analysis_.svd_cut == 0) bounds[x_min] = lowest_x_min_;
-  auto found = windows_.find(bounds);
-  if (found == windows_.end()) {
-    try {
-      Window window(observations_, ordered_points(model, bounds, points), analysis_.svd_cut);
-      found = windows_.emplace(bounds, std::move(window)).first;
-    } catch (const InputError& error) {
-      throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
-                           model.describe_range(bounds), error.what());
-    }
-    stored_ += found->second.storage();
-  }
-  return {&found->second, kept};
-}
-
-void CandidateFitter::estimate(const Formula& formula, const MatrixView& coordinates,
-                               const Matrix& root, double* out) {
-  evaluator_.bind(formula, coordinates);
-  auto pairs = Matrix::Map(out, coordinates.cols(), 2);
-  pairs.col(0) = evaluator_.values(least_squares_.parameters()).transpose();
-  pairs.col(1) = root.lazyProduct(evaluator_.slopes()).colwise().norm();
-}
-
-void CandidateFitter::fit(const Candidate& candidate, const CompiledModel& compiled,
-                          std::span<double> row) {
-  const auto [window, kept] = kept_points(candidate);
-  row[FitTable::K] = static_cast<double>(compiled.prior_means.size());
-  row[FitTable::CUT] = static_cast<double>(observations_.points.size() - kept);
-  row[FitTable::DOF] = static_cast<double>(kept) - row[FitTable::K];
-  Failure failure = least_squares_.fit(compiled, *window, kept);
-  if (failure == Failure::none) {
-    row[FitTable::CHI2] = least_squares_.chi2();
-    const Corrections corrections = least_squares_.corrections();
-    const double terms[] = {0, corrections.bpic, corrections.ppic};
-    for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
-      row[Index{FitTable::CRITERIA} + criterion] =
-          row[FitTable::CHI2] + terms[criterion] +
-          penalty(criterion, analysis_.subset, row[FitTable::K], row[FitTable::CUT],
-                  observations_.samples);
-    }
-    const Matrix root = least_squares_.covariance_root();
-    double* next = row.data() + FitTable::ESTIMATES;
-    for (const Formula& observable : compiled.observables) {
-      estimate(observable, window->coordinates().leftCols(1), root, next);
-      if (!std::isfinite(next[0] + next[1])) failure = Failure::observable_not_finite;
-      next += 2;
-    }
-    if (grid_.cols() > 0) estimate(compiled.formula, grid_, root, next);
-    if (!root.allFinite()) failure = Failure::no_minimum;
-    if (!std::isfinite(corrections.bpic + (observations_.samples > 0 ? corrections.ppic : 0))) {
-      failure = Failure::not_finite;
-    }
-  }
-  row[FitTable::FAILURE] = static_cast<double>(failure);
-  if (failure != Failure::none) std::ranges::fill(row.subspan(FitTable::CHI2), NAN);
 }
 
 FitTable fit_candidates(const runner::Ranks& ranks, const Analysis& analysis,

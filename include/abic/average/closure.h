@@ -1,7 +1,7 @@
 // The closure test: draw data sets from a known truth, average each, and see how far off it is.
 #pragma once
 
-#include "abic/average/fits.h"
+#include "abic/average/candidate_fitter.h"
 #include "abic/core/moments.h"
 #include "abic/core/random.h"
 #include "abic/runner/workload.h"

@@ -1,0 +1,42 @@
+// The fit of one candidate: its points, its minimum, its criteria and its estimates.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "abic/average/fits.h"
+
+namespace abic::average {
+
+// Fits candidates to one data set, and fills their rows of a FitTable.
+class CandidateFitter {
+ public:
+  // `grid` has coordinates as Points has them. All three must outlive the fitter.
+  CandidateFitter(const Analysis& analysis, const Observations& observations, const Matrix& grid)
+      : analysis_(analysis), observations_(observations), grid_(grid) {}
+
+  // Throws InputError if the candidate keeps no points, or their covariance is singular.
+  void fit(const Candidate& candidate, const CompiledModel& compiled, std::span<double> row);
+  // Throws as fit() would.
+  void check_range(const Candidate& candidate) { kept_points(candidate); }
+  // Call this when the observations have changed.
+  void forget_data() { windows_.clear(), stored_ = 0; }
+
+ private:
+  std::pair<const Window*, Index> kept_points(const Candidate& candidate);
+  void estimate(const Formula& formula, const MatrixView& coordinates, const Matrix& root,
+                double* out);
+
+  const Analysis& analysis_;
+  const Observations& observations_;
+  const Matrix& grid_;
+  LeastSquares least_squares_;
+  Evaluator evaluator_;
+  // Those of one model, by their bounds.
+  std::map<std::vector<double>, Window> windows_;
+  Index windows_model_ = -1;
+  double lowest_x_min_ = 0;
+  Index stored_ = 0;
+};
+
+}  // namespace abic::average
