@@ -5,7 +5,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
-#include "abic/covariance/checks.h"
+#include "abic/core/matrix_checks.h"
 
 namespace abic::nuclear {
 namespace {
@@ -57,9 +57,8 @@ class LibraryPrior : public covariance::Prior {
           fmt::format("{}: the block of {} with {}", library_->material_of(pair.first).source,
                       reaction_name(pair.first), reaction_name(pair.second)),
           [&] {
-            covariance::require_finite(block.values);
-            if (block.is_diagonal())
-              block.values = covariance::checked_symmetric(std::move(block.values));
+            require_finite(block.values);
+            if (block.is_diagonal()) block.values = checked_symmetric(std::move(block.values));
           });
       visit(block);
     }

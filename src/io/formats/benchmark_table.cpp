@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "abic/core/limits.h"
+#include "abic/core/names.h"
 #include "abic/core/text.h"
 #include "abic/covariance/checks.h"
+#include "abic/io/base/symmetric_matrix.h"
 
 namespace abic::io {
 namespace {
@@ -79,20 +80,14 @@ Matrix in_order(const std::filesystem::path& path, const NamedMatrix& matrix,
     throw InputError::at(path.string(), "has {} rows and no names, but there are {} experiments",
                          matrix.values.rows(), r);
   }
-  const std::vector<Index> positions =
-      with_place(path.string(), [&] { return positions_by_name(experiments, matrix.names); });
-  std::vector<std::string> absent, unused = matrix.names;
+  const auto [positions, absent, unused] =
+      with_place(path.string(), [&] { return match_names(experiments, matrix.names); });
   std::vector<Index> to, from;
   for (Index i = 0; i < r; ++i) {
-    if (positions[i] < 0) {
-      absent.push_back(experiments[i]);
-      continue;
-    }
-    unused[positions[i]].clear();
+    if (positions[i] < 0) continue;
     to.push_back(i);
     from.push_back(positions[i]);
   }
-  std::erase(unused, "");
   // With names left over on both sides, one is likely to be misspelt.
   if (!absent.empty() && (!is_correlation || !unused.empty())) {
     throw InputError::at(
@@ -137,52 +132,6 @@ std::vector<Benchmark> read_benchmarks(const std::filesystem::path& path,
   }
   unify_groups(benchmarks);
   return benchmarks;
-}
-
-std::vector<Index> positions_by_name(const std::vector<std::string>& wanted,
-                                     const std::vector<std::string>& given) {
-  std::map<std::string, Index> exact;
-  std::multimap<std::string, Index> folded;
-  for (const std::string& name : given) {
-    folded.emplace(lower_case(name), exact.size());
-    if (!exact.emplace(name, exact.size()).second) {
-      throw InputError("the name \"{}\" stands twice", name);
-    }
-  }
-  const std::set<std::string> wanted_names(wanted.begin(), wanted.end());
-  std::vector<Index> positions;
-  for (const std::string& name : wanted) {
-    Index position = -1;
-    if (exact.contains(name)) {
-      position = exact[name];
-    } else if (folded.count(lower_case(name)) == 1) {
-      const Index alike = folded.find(lower_case(name))->second;
-      if (!wanted_names.contains(given[alike])) position = alike;
-    }
-    positions.push_back(position);
-  }
-  return positions;
-}
-
-NamedMatrix read_symmetric_matrix(const std::filesystem::path& path) {
-  NumberTable table = read_number_table(path);
-  return with_place(path.string(), [&] {
-    if (table.values.rows() != table.values.cols()) {
-      throw InputError("has {} rows and {} columns of numbers, but must be square",
-                       table.values.rows(), table.values.cols());
-    }
-    if (table.row_names.empty()) table.row_names = table.column_names;
-    if (!table.column_names.empty() && table.column_names != table.row_names) {
-      const std::vector<Index> columns = positions_by_name(table.row_names, table.column_names);
-      if (const auto absent = std::ranges::find(columns, -1); absent != columns.end()) {
-        throw InputError("has a row \"{}\" but no such column",
-                         table.row_names[absent - columns.begin()]);
-      }
-      table.values = table.values(Eigen::indexing::all, columns).eval();
-    }
-    return NamedMatrix{std::move(table.row_names),
-                       covariance::checked_symmetric(std::move(table.values))};
-  });
 }
 
 Matrix read_experiment_covariance(const std::filesystem::path& path,

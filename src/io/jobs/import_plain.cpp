@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "abic/core/limits.h"
+#include "abic/core/names.h"
+#include "abic/io/base/symmetric_matrix.h"
 #include "io/jobs/import_steps.h"
 
 namespace abic::io {
@@ -22,11 +24,7 @@ std::vector<Index> positions_of(const std::vector<std::string>& wanted, Index wa
     std::iota(positions.begin(), positions.end(), 0);
     return positions;
   }
-  std::vector<Index> positions = positions_by_name(wanted, given);
-  if (const auto absent = std::ranges::find(positions, -1); absent != positions.end()) {
-    throw InputError("has no {} named \"{}\"", axis, wanted[absent - positions.begin()]);
-  }
-  return positions;
+  return order_by_name(wanted, given, axis);
 }
 
 }  // namespace
@@ -38,7 +36,7 @@ void import_plain_matrices(const JobValue& job, Import& imported) {
   NamedMatrix prior = read_symmetric_matrix(prior_path);
   const Index n = prior.values.rows(), r = responses.experiments();
   std::vector<std::string>& names = problem.labels.names = std::move(prior.names);
-  with_place(prior_path.string(), [&] { positions_by_name({}, names); });
+  with_place(prior_path.string(), [&] { require_distinct(names); });
 
   const auto read_rows = [&](std::string_view key, const auto& choose_rows) -> Matrix {
     const auto path = input_path(job.at(key), imported);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "abic/core/limits.h"
+#include "abic/core/matrix_checks.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/base/text_file.h"
 #include "abic/io/formats/benchmark_table.h"
@@ -98,16 +99,15 @@ Json describe_benchmarks(const std::filesystem::path& path) {
 
 Json describe_numbers(const NumberTable& table) {
   const Matrix& values = table.values;
-  return {
-      {"kind", "numbers"},
-      {"rows", values.rows()},
-      {"columns", values.cols()},
-      {"row_names", table.row_names},
-      {"column_names", table.column_names},
-      {"symmetric", values.rows() == values.cols() && values.isApprox(values.transpose(), 1e-6)},
-      {"smallest", values.minCoeff()},
-      {"largest", values.maxCoeff()},
-      {"sum", values.sum()}};
+  return {{"kind", "numbers"},
+          {"rows", values.rows()},
+          {"columns", values.cols()},
+          {"row_names", table.row_names},
+          {"column_names", table.column_names},
+          {"symmetric", values.rows() == values.cols() && !first_asymmetry(values)},
+          {"smallest", values.minCoeff()},
+          {"largest", values.maxCoeff()},
+          {"sum", values.sum()}};
 }
 
 // Its datasets, with the value of each that is one number or one line.

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "abic/core/error.h"
+#include "abic/core/matrix_checks.h"
 #include "abic/covariance/checks.h"
 #include "abic/io/store/problem_file.h"
 
@@ -52,15 +53,15 @@ class TileReader {
     with_place(dataset_.place(), [&] {
       if (is_symmetric && row == column) {
         tile = is_library_
-                   ? covariance::checked_symmetric(std::move(tile), row)
+                   ? checked_symmetric(std::move(tile), row)
                    : covariance::checked_covariance(std::move(tile), row, VARIANCE_ROUNDING);
         deviations_.segment(row, rows) = tile.diagonal().cwiseAbs().cwiseSqrt();
       } else if (!is_zero) {
-        covariance::require_finite(tile, row, column);
+        require_finite(tile, row, column);
       }
       if (has_mirror && !(is_zero && is_all_zero(mirror))) {
-        covariance::require_mirror(tile, mirror, deviations_.segment(row, rows),
-                                   deviations_.segment(column, columns), row, column);
+        require_mirror(tile, mirror, deviations_.segment(row, rows),
+                       deviations_.segment(column, columns), row, column);
       }
     });
     if (!is_zero) visit_({block_.row + row, block_.column + column, std::move(tile)});

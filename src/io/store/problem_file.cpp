@@ -1,10 +1,10 @@
 #include "abic/io/store/problem_file.h"
 
-#include <set>
-
 #include "abic/core/error.h"
 #include "abic/core/large_matrix.h"
 #include "abic/core/limits.h"
+#include "abic/core/matrix_checks.h"
+#include "abic/core/names.h"
 #include "abic/covariance/checks.h"
 
 namespace abic::io {
@@ -65,9 +65,8 @@ class ProblemReader {
     Matrix rows = large_matrix(experiments_ + targets_, parameters_);
     experiments.read_rows(0, experiments_, rows.data());
     targets.read_rows(0, target_shape[0], &rows(experiments_, 0));
-    with_place(experiments.place(),
-               [&] { covariance::require_finite(rows.topRows(experiments_)); });
-    with_place(targets.place(), [&] { covariance::require_finite(rows.bottomRows(targets_)); });
+    with_place(experiments.place(), [&] { require_finite(rows.topRows(experiments_)); });
+    with_place(targets.place(), [&] { require_finite(rows.bottomRows(targets_)); });
     return rows;
   }
 
@@ -93,12 +92,7 @@ class ProblemReader {
     const bool is_single = count == 1 && file_.dataset(path).shape().empty();
     const Hdf5Dataset stored = dataset(path, is_single ? Shape{} : Shape{count});
     std::vector<std::string> texts = stored.read_strings();
-    std::set<std::string_view> seen;
-    for (const std::string& name : texts) {
-      if (!seen.insert(name).second) {
-        throw InputError::at(stored.place(), "the name \"{}\" stands twice", name);
-      }
-    }
+    with_place(stored.place(), [&] { require_distinct(texts); });
     return texts;
   }
 

@@ -28,19 +28,6 @@ bool is_benchmark_table(const std::filesystem::path& path);
 std::vector<Benchmark> read_benchmarks(const std::filesystem::path& path,
                                        std::vector<std::string>& notes);
 
-// For each of `wanted`, its position in `given`, where letter case may differ, or -1. Refuses a
-// name that `given` has twice.
-std::vector<Index> positions_by_name(const std::vector<std::string>& wanted,
-                                     const std::vector<std::string>& given);
-
-// A symmetric matrix, with one list of names for rows and columns, which may be empty.
-struct NamedMatrix {
-  std::vector<std::string> names;
-  Matrix values;
-};
-
-NamedMatrix read_symmetric_matrix(const std::filesystem::path& path);
-
 // These are in the order of `experiments`, by name if the file has names.
 Matrix read_experiment_covariance(const std::filesystem::path& path,
                                   const std::vector<std::string>& experiments,
