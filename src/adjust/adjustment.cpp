@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
@@ -46,57 +45,81 @@ Cholesky factor_at(const covariance::Projection& projection, const covariance::M
   Matrix total = projection.base();
   model.add_to(total, theta);
   auto factor = Cholesky::of(std::move(total));
-  if (!factor) throw InputError("model \"{}\": Vt is not positive definite at its fit", model.name);
+  if (!factor) throw InputError::at(model.place, "Vt is not positive definite at its fit");
   return std::move(*factor);
 }
 
-AdjustmentRow row_of(std::string name, const covariance::Fits& fits, Vector mixture) {
+// `fits` holds the measured residual's fit in its first column.
+AdjustmentRow row_of(const covariance::Fits& fits, Vector mixture) {
   AdjustmentRow row;
-  row.name = std::move(name);
   row.abic = fits.abic(0, 0);
-  row.chi2 = row.weight = std::nan("");
   row.shift = fits.shift.col(0);
   row.variance = fits.variance.col(0);
+  row.sd = row.variance.cwiseMax(0).cwiseSqrt();
   row.has_converged = fits.failed.empty() || fits.failed.front() != 0;
   row.mixture = std::move(mixture);
   return row;
 }
 
-std::vector<AdjustmentRow> rows_of(const covariance::Projection& projection,
-                                   const std::vector<covariance::Model>& models,
-                                   const AdjustmentPlan& plan) {
+// Each model's own row, but for its name and weight.
+std::vector<AdjustmentRow> model_rows(const covariance::Projection& projection,
+                                      const std::vector<covariance::Model>& models,
+                                      const std::vector<covariance::Fits>& fits) {
   const Vector& d = *projection.responses.residual;
-  const std::vector<covariance::Fits> fits =
-      covariance::Fitter(projection, models, plan.optimizer).fit_one(d);
-  const Index count = std::ssize(models);
-  Vector abic(count);
-  for (Index m = 0; m < count; ++m) abic[m] = fits[m].abic(0, 0);
-  const Vector weights = model_weights(abic);
-
   std::vector<AdjustmentRow> rows;
-  for (Index m = 0; m < count; ++m) {
-    AdjustmentRow& row = rows.emplace_back(row_of(models[m].name, fits[m], Vector::Unit(count, m)));
+  for (Index m = 0; m < std::ssize(models); ++m) {
+    AdjustmentRow& row = rows.emplace_back(row_of(fits[m], Vector::Unit(std::ssize(models), m)));
     if (models[m].q() > 0) row.theta = fits[m].theta.col(0);
     for (const covariance::Term& term : models[m].terms) row.theta_labels.push_back(term.label);
     row.chi2 = factor_at(projection, models[m], row.theta).whiten(Matrix(d)).squaredNorm();
-    row.weight = weights[m];
-  }
-  for (const covariance::Ensemble& ensemble : plan.ensembles) {
-    const covariance::EnsembleFits combined = covariance::combine(ensemble, fits);
-    AdjustmentRow selected = rows[ensemble.members[static_cast<Index>(combined.selected(0, 0))]];
-    selected.name = ensemble.select_name();
-    selected.weight = std::nan("");
-    rows.push_back(std::move(selected));
-    Vector mixture = Vector::Zero(count);
-    mixture(ensemble.members) = model_weights(abic(ensemble.members));
-    rows.push_back(row_of(ensemble.average_name(), combined.average, mixture));
+    if (std::isfinite(row.chi2)) {
+      row.p_value = chi2_p_value(row.chi2, static_cast<double>(d.size()));
+    }
   }
   return rows;
 }
 
+std::vector<AdjustmentRow> rows_of(const std::vector<covariance::RowSpec>& specs,
+                                   const std::vector<AdjustmentRow>& models,
+                                   const covariance::RowFits& fitted) {
+  Vector abic(models.size());
+  for (Index m = 0; m < abic.size(); ++m) abic[m] = models[m].abic;
+  const Vector weights = model_weights(abic);
+
+  std::vector<AdjustmentRow> rows(specs.size());
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const std::vector<Index>& members = specs[i].members;
+    switch (specs[i].kind) {
+      case covariance::RowSpec::Kind::model:
+        rows[i] = models[members.front()];
+        rows[i].weight = weights[members.front()];
+        break;
+      case covariance::RowSpec::Kind::select:
+        rows[i] = models[members[static_cast<Index>(fitted.selected[i](0, 0))]];
+        break;
+      case covariance::RowSpec::Kind::average:
+        rows[i] = row_of(fitted.fits[i], Vector::Zero(abic.size()));
+        rows[i].mixture(members) = model_weights(abic(members));
+        break;
+    }
+    rows[i].name = specs[i].name;
+  }
+  return rows;
+}
+
+// The row to adopt if the plan names none.
+Index default_row(const std::vector<covariance::RowSpec>& specs,
+                  const std::vector<AdjustmentRow>& rows) {
+  const auto average =
+      std::ranges::find(specs, covariance::RowSpec::Kind::average, &covariance::RowSpec::kind);
+  if (average != specs.end()) return average - specs.begin();
+  return std::ranges::min_element(rows, {}, &AdjustmentRow::abic) - rows.begin();
+}
+
 // `projection` has only the experiments in use, of `experiments` in all.
 Posterior posterior_of(const covariance::Projection& projection,
-                       const std::vector<covariance::Model>& models, const Adjustment& adjustment,
+                       const std::vector<covariance::Model>& models,
+                       const std::vector<AdjustmentRow>& model_fits, const Adjustment& adjustment,
                        Index experiments) {
   const Vector& d = *projection.responses.residual;
   const Vector& mixture = adjustment.rows[adjustment.adopted].mixture;
@@ -106,7 +129,7 @@ Posterior posterior_of(const covariance::Projection& projection,
   Vector left_out_variance = Vector::Zero(r), method_variance = Vector::Zero(r);
   for (Index m = 0; m < mixture.size(); ++m) {
     if (mixture[m] == 0) continue;
-    const Vector& theta = adjustment.rows[m].theta;
+    const Vector& theta = model_fits[m].theta;
     const Matrix inverse = factor_at(projection, models[m], theta).inverse();
     solved.row(m) = inverse * d;
     const LeaveOneOut left_out = leave_one_out(d, inverse, solved.row(m));
@@ -141,33 +164,6 @@ Posterior posterior_of(const covariance::Projection& projection,
 
 }  // namespace
 
-std::vector<std::string> AdjustmentPlan::row_names() const {
-  std::vector<std::string> names;
-  names.reserve(models.size() + 2 * ensembles.size());
-  for (const covariance::ModelSpec& model : models) names.push_back(model.name);
-  for (const covariance::Ensemble& ensemble : ensembles) {
-    names.insert(names.end(), {ensemble.select_name(), ensemble.average_name()});
-  }
-  return names;
-}
-
-AdjustmentPlan default_plan(const covariance::Responses& responses) {
-  const bool is_stated = responses.method_covariance && !responses.method_covariance->isZero(0);
-  AdjustmentPlan plan;
-  plan.models = {{.name = "stated"},
-                 {.name = "scale",
-                  .kind = covariance::ModelKind::scale,
-                  .matrices = {is_stated ? "Vm" : "I"}}};
-  if (!responses.experiment_groups.empty()) {
-    plan.models.push_back(
-        {.name = "per-group", .kind = covariance::ModelKind::diagonal, .by_group = true});
-  }
-  covariance::Ensemble all{"all", std::vector<Index>(plan.models.size())};
-  std::iota(all.members.begin(), all.members.end(), 0);
-  plan.ensembles.push_back(std::move(all));
-  return plan;
-}
-
 Vector Posterior::variance_reductions(const MatrixView& h) const {
   // In slices, to need no second copy of a large h. The kernel's lower triangle is half the work.
   constexpr Index SLICE = 1024;
@@ -186,16 +182,10 @@ Vector Posterior::variance_reductions(const MatrixView& h) const {
 }
 
 Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& plan) {
-  if (!projection.responses.residual) {
-    throw InputError("has no /residual, so there is nothing to adjust to");
-  }
   const Vector& d = *projection.responses.residual;
   const Matrix total = stated_total(projection);
   Adjustment result;
-  result.used.resize(projection.experiments());
-  std::iota(result.used.begin(), result.used.end(), 0);
-  result.used = without(result.used, plan.excluded);
-  if (result.used.empty()) throw InputError("every experiment is excluded");
+  result.used = included_experiments(plan, projection.responses);
   if (plan.filter) result.removed = filtered_out(total, d, result.used, *plan.filter);
   result.used = without(result.used, result.removed);
   result.consistency = consistency_of(total, d, result.used);
@@ -206,11 +196,13 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
   const covariance::Projection fitted = restricted(projection, result.used);
   const std::vector<covariance::Model> models =
       covariance::make_models(plan.models, fitted.responses);
-  result.rows = rows_of(fitted, models, plan);
-  const auto best = std::ranges::min_element(result.rows, {}, &AdjustmentRow::abic);
-  result.adopted = plan.adopted.value_or(plan.ensembles.empty() ? best - result.rows.begin()
-                                                                : std::ssize(models) + 1);
-  result.posterior = posterior_of(fitted, models, result, projection.experiments());
+  std::vector<covariance::Fits> fits =
+      covariance::Fitter(fitted, models, plan.optimizer).fit_one(*fitted.responses.residual);
+  const std::vector<AdjustmentRow> model_fits = model_rows(fitted, models, fits);
+  const std::vector<covariance::RowSpec> specs = covariance::row_specs(plan.models, plan.ensembles);
+  result.rows = rows_of(specs, model_fits, covariance::fits_of_rows(specs, std::move(fits)));
+  result.adopted = named_row(plan, specs).value_or(default_row(specs, result.rows));
+  result.posterior = posterior_of(fitted, models, model_fits, result, projection.experiments());
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include "abic/cli/adjust_tables.h"
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
+#include "abic/io/jobs/covariance_job.h"
 #include "abic/io/results/adjustment_file.h"
 
 namespace abic::cli {
@@ -28,23 +29,6 @@ class CsvFolder {
   std::map<std::string, io::OutputClaim> claims_;
 };
 
-void note_doubts(const adjust::Adjustment& adjustment,
-                 const std::optional<io::AdjustedParameters>& parameters) {
-  for (const adjust::AdjustmentRow& row : adjustment.rows) {
-    if (!row.has_converged) {
-      print_note(
-          fmt::format("the fit of \"{}\" did not converge; its best point is given", row.name));
-    }
-  }
-  if (const Index negative = parameters ? parameters->sd.array().isNaN().count() : 0;
-      negative > 0) {
-    print_note(
-        fmt::format("M is indefinite, and {} adjusted parameters come out with a negative "
-                    "variance; they are flagged, and have no standard deviation",
-                    negative));
-  }
-}
-
 void run_adjust(const Arguments& arguments) {
   std::optional<io::JobValue> job_file;
   if (const auto path = arguments.operand()) job_file = io::JobValue::read(*path);
@@ -55,35 +39,26 @@ void run_adjust(const Arguments& arguments) {
   std::optional<io::OutputFile> output;
   if (arguments.has("output")) output.emplace(arguments.output_request(inputs));
   const covariance::Problem problem = io::load_problem(job);
-  const adjust::AdjustmentPlan plan = io::read_adjustment_plan(
-      job, job_file ? job_file->find("adjust") : std::nullopt, problem.responses);
+  const adjust::AdjustmentPlan plan =
+      io::read_adjustment_plan(job, job_file ? job_file->find("adjust") : std::nullopt);
   std::optional<CsvFolder> csv;
   if (const auto folder = arguments.text("csv")) {
     csv.emplace(*folder, arguments.has("overwrite"), inputs);
   }
 
-  const adjust::Propagation propagation(problem);
-  covariance::Projection projection;
-  adjust::Adjustment adjustment;
-  io::with_problem_place(job, [&] {
-    projection = covariance::project(problem, propagation.product);
-    adjustment = adjust::adjust(projection, plan);
-  });
-  const io::AdjustmentResults results{problem, propagation, projection, adjustment};
+  adjust::Results results = adjust::adjust(problem, plan);
+  if (output || csv) adjust::add_parameter_sds(results);
   const io::Json json = io::adjustment_json(results);
-
-  std::optional<io::AdjustedParameters> parameters;
-  if (output || csv) parameters.emplace(results);
   if (output) {
     output->write([&](const io::Hdf5Group& file) {
       io::write_json(file, json);
       file.write("job", job_file ? job_file->source_text() : std::string());
-      io::write_posterior(file, results, *parameters);
+      io::write_posterior(file, results);
     });
   }
-  if (csv) csv->write(io::adjustment_tables(json, problem.labels, *parameters));
+  if (csv) csv->write(io::adjustment_tables(json, results.labels, results.parameters));
   arguments.has("json") ? print_json(json) : print_adjustment(json);
-  note_doubts(adjustment, parameters);
+  for (const std::string& note : results.notes) print_note(note);
 }
 
 }  // namespace

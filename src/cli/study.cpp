@@ -38,7 +38,7 @@ io::CovarianceJob job_with_options(const io::JobValue& file, const Arguments& ar
 study::StudySetup set_up(const io::CovarianceJob& job) {
   const covariance::Problem problem = io::load_problem(job);
   study::StudySetup setup{job.design, {}, {}, {}};
-  io::with_problem_place(job, [&] {
+  with_default_place(problem.responses.origin.place, [&] {
     setup.projection = covariance::project(problem);
     setup.true_method_covariance = study::true_method_covariance(job.design, setup.projection);
     if (job.design.sampling == study::Sampling::full)
@@ -50,9 +50,9 @@ study::StudySetup set_up(const io::CovarianceJob& job) {
 void describe(const study::Study& study, const io::CovarianceJob& job, MonteCarloRun& run) {
   std::vector<study::ScanResults> scans;
   for (const study::Scan& scan : job.design.scans) {
-    scans.push_back(with_place(scan.place, [&] {
-      return study::run_scan(scan, study.models()[scan.model], study.setup().projection,
-                             study.ideal());
+    scans.push_back(with_place(scan.origin.place, [&] {
+      const Index model = covariance::position_of(scan.model, job.design.models);
+      return study::run_scan(scan, study.models()[model], study.setup().projection, study.ideal());
     }));
   }
   run.goal = job.goal;

@@ -85,10 +85,10 @@ namespace abic::covariance {
 
 HWY_EXPORT(combine_members);
 
-EnsembleFits combine(const Ensemble& ensemble, const std::vector<Fits>& fits) {
+EnsembleFits combine(const std::vector<Index>& positions, const std::vector<Fits>& fits) {
   std::vector<const Fits*> members;
   std::set<Index> failed;
-  for (const Index member : ensemble.members) {
+  for (const Index member : positions) {
     members.push_back(&fits[member]);
     failed.insert(fits[member].failed.begin(), fits[member].failed.end());
   }

@@ -45,7 +45,7 @@ Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, O
     : base_(projection, projection.base()), optimizer_(optimizer), plans_(models.size()) {
   for (std::size_t i = 0; i < models.size(); ++i) {
     if (models[i].fixed) {
-      with_place(fmt::format("model \"{}\"", models[i].name),
+      with_place(models[i].place,
                  [&] { plans_[i].fixed.emplace(projection, base_.total() + *models[i].fixed); });
     } else if (models[i].q() > 0) {
       plans_[i].solver = make_solver(projection, base_, models[i]);

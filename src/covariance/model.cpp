@@ -21,29 +21,29 @@ Term term_of(const Matrix& matrix, const std::string& label) {
   return {Term::Shape::dense, matrix, label};
 }
 
-bool is_clear_cut(const Vector& eigenvalues, Index rank) {
-  if (rank == 0 || rank == eigenvalues.size()) return true;
-  const double last = eigenvalues[rank - 1];
-  return last - eigenvalues[rank] > 1e-7 * last + 1e-12 * eigenvalues[0];
+bool is_clear_cut(const Vector& eigenvalues, Index modes) {
+  if (modes == 0 || modes == eigenvalues.size()) return true;
+  const double last = eigenvalues[modes - 1];
+  return last - eigenvalues[modes] > 1e-7 * last + 1e-12 * eigenvalues[0];
 }
 
 std::vector<Term> eigen_terms(const Spectrum& spectrum, const ModelSpec& spec) {
-  if (spec.rank > spectrum.values.size()) {
-    throw InputError("the rank {} is above the number of experiments, {}", spec.rank,
+  if (spec.modes > spectrum.values.size()) {
+    throw InputError("the rank {} is above the number of experiments, {}", spec.modes,
                      spectrum.values.size());
   }
-  if (!is_clear_cut(spectrum.values, spec.rank)) {
-    Index below = spec.rank, above = spec.rank;
+  if (!is_clear_cut(spectrum.values, spec.modes)) {
+    Index below = spec.modes, above = spec.modes;
     while (!is_clear_cut(spectrum.values, below)) --below;
     while (!is_clear_cut(spectrum.values, above)) ++above;
     throw InputError(
         "eigenvalues {} and {} of {} are tied at {:.6g}, so the rank {} is ambiguous; rank {} or "
         "rank {} works",
-        spec.rank, spec.rank + 1, spec.matrices.front(), spectrum.values[spec.rank], spec.rank,
+        spec.modes, spec.modes + 1, spec.matrices.front(), spectrum.values[spec.modes], spec.modes,
         below, above);
   }
   std::vector<Term> terms;
-  for (Index k = 0; k < spec.rank; ++k) {
+  for (Index k = 0; k < spec.modes; ++k) {
     terms.push_back(
         {Term::Shape::rank_one, spectrum.vectors.row(k), fmt::format("mode {}", k + 1)});
   }
@@ -122,10 +122,10 @@ void require_room(const std::vector<ModelSpec>& specs, Index experiments) {
   Index entries = 0;
   for (const ModelSpec& spec : specs) {
     entries +=
-        experiments * (spec.kind == ModelKind::eigen ? std::min(spec.rank, experiments)
+        experiments * (spec.kind == ModelKind::eigen ? std::min(spec.modes, experiments)
                                                      : experiments * std::ssize(spec.matrices));
     if (entries > limits::MATRIX_ENTRIES) {
-      throw InputError::at(spec.place,
+      throw InputError::at(spec.origin.place,
                            "with this model the job's matrices pass the limit of {} entries",
                            limits::MATRIX_ENTRIES);
     }
@@ -172,7 +172,8 @@ void Model::add_to(Matrix& sum, const Vector& theta) const {
 
 std::string ModelSpec::description() const {
   return fmt::format("{:?}: kind {}, matrices {}, factor {}, nugget {}, rank {}, by group {}", name,
-                     static_cast<int>(kind), matrices, factor, nugget.value_or(-1), rank, by_group);
+                     static_cast<int>(kind), matrices, factor, nugget.value_or(-1), modes,
+                     by_group);
 }
 
 Matrix named_matrix(const Responses& responses, const std::string& name) {
@@ -197,9 +198,13 @@ std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Respon
   ModelMaker maker(responses);
   std::vector<Model> models;
   for (const ModelSpec& spec : specs) {
+    // A model that no job states, such as a default one, follows from the problem.
+    const std::string& source =
+        spec.origin.place.empty() ? responses.origin.place : spec.origin.place;
     const std::string place =
-        fmt::format("{}{}model \"{}\"", spec.place, spec.place.empty() ? "" : ": ", spec.name);
+        fmt::format("{}{}model \"{}\"", source, source.empty() ? "" : ": ", spec.name);
     models.push_back(with_place(place, [&] { return maker.make(spec); }));
+    models.back().place = place;
   }
   return models;
 }

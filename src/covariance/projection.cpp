@@ -98,14 +98,6 @@ void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
 
 }  // namespace
 
-std::vector<std::string> numbered_names(const std::string& kind, Index count) {
-  std::vector<std::string> names;
-  for (Index number = 1; number <= count; ++number) {
-    names.push_back(fmt::format("{} {}", kind, number));
-  }
-  return names;
-}
-
 Matrix Projection::base() const {
   return joint.topLeftCorner(experiments(), experiments()) + responses.experiment_covariance;
 }
@@ -152,8 +144,8 @@ Projection checked_projection(Matrix joint, Responses responses) {
   require_positive_definite(projection.base(), projection.responses);
   require_target_variances(projection);
   if (std::optional<Matrix>& stated = projection.responses.method_covariance) {
-    stated =
-        with_place("/method_covariance", [&] { return without_negative_eigenvalues(*stated); });
+    stated = with_place(projection.responses.place_of("method_covariance"),
+                        [&] { return without_negative_eigenvalues(*stated); });
   }
   return projection;
 }

@@ -29,24 +29,27 @@ Matrix fitted_covariance(const covariance::ModelSpec& spec,
 
 Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;
-  if (design.truth_place.empty()) {
+  if (!design.truth) {
     if (responses.method_covariance) return *responses.method_covariance;
     throw InputError(
         "/method_covariance is missing, and a study draws from it; add it, or set the job key "
         "\"truth\"");
   }
-  return with_place(design.truth_place + ": \"truth\"", [&] {
-    const std::string& name = design.truth;
-    const bool is_matrix = name == "Ve" || name == "I" || responses.matrices.contains(name) ||
-                           (name == "Vm" && responses.method_covariance);
-    const auto model = std::ranges::find(design.models, name, &covariance::ModelSpec::name);
-    if (is_matrix == (model != design.models.end())) {
+  const std::string& name = *design.truth;
+  const bool is_matrix = name == "Ve" || name == "I" || responses.matrices.contains(name) ||
+                         (name == "Vm" && responses.method_covariance);
+  const auto model = std::ranges::find(design.models, name, &covariance::ModelSpec::name);
+  const bool is_model = model != design.models.end();
+  const auto true_covariance = [&] {
+    if (is_matrix == is_model) {
       throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,
                        is_matrix ? "both" : "neither", is_matrix ? "and" : "nor");
     }
     return is_matrix ? covariance::named_matrix(responses, name)
                      : fitted_covariance(*model, projection);
-  });
+  };
+  return with_place(design.origin.of("truth"),
+                    [&] { return with_place("\"truth\"", true_covariance); });
 }
 
 }  // namespace abic::study

@@ -33,21 +33,20 @@ double power_of_two_above(double value) {
 }  // namespace
 
 Statistics::Statistics(const std::vector<covariance::Model>& models,
-                       std::vector<covariance::Ensemble> ensembles,
+                       const std::vector<covariance::RowSpec>& specs,
                        const covariance::FixedAdjustment& ideal)
-    : ensembles_(std::move(ensembles)),
-      abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
-  for (const covariance::Model& model : models) {
-    rows_.push_back({model.name,
-                     model.q(),
-                     reserve(1, model.q()),
-                     reserve(model.q(), HistogramAxis::SLOTS),
-                     {}});
-  }
-  for (const covariance::Ensemble& ensemble : ensembles_) {
-    rows_.push_back({ensemble.select_name(), 0, {}, {}, {}});
-    rows_.push_back({ensemble.average_name(), 0, {}, {}, {}});
-    selections_.push_back(reserve(1, std::ssize(ensemble.members)));
+    : abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
+  for (const covariance::RowSpec& spec : specs) {
+    Row& row = rows_.emplace_back();
+    row.spec = spec;
+    if (spec.kind == covariance::RowSpec::Kind::model) {
+      row.q = models[spec.members.front()].q();
+      row.theta_sums = reserve(1, row.q);
+      row.theta_histograms = reserve(row.q, HistogramAxis::SLOTS);
+    }
+    if (spec.kind == covariance::RowSpec::Kind::select) {
+      row.selections = reserve(1, std::ssize(spec.members));
+    }
   }
   const Index rows = std::ssize(rows_);
   abic_products_ = reserve(rows + 1, rows);
@@ -76,9 +75,16 @@ Statistics::Slice Statistics::reserve(Index rows, Index columns) {
   return slice;
 }
 
+Index Statistics::row_of_model(Index model) const {
+  const auto found = std::ranges::find_if(rows_, [&](const Row& row) {
+    return row.spec.kind == covariance::RowSpec::Kind::model && row.spec.members.front() == model;
+  });
+  return found - rows_.begin();
+}
+
 void Statistics::choose_ranges(const FittedBlock& pilot) {
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const covariance::Fits& fits = pilot.rows[row];
+    const covariance::Fits& fits = pilot.rows.fits[row];
     for (Index target = 0; target < std::ssize(targets_); ++target) {
       const double error =
           (fits.shift.row(target) - pilot.draws.true_shift.row(target)).head(pilot.samples).norm() /
@@ -99,7 +105,7 @@ void Statistics::choose_ranges(const FittedBlock& pilot) {
 void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
   Matrix abic = Matrix::Zero(std::ssize(rows_), block.ideal_shift.cols());
   for (Index row = 0; row < abic.rows(); ++row) {
-    const covariance::Fits& fits = block.rows[row];
+    const covariance::Fits& fits = block.rows.fits[row];
     abic.row(row).head(block.samples) = fits.abic.leftCols(block.samples).array() - abic_origin_;
     failed_.in(tally)(0, row) += static_cast<double>(fits.failed.size());
     for (Index k = 0; k < fits.theta.rows(); ++k) {
@@ -109,9 +115,10 @@ void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
     }
   }
   add_products(abic, abic_products_.in(tally));
-  for (std::size_t i = 0; i < selections_.size(); ++i) {
-    Eigen::Map<Matrix> counts = selections_[i].in(tally);
-    for (const double member : block.selected[i].row(0).head(block.samples)) {
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    if (rows_[row].spec.kind != covariance::RowSpec::Kind::select) continue;
+    Eigen::Map<Matrix> counts = rows_[row].selections.in(tally);
+    for (const double member : block.rows.selected[row].row(0).head(block.samples)) {
       ++counts(0, static_cast<Index>(member));
     }
   }
@@ -123,8 +130,8 @@ void Statistics::add_target(const FittedBlock& block, Index target, std::span<do
   const Index width = block.ideal_shift.cols();
   Matrix errors(1, width), squares(rows_.size(), width), misses(rows_.size(), width);
   for (Index row = 0; row < squares.rows(); ++row) {
-    ErrorKernel kernel{.shift = &block.rows[row].shift(target, 0),
-                       .variance = &block.rows[row].variance(target, 0),
+    ErrorKernel kernel{.shift = &block.rows.fits[row].shift(target, 0),
+                       .variance = &block.rows.fits[row].variance(target, 0),
                        .true_shift = &block.draws.true_shift(target, 0),
                        .ideal_shift = &block.ideal_shift(target, 0),
                        .samples = block.samples,
@@ -146,7 +153,7 @@ StudyResults Statistics::results(const runner::Tally& tally, std::int64_t sample
   StudyResults results;
   for (Index row = 0; row < std::ssize(rows_); ++row) {
     RowResults& result = results.rows.emplace_back();
-    result.name = rows_[row].name;
+    result.name = rows_[row].spec.name;
     result.q = rows_[row].q;
     const Moments abic = moments_of(abic_products_.of(tally), row, samples);
     result.abic = {abic_origin_ + abic.mean(), abic.standard_error()};
@@ -171,12 +178,14 @@ StudyResults Statistics::results(const runner::Tally& tally, std::int64_t sample
   std::vector<Excess> above_best = excesses(tally, samples, results.rows, all);
   for (const Index row : all) results.rows[row].above_best = std::move(above_best[row]);
 
-  for (std::size_t i = 0; i < ensembles_.size(); ++i) {
-    const std::vector<Index>& members = ensembles_[i].members;
+  for (const Row& row : rows_) {
+    if (row.spec.kind != covariance::RowSpec::Kind::select) continue;
     EnsembleResults& ensemble = results.ensembles.emplace_back();
-    ensemble.name = ensembles_[i].name;
-    for (const Index member : members) ensemble.members.push_back(rows_[member].name);
-    for (const double count : selections_[i].of(tally).reshaped()) {
+    ensemble.name = row.spec.ensemble;
+    std::vector<Index> members;
+    for (const Index model : row.spec.members) members.push_back(row_of_model(model));
+    for (const Index member : members) ensemble.members.push_back(rows_[member].spec.name);
+    for (const double count : row.selections.of(tally).reshaped()) {
       ensemble.selected.push_back(static_cast<std::int64_t>(count));
     }
     ensemble.above_best = excesses(tally, samples, results.rows, members);

@@ -21,8 +21,9 @@ std::span<double> record(const Matrix& batch, Index samples, std::span<double> r
 Study::Study(const StudySetup& setup)
     : setup_(setup),
       models_(covariance::make_models(setup.design.models, setup.projection.responses)),
+      rows_(covariance::row_specs(setup.design.models, setup.design.ensembles)),
       ideal_(setup.projection, setup.projection.base() + setup.true_method_covariance),
-      statistics_(models_, setup.design.ensembles, ideal_),
+      statistics_(models_, rows_, ideal_),
       fitter_(setup.projection, models_, setup.design.optimizer),
       sampler_(setup.design.sampling == Sampling::full
                    ? Sampler::full(setup)
@@ -58,15 +59,9 @@ std::size_t Study::record_size() const {
 }
 
 FittedBlock Study::fit(Draws draws, Index samples) const {
-  FittedBlock block{samples, std::move(draws), {}, {}, {}};
+  FittedBlock block{samples, std::move(draws), {}, {}};
   block.ideal_shift = transform_batch(ideal_.gain(), block.draws.residual);
-  block.rows = fitter_.fit(block.draws.residual, samples);
-  for (const covariance::Ensemble& ensemble : setup_.design.ensembles) {
-    covariance::EnsembleFits combined = covariance::combine(ensemble, block.rows);
-    block.rows.push_back(std::move(combined.select));
-    block.rows.push_back(std::move(combined.average));
-    block.selected.push_back(std::move(combined.selected));
-  }
+  block.rows = covariance::fits_of_rows(rows_, fitter_.fit(block.draws.residual, samples));
   return block;
 }
 
@@ -78,8 +73,9 @@ void Study::run_block(std::int64_t first, std::int64_t count, std::span<double> 
   if (records.empty()) return;
   records = record(block.draws.residual, count, records);
   records = record(block.draws.true_shift, count, records);
-  for (std::size_t model = 0; model < models_.size(); ++model) {
-    const covariance::Fits& fits = block.rows[model];
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    if (rows_[row].kind != covariance::RowSpec::Kind::model) continue;
+    const covariance::Fits& fits = block.rows.fits[row];
     records = record(fits.theta, count, records);
     records = record(fits.abic, count, records);
     records = record(fits.shift - block.draws.true_shift, count, records);

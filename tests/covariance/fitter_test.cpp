@@ -11,10 +11,10 @@ const std::vector<ModelSpec> SPECS = {
     {.name = "fixed", .kind = ModelKind::fixed, .factor = 3},
     {.name = "scale", .kind = ModelKind::scale},
     {.name = "noisy", .kind = ModelKind::scale, .nugget = std::nullopt},
-    {.name = "none", .kind = ModelKind::eigen, .rank = 0},
-    {.name = "one", .kind = ModelKind::eigen, .rank = 1},
-    {.name = "three", .kind = ModelKind::eigen, .rank = 3},
-    {.name = "eight", .kind = ModelKind::eigen, .rank = 8},
+    {.name = "none", .kind = ModelKind::eigen, .modes = 0},
+    {.name = "one", .kind = ModelKind::eigen, .modes = 1},
+    {.name = "three", .kind = ModelKind::eigen, .modes = 3},
+    {.name = "eight", .kind = ModelKind::eigen, .modes = 8},
     {.name = "each", .kind = ModelKind::diagonal},
     {.name = "families", .kind = ModelKind::diagonal, .by_group = true},
     {.name = "mixture", .kind = ModelKind::components, .matrices = {"Vm", "Ve", "I"}},
@@ -145,8 +145,8 @@ TEST(Ensemble, SelectsTheLowestAndAveragesWithTheSpread) {
                 Matrix::Constant(1, 16, variance),
                 {}};
   };
-  const EnsembleFits combined = combine(
-      {"both", {2, 0}}, {fits(-900, 1, 2), fits(-999, 9, 9), fits(-900 + 2 * std::log(3), 5, 6)});
+  const EnsembleFits combined =
+      combine({2, 0}, {fits(-900, 1, 2), fits(-999, 9, 9), fits(-900 + 2 * std::log(3), 5, 6)});
   EXPECT_EQ(combined.selected(0, 0), 1);
   EXPECT_EQ(combined.select.shift(0, 0), 1);
   EXPECT_EQ(combined.average.abic(0, 0), -900);

@@ -135,7 +135,7 @@ TEST(Models, ATieAtTheCutIsRefusedWithRanksThatWork) {
   Responses responses = small_projection(4).responses;
   responses.method_covariance = Matrix(Vector{{3, 2, 2, 1}}.asDiagonal());
   EXPECT_THAT(refusal_of([&] {
-                make_models({{.name = "m", .kind = ModelKind::eigen, .rank = 2}}, responses);
+                make_models({{.name = "m", .kind = ModelKind::eigen, .modes = 2}}, responses);
               }),
               HasSubstr("rank 1 or rank 3 works"));
 }

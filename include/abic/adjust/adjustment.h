@@ -1,44 +1,27 @@
 // The paper's two steps on one measured residual: choose Vm by ABIC, and then adjust.
 #pragma once
 
-#include <optional>
+#include <cmath>
 #include <string>
 #include <vector>
 
-#include "abic/adjust/consistency.h"
-#include "abic/covariance/ensemble.h"
-#include "abic/covariance/fitter.h"
+#include "abic/adjust/plan.h"
 
 namespace abic::adjust {
 
-struct AdjustmentPlan {
-  std::vector<covariance::ModelSpec> models;
-  std::vector<covariance::Ensemble> ensembles;
-  covariance::Optimizer optimizer = covariance::Optimizer::automatic;
-  // Experiments that are predicted and not fitted.
-  std::vector<Index> excluded;
-  std::optional<Chi2Filter> filter;
-  // A position in row_names(). By default the first ensemble's average, or else the best model.
-  std::optional<Index> adopted;
-
-  // The models, and then the two rows of each ensemble.
-  std::vector<std::string> row_names() const;
-};
-
-// The stated Vm, a scaled one, one variance a group if there are groups, and their ensemble.
-AdjustmentPlan default_plan(const covariance::Responses& responses);
-
+// What one RowSpec makes of the measured residual. A number that its kind lacks is NaN.
 struct AdjustmentRow {
   std::string name;
   Vector theta;
   std::vector<std::string> theta_labels;
-  double abic = 0;
-  // NaN for an average.
-  double chi2 = 0;
-  // Among all the models. NaN for an ensemble's rows.
-  double weight = 0;
-  Vector shift;
-  Vector variance;
+  double abic = std::nan("");
+  // The weight among all the models. Only a model's row has one.
+  double weight = std::nan("");
+  // An average has no χ², and so no p-value.
+  double chi2 = std::nan("");
+  double p_value = std::nan("");
+  // These have an entry for each target.
+  Vector shift, variance, sd;
   bool has_converged = true;
   // What each model contributes to this row.
   Vector mixture;
@@ -62,17 +45,19 @@ struct Posterior {
 };
 
 struct Adjustment {
+  // The experiments that were fitted.
   std::vector<Index> used;
-  // By the filter, in that order.
+  // The experiments that the filter removed, in that order.
   std::vector<Index> removed;
   std::vector<AdjustmentRow> rows;
+  // The adopted row's position.
   Index adopted = 0;
   Posterior posterior;
-  // Under the stated Vm, as the filter is.
+  // The experiments' consistency is judged under the stated Vm, as the filter is.
   Consistency consistency;
 };
 
-// Throws InputError if the projection has no residual.
+// The part of results.h's adjust() that does not depend on n. The plan must be valid.
 Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& plan);
 
 }  // namespace abic::adjust

@@ -21,6 +21,8 @@ inline constexpr std::int64_t PARAMETERS = 5'000'000;
 inline constexpr std::int64_t ENERGY_GROUPS = 20'000;
 inline constexpr std::int64_t COVARIANCE_GROUPS = 5'000;
 inline constexpr std::int64_t COVARIANCE_MODELS = 1'000;
+// In all the scans of a study.
+inline constexpr std::int64_t SCAN_POINTS = 100'000;
 // A study keeps about 2 rows² + 100 rows sums for each target.
 inline constexpr std::int64_t TALLY_ENTRIES = 20'000'000;
 

@@ -1,3 +1,4 @@
+// An ensemble turns the fits of several models into one answer, by selection or by averaging.
 #pragma once
 
 #include <string>
@@ -7,31 +8,35 @@
 
 namespace abic::covariance {
 
-struct Ensemble {
+// One [[ensemble]] of a job.
+struct EnsembleSpec {
   std::string name;
-  // Positions among the job's models.
-  std::vector<Index> members;
+  // The names of its models.
+  std::vector<std::string> members;
+  Origin origin = {};
 
   std::string select_name() const { return name + ".select"; }
   std::string average_name() const { return name + ".average"; }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, members);
+    archive(name, members, origin);
   }
 };
 
-// Both have the ABIC of the selected member, and no θ. A sample has failed if any member's has.
+// An ensemble's two answers. Both have the ABIC of the selected member, and no θ. A sample has
+// failed if any member's fit of it has.
 struct EnsembleFits {
-  // Of the member with the lowest ABIC.
+  // The fit of the member with the lowest ABIC.
   Fits select;
-  // Weighted by exp(-ABIC / 2). The variance includes the spread of the members' shifts.
+  // The members' fits, weighted by exp(-ABIC / 2). The variance includes the spread of their
+  // shifts.
   Fits average;
-  // One row of positions among the members.
+  // One row: for each sample, the selected member's position among the members.
   Matrix selected;
 };
 
-// `fits` has an entry for each of the job's models.
-EnsembleFits combine(const Ensemble& ensemble, const std::vector<Fits>& fits);
+// `fits` has an entry for each of the job's models, and `positions` are the members' among them.
+EnsembleFits combine(const std::vector<Index>& positions, const std::vector<Fits>& fits);
 
 }  // namespace abic::covariance

@@ -29,9 +29,11 @@ struct Term {
 
 struct Model {
   std::string name;
-  // Only a model with no terms has one.
+  // The part of Vm that no θ scales. Only a model with no terms has one.
   std::optional<Matrix> fixed;
   std::vector<Term> terms;
+  // The model's place in messages, as in `job.toml:12: model "scale"`.
+  std::string place = {};
 
   Index q() const { return std::ssize(terms); }
   // Adds Vm(θ).
@@ -40,26 +42,26 @@ struct Model {
 
 enum class ModelKind { fixed, scale, eigen, diagonal, components };
 
-// One [[model]] of a job, or one rank of its list.
+// One [[model]] of a job, or one entry of its list of ranks. rows.h has its validate().
 struct ModelSpec {
   std::string name;
   ModelKind kind = ModelKind::fixed;
   // Several only for `components`: "Vm", "Ve", "I", or the name of one of the problem's matrices.
   std::vector<std::string> matrices = {"Vm"};
   double factor = 1;
-  // Nothing stands for the matrix's largest eigenvalue.
+  // Added to the diagonal of a scaled matrix. Nothing stands for the matrix's largest eigenvalue.
   std::optional<double> nugget = 0.0;
-  Index rank = 0;
+  // The number of leading eigenvectors in a model of the kind `eigen`: the job key "rank".
+  Index modes = 0;
   bool by_group = false;
-  // Where the job says so, for messages.
-  std::string place = {};
+  Origin origin = {};
 
   // All that defines the model, as text.
   std::string description() const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, kind, matrices, factor, nugget, rank, by_group, place);
+    archive(name, kind, matrices, factor, nugget, modes, by_group, origin);
   }
 };
 

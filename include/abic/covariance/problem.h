@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "abic/core/matrix.h"
+#include "abic/core/origin.h"
 
 namespace abic::covariance {
 
@@ -50,6 +51,9 @@ class PriorInMemory : public Prior {
   std::vector<PriorBlock> blocks_;
 };
 
+// The place of one of a problem's arrays, as in "problem.h5: /residual".
+std::string array_place(const Origin& problem, const std::string& path);
+
 // All that is known of the experiments and targets without reference to the parameters.
 struct Responses {
   // The names are always there; the groups may be empty.
@@ -62,27 +66,31 @@ struct Responses {
   std::optional<Vector> residual;
   // The targets' own values, such as k-eff; NaN where one is not known.
   std::optional<Vector> target_calculated = {};
+  // The problem's file, or where a job gives its arrays. The keys are the problem file's paths.
+  Origin origin = {};
 
   Index experiments() const { return std::ssize(experiment_names); }
   Index targets() const { return std::ssize(target_names); }
+  std::string place_of(const std::string& path) const { return array_place(origin, path); }
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(experiment_names, experiment_groups, target_names, experiment_covariance,
-            method_covariance, matrices, residual, target_calculated);
+            method_covariance, matrices, residual, target_calculated, origin);
   }
 };
 
-// Each is empty, or has an entry for each parameter. Groups count from 1 at the lowest energy.
+// What the parameters are. Each list is empty, or has an entry for each parameter. Groups count
+// from 1 at the lowest energy.
 struct ParameterLabels {
   std::vector<std::int64_t> zaid, isomer, mt, group;
-  // In eV, rising.
+  // The groups' edges in eV, rising.
   Vector group_boundaries;
   std::vector<std::string> names = {};
 };
 
 struct Problem {
-  // G above g.
+  // The rows of G, and below them those of g.
   Matrix sensitivity;
   std::shared_ptr<const Prior> prior;
   Responses responses;

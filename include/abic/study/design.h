@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "abic/covariance/ensemble.h"
 #include "abic/covariance/fitter.h"
-#include "abic/covariance/model.h"
+#include "abic/covariance/rows.h"
 
 namespace abic::study {
 
@@ -19,38 +18,43 @@ enum class Sampling {
   full,
 };
 
-// The mean ABIC and u of a one-parameter model with θ held at each of these values.
+// The mean ABIC and u of a one-parameter model, with θ held at `points` values from `from` to `to`.
 struct Scan {
-  Index model = 0;
+  // The model's name.
+  std::string model;
   double from = 0;
   double to = 0;
   Index points = 0;
-  // Where the job says so, for messages.
-  std::string place = {};
+  Origin origin = {};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(model, from, to, points, place);
+    archive(model, from, to, points, origin);
   }
 };
 
 struct StudyDesign {
   std::vector<covariance::ModelSpec> models;
-  std::vector<covariance::Ensemble> ensembles;
+  std::vector<covariance::EnsembleSpec> ensembles;
   std::vector<Scan> scans;
   // The true Vm: a matrix's name, or a model's, which is then fitted to the measured residual.
-  std::string truth = "Vm";
-  // Where the job says so, for messages.
-  std::string truth_place;
+  // Nothing stands for the problem's own Vm, even if a model is called "Vm".
+  std::optional<std::string> truth;
   std::uint64_t seed = 1;
   Sampling sampling = Sampling::projected;
   covariance::Optimizer optimizer = covariance::Optimizer::automatic;
   bool keeps_samples = false;
+  Origin origin = {};
+
+  std::string truth_name() const { return truth.value_or("Vm"); }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(models, ensembles, scans, truth, truth_place, seed, sampling, optimizer, keeps_samples);
+    archive(models, ensembles, scans, truth, seed, sampling, optimizer, keeps_samples, origin);
   }
 };
+
+// Throws InputError for all that is wrong with a design whatever the problem.
+void validate(const StudyDesign& design);
 
 }  // namespace abic::study

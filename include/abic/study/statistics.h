@@ -4,8 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "abic/covariance/ensemble.h"
-#include "abic/covariance/model.h"
+#include "abic/covariance/rows.h"
 #include "abic/runner/workload.h"
 #include "abic/study/results.h"
 #include "abic/study/sampler.h"
@@ -18,17 +17,15 @@ struct FittedBlock {
   Draws draws;
   // What the true Vm would have given.
   Matrix ideal_shift;
-  // The models, and then the two rules of each ensemble.
-  std::vector<covariance::Fits> rows;
-  // For each ensemble: see EnsembleFits.
-  std::vector<Matrix> selected;
+  covariance::RowFits rows;
 };
 
 class Statistics {
  public:
   // Throws InputError if the tally would pass its limit.
   Statistics(const std::vector<covariance::Model>& models,
-             std::vector<covariance::Ensemble> ensembles, const covariance::FixedAdjustment& ideal);
+             const std::vector<covariance::RowSpec>& specs,
+             const covariance::FixedAdjustment& ideal);
 
   // Fits the histograms' ranges to a pilot. They are rounded to powers of two, so that they do
   // not depend on its last bits.
@@ -63,25 +60,27 @@ class Statistics {
   };
 
   struct Row {
-    std::string name;
+    covariance::RowSpec spec;
+    // Only a model's row has θ.
     Index q = 0;
     Slice theta_sums, theta_histograms;
+    // In a row that selects, how often it selected each member.
+    Slice selections;
     std::vector<HistogramAxis> theta_axes;
   };
 
   Slice reserve(Index rows, Index columns);
+  Index row_of_model(Index model) const;
   void add_target(const FittedBlock& block, Index target, std::span<double> tally) const;
   std::vector<Excess> excesses(const runner::Tally& tally, double samples,
                                const std::vector<RowResults>& rows,
                                const std::vector<Index>& among) const;
 
-  std::vector<covariance::Ensemble> ensembles_;
   std::vector<Row> rows_;
   std::vector<Target> targets_;
   // ABIC is summed from here, which is about its mean.
   double abic_origin_;
   Slice abic_products_, failed_;
-  std::vector<Slice> selections_;
   std::size_t tally_size_ = 0;
 };
 

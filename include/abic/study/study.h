@@ -40,6 +40,7 @@ class Study : public runner::Workload {
 
   const StudySetup& setup_;
   std::vector<covariance::Model> models_;
+  std::vector<covariance::RowSpec> rows_;
   covariance::FixedAdjustment ideal_;
   Statistics statistics_;
   covariance::Fitter fitter_;

@@ -1,9 +1,5 @@
 #include "abic/io/jobs/covariance_job.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "abic/covariance/prior_spectrum.h"
@@ -13,121 +9,115 @@
 namespace abic::io {
 namespace {
 
-const std::string SYNTHETIC = "synthetic";
-constexpr Index SCAN_POINTS = 100'000;
+using covariance::ModelKind;
 
-std::vector<JobValue> filled_list(const JobValue& value) {
-  std::vector<JobValue> items = value.items();
-  if (items.empty()) throw value.error("must not be empty");
-  return items;
+const std::string SYNTHETIC = "synthetic";
+
+// Where a table stands, and where these of its keys do.
+Origin origin_of(const JobValue& table, const std::vector<std::string_view>& keys) {
+  Origin origin{table.place()};
+  for (const std::string_view key : keys) {
+    const std::optional<JobValue> value = table.find(key);
+    if (!value) continue;
+    std::vector<std::string>& places = origin.keys[std::string(key)];
+    for (const JobValue& item : value->items()) places.push_back(item.place());
+    if (places.empty()) places.push_back(value->place());
+  }
+  return origin;
 }
 
-// All but the rank.
+std::vector<std::string> names_of(const std::vector<JobValue>& items) {
+  std::vector<std::string> names;
+  names.reserve(items.size());
+  for (const JobValue& item : items) names.push_back(item.name());
+  return names;
+}
+
+std::vector<std::string_view> keys_of(ModelKind kind) {
+  switch (kind) {
+    case ModelKind::fixed:
+      return {"name", "kind", "matrix", "factor"};
+    case ModelKind::scale:
+      return {"name", "kind", "matrix", "nugget"};
+    case ModelKind::eigen:
+      return {"name", "kind", "matrix", "rank"};
+    case ModelKind::diagonal:
+      return {"name", "kind", "by"};
+    case ModelKind::components:
+      return {"name", "kind", "matrices"};
+  }
+  return {};
+}
+
+// Reads every key of a [[model]] but "rank", whose list gives several models.
 covariance::ModelSpec read_model(const JobValue& table) {
   // A misspelt "kind" should be called that, and not a missing key.
   table.allow_keys({"name", "kind", "matrix", "factor", "nugget", "rank", "by", "matrices"});
   covariance::ModelSpec spec{table.at("name").name()};
-  spec.place = table.place();
-  spec.kind = static_cast<covariance::ModelKind>(table.at("kind").choice(MODEL_KIND_NAMES));
-  const std::vector<std::vector<std::string_view>> keys = {{"name", "kind", "matrix", "factor"},
-                                                           {"name", "kind", "matrix", "nugget"},
-                                                           {"name", "kind", "matrix", "rank"},
-                                                           {"name", "kind", "by"},
-                                                           {"name", "kind", "matrices"}};
-  table.allow_keys(keys[static_cast<int>(spec.kind)]);
+  spec.kind = static_cast<ModelKind>(table.at("kind").choice(MODEL_KIND_NAMES));
+  table.allow_keys(keys_of(spec.kind));
+  spec.origin = origin_of(table, {"factor", "nugget", "matrices"});
   if (const auto matrix = table.find("matrix")) spec.matrices = {matrix->name()};
-  if (const auto factor = table.find("factor")) spec.factor = factor->non_negative_number();
+  if (const auto factor = table.find("factor")) spec.factor = factor->number();
   if (const auto nugget = table.find("nugget"); nugget && nugget->is_text()) {
     nugget->choice({"max-eigenvalue"});
     spec.nugget.reset();
   } else if (nugget) {
-    spec.nugget = nugget->non_negative_number();
+    spec.nugget = nugget->number();
   }
   if (const auto by = table.find("by")) spec.by_group = by->choice({"experiment", "group"}) == 1;
-  if (spec.kind == covariance::ModelKind::components) {
-    spec.matrices.clear();
-    std::set<std::string> seen;
-    for (const JobValue& item : filled_list(table.at("matrices"))) {
-      if (seen.insert(spec.matrices.emplace_back(item.name())).second) continue;
-      throw item.error(fmt::format("names \"{}\" twice", item.name()));
-    }
-  }
+  if (spec.kind == ModelKind::components) spec.matrices = names_of(table.at("matrices").items());
   return spec;
 }
 
-// Reads the tables that name models, and keeps the rows' names apart.
-class DesignReader {
- public:
-  explicit DesignReader(study::StudyDesign& design) : design_(design) {}
-
-  void add_models(const JobValue& table) {
-    const covariance::ModelSpec spec = read_model(table);
-    if (spec.kind != covariance::ModelKind::eigen) return add_model(spec, table);
-    const JobValue ranks = table.at("rank");
-    for (const JobValue& rank : filled_list(ranks)) {
-      covariance::ModelSpec member = spec;
-      member.rank = rank.integer(0, limits::EXPERIMENTS);
-      if (ranks.is_list()) member.name += std::to_string(member.rank);
-      add_model(member, table);
-    }
+void append_models(const JobValue& table, std::vector<covariance::ModelSpec>& models) {
+  const covariance::ModelSpec spec = read_model(table);
+  if (spec.kind != ModelKind::eigen) {
+    models.push_back(spec);
+    return;
   }
-
-  void add_ensemble(const JobValue& table) {
-    table.allow_keys({"name", "models"});
-    covariance::Ensemble ensemble{table.at("name").name(), {}};
-    claim(ensemble.select_name(), table);
-    claim(ensemble.average_name(), table);
-    for (const JobValue& item : filled_list(table.at("models"))) {
-      const Index member = position_of(item);
-      if (std::ranges::count(ensemble.members, member) > 0) {
-        throw item.error(fmt::format("names \"{}\" twice", item.name()));
-      }
-      ensemble.members.push_back(member);
-    }
-    design_.ensembles.push_back(std::move(ensemble));
+  const JobValue ranks = table.at("rank");
+  if (ranks.items().empty()) throw ranks.error("must not be empty");
+  for (const JobValue& rank : ranks.items()) {
+    covariance::ModelSpec& member = models.emplace_back(spec);
+    member.modes = rank.integer(0, limits::EXPERIMENTS);
+    if (ranks.is_list()) member.name += std::to_string(member.modes);
+    // One model past the limit is enough for validate() to refuse the job.
+    if (std::ssize(models) > limits::COVARIANCE_MODELS) return;
   }
+}
 
-  void add_scan(const JobValue& table) {
-    table.allow_keys({"model", "from", "to", "points"});
-    const study::Scan scan{position_of(table.at("model")), table.at("from").positive_number(),
-                           table.at("to").positive_number(),
-                           table.at("points").integer(1, SCAN_POINTS), table.place()};
-    if ((scan_points_ += scan.points) > SCAN_POINTS) {
-      throw table.error(fmt::format("passes the limit of {} points in all scans", SCAN_POINTS));
-    }
-    design_.scans.push_back(scan);
+covariance::EnsembleSpec read_ensemble(const JobValue& table) {
+  table.allow_keys({"name", "models"});
+  return {table.at("name").name(), names_of(table.at("models").items()),
+          origin_of(table, {"models"})};
+}
+
+study::Scan read_scan(const JobValue& table) {
+  const std::vector<std::string_view> keys = {"model", "from", "to", "points"};
+  table.allow_keys(keys);
+  return {table.at("model").name(), table.at("from").number(), table.at("to").number(),
+          table.at("points").integer(1, limits::SCAN_POINTS), origin_of(table, keys)};
+}
+
+study::StudyDesign read_design(const JobValue& file) {
+  study::StudyDesign design;
+  design.origin = origin_of(file, {"truth"});
+  if (const auto seed = file.find("seed")) design.seed = seed->integer(0, INT64_MAX);
+  if (const auto sampling = file.find("sampling")) {
+    design.sampling = static_cast<study::Sampling>(sampling->choice(SAMPLING_NAMES));
   }
-
- private:
-  void claim(const std::string& name, const JobValue& table) {
-    const auto [earlier, is_new] = places_.emplace(name, table.place());
-    if (!is_new) {
-      throw InputError::at(table.place(), "the name \"{}\" is taken already, at {}", name,
-                           earlier->second);
-    }
-    if (std::ssize(places_) > limits::COVARIANCE_MODELS) {
-      throw InputError::at(table.place(), "the job passes the limit of {} models and ensemble rows",
-                           limits::COVARIANCE_MODELS);
-    }
+  if (const auto optimizer = file.find("optimizer")) {
+    design.optimizer = static_cast<covariance::Optimizer>(optimizer->choice(OPTIMIZER_NAMES));
   }
-
-  void add_model(const covariance::ModelSpec& spec, const JobValue& table) {
-    claim(spec.name, table);
-    design_.models.push_back(spec);
+  if (const auto truth = file.find("truth")) design.truth = truth->name();
+  for (const JobValue& table : file.items("model")) append_models(table, design.models);
+  for (const JobValue& table : file.items("ensemble")) {
+    design.ensembles.push_back(read_ensemble(table));
   }
-
-  Index position_of(const JobValue& name) const {
-    const auto found = std::ranges::find(design_.models, name.name(), &covariance::ModelSpec::name);
-    if (found == design_.models.end()) {
-      throw name.error(fmt::format("names \"{}\", which is no model of this job", name.name()));
-    }
-    return found - design_.models.begin();
-  }
-
-  study::StudyDesign& design_;
-  std::map<std::string, std::string> places_;
-  Index scan_points_ = 0;
-};
+  for (const JobValue& table : file.items("scan")) design.scans.push_back(read_scan(table));
+  return design;
+}
 
 }  // namespace
 
@@ -135,7 +125,6 @@ CovarianceJob read_covariance_job(const JobValue& file) {
   file.allow_keys({"problem", "floor", "samples", "precision", "seed", "truth", "sampling",
                    "optimizer", "model", "ensemble", "scan", "adjust"});
   CovarianceJob job;
-  study::StudyDesign& design = job.design;
   if (const auto problem = file.find("problem")) {
     job.problem = lower_case(problem->name()) == SYNTHETIC ? std::filesystem::path(SYNTHETIC)
                                                            : problem->path();
@@ -147,22 +136,28 @@ CovarianceJob read_covariance_job(const JobValue& file) {
   if (const auto precision = file.find("precision")) {
     job.goal.precision = precision->positive_number();
   }
-  if (const auto seed = file.find("seed")) design.seed = seed->integer(0, INT64_MAX);
-  if (const auto sampling = file.find("sampling")) {
-    design.sampling = static_cast<study::Sampling>(sampling->choice(SAMPLING_NAMES));
-  }
-  if (const auto optimizer = file.find("optimizer")) {
-    design.optimizer = static_cast<covariance::Optimizer>(optimizer->choice(OPTIMIZER_NAMES));
-  }
-  if (const auto truth = file.find("truth")) {
-    design.truth = truth->name();
-    design.truth_place = truth->place();
-  }
-  DesignReader reader(design);
-  for (const JobValue& table : file.items("model")) reader.add_models(table);
-  for (const JobValue& table : file.items("ensemble")) reader.add_ensemble(table);
-  for (const JobValue& table : file.items("scan")) reader.add_scan(table);
+  job.design = read_design(file);
+  study::validate(job.design);
   return job;
+}
+
+adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
+                                            const std::optional<JobValue>& table) {
+  adjust::AdjustmentPlan plan{job.design.models, job.design.ensembles, job.design.optimizer};
+  if (!table) return plan;
+  const std::vector<std::string_view> keys = {"exclude", "filter", "target_chi2", "adopt"};
+  table->allow_keys(keys);
+  plan.origin = origin_of(*table, keys);
+  plan.excluded = names_of(table->items("exclude"));
+  if (const auto filter = table->find("filter")) {
+    plan.filter.emplace().score = static_cast<adjust::FilterScore>(filter->choice(FILTER_NAMES));
+  }
+  if (const auto limit = table->find("target_chi2")) {
+    if (!plan.filter) plan.filter.emplace();
+    plan.filter->limit = limit->number();
+  }
+  if (const auto adopt = table->find("adopt")) plan.adopted = adopt->name();
+  return plan;
 }
 
 covariance::Problem load_problem(const CovarianceJob& job) {
@@ -171,20 +166,12 @@ covariance::Problem load_problem(const CovarianceJob& job) {
   }
   covariance::Problem problem = *job.problem == SYNTHETIC ? covariance::make_synthetic_problem({})
                                                           : read_problem(*job.problem);
-  if (job.floor) with_problem_place(job, [&] { covariance::apply_floor(problem, *job.floor); });
-  return problem;
-}
-
-void with_problem_place(const CovarianceJob& job, const std::function<void()>& work) {
-  const std::string name = job.problem.value().string();
-  try {
-    work();
-  } catch (const InputError& error) {
-    const std::string_view message = error.what();
-    const std::string& in_job = job.design.truth_place;
-    if (message.starts_with(name + ":") || (!in_job.empty() && message.starts_with(in_job))) throw;
-    throw InputError::at(name, "{}", error.what());
+  problem.responses.origin.place = job.problem->string();
+  if (job.floor) {
+    with_default_place(problem.responses.origin.place,
+                       [&] { covariance::apply_floor(problem, *job.floor); });
   }
+  return problem;
 }
 
 }  // namespace abic::io

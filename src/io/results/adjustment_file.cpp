@@ -8,16 +8,6 @@
 namespace abic::io {
 namespace {
 
-Index experiment_named(const JobValue& name, const covariance::Responses& responses) {
-  const auto& names = responses.experiment_names;
-  const auto found = std::ranges::find(names, name.name());
-  if (found == names.end()) {
-    throw name.error(
-        fmt::format("names \"{}\", which is no experiment of the problem", name.name()));
-  }
-  return found - names.begin();
-}
-
 // Each record has the same keys.
 std::string csv_of(const Json& records) {
   TableWriter table;
@@ -35,7 +25,7 @@ std::string csv_of(const Json& records) {
 }
 
 std::string parameter_csv(const covariance::ParameterLabels& labels,
-                          const AdjustedParameters& parameters) {
+                          const adjust::AdjustedParameters& parameters) {
   std::vector<std::pair<const char*, const std::vector<std::int64_t>*>> columns = {
       {"zaid", &labels.zaid},
       {"isomer", &labels.isomer},
@@ -62,71 +52,26 @@ std::string parameter_csv(const covariance::ParameterLabels& labels,
 
 }  // namespace
 
-adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
-                                            const std::optional<JobValue>& table,
-                                            const covariance::Responses& responses) {
-  adjust::AdjustmentPlan plan = adjust::default_plan(responses);
-  if (!job.design.models.empty()) {
-    plan.models = job.design.models;
-    plan.ensembles = job.design.ensembles;
-  }
-  plan.optimizer = job.design.optimizer;
-  if (!table) return plan;
-  table->allow_keys({"exclude", "filter", "target_chi2", "adopt"});
-  for (const JobValue& name : table->items("exclude")) {
-    plan.excluded.push_back(experiment_named(name, responses));
-  }
-  if (const auto filter = table->find("filter")) {
-    plan.filter.emplace().score = static_cast<adjust::FilterScore>(
-        filter->choice({"independent", "diagonal", "iter_diag", "delta_chi"}));
-  }
-  if (const auto limit = table->find("target_chi2")) {
-    if (!plan.filter) plan.filter.emplace();
-    plan.filter->limit = limit->positive_number();
-  }
-  if (const auto adopt = table->find("adopt")) {
-    const std::vector<std::string> names = plan.row_names();
-    const auto exact = std::ranges::find(names, adopt->name());
-    plan.adopted = exact != names.end()
-                       ? exact - names.begin()
-                       : static_cast<Index>(adopt->choice({names.begin(), names.end()}));
-  }
-  return plan;
-}
-
-AdjustedParameters::AdjustedParameters(const AdjustmentResults& results) {
-  const auto h = results.propagation.product.topRows(results.projection.experiments());
-  const adjust::Posterior& posterior = results.adjustment.posterior;
-  const Vector& variance = results.propagation.parameter_variance;
-  shift = posterior.shifts(h);
-  prior_sd = variance.cwiseSqrt();
-  sd = (variance - posterior.variance_reductions(h)).cwiseSqrt();
-}
-
-void write_posterior(const Hdf5Group& file, const AdjustmentResults& results,
-                     const AdjustedParameters& parameters) {
-  const covariance::Problem& problem = results.problem;
-  write_labels(file, problem.labels);
+void write_posterior(const Hdf5Group& file, const adjust::Results& results) {
+  const adjust::AdjustedParameters& parameters = results.parameters;
+  write_labels(file, results.labels);
   file.write("parameters/shift", parameters.shift);
   file.write("parameters/prior_sd", parameters.prior_sd);
   file.write("parameters/sd", parameters.sd);
-  const Vector in_sigmas = parameters.shift.binaryExpr(
-      parameters.prior_sd,
-      [](double shift, double sd) { return sd > 0 ? shift / sd : std::nan(""); });
-  file.write("parameters/shift_in_sigmas", in_sigmas);
+  file.write("parameters/shift_in_sigmas", parameters.shift_in_sigmas);
   std::vector<std::int64_t> is_negative;
   for (const double sd : parameters.sd) is_negative.push_back(std::isnan(sd) ? 1 : 0);
   file.write("parameters/has_negative_variance", is_negative);
 
-  write_prior(file, *problem.prior);
-  file.write("posterior/cross_covariance", {results.projection.experiments(), problem.parameters()},
-             results.propagation.product.data());
-  file.write("posterior/kernel", results.adjustment.posterior.kernel);
+  write_prior(file, *results.covariance.prior);
+  const MatrixView h = results.covariance.cross_covariance();
+  file.write("posterior/cross_covariance", {h.rows(), h.cols()}, h.data());
+  file.write("posterior/kernel", results.covariance.posterior.kernel);
 }
 
 std::map<std::string, std::string> adjustment_tables(const Json& json,
                                                      const covariance::ParameterLabels& labels,
-                                                     const AdjustedParameters& parameters) {
+                                                     const adjust::AdjustedParameters& parameters) {
   Json flat = {{"models", Json::array()}, {"theta", Json::array()}, {"similarity", Json::array()}};
   const Json& targets = json["target_names"];
   for (const Json& row : json["rows"]) {

@@ -117,7 +117,7 @@ Json study_json(const study::Study& study, const std::vector<study::ScanResults>
   Json json = {{"seed", design.seed},
                {"sampling", SAMPLING_NAMES[static_cast<int>(design.sampling)]},
                {"optimizer", OPTIMIZER_NAMES[static_cast<int>(design.optimizer)]},
-               {"truth", design.truth},
+               {"truth", design.truth_name()},
                {"experiments", projection.experiments()},
                {"target_names", projection.responses.target_names},
                {"prior_variance", json_list(projection.prior_variance())},
@@ -193,18 +193,18 @@ RunIdentity identity_of(const study::StudySetup& setup) {
       identity.texts["problem: its groups differ"] = fmt::format("{}", responses.experiment_groups);
     }
     // The fit itself may round differently on another CPU.
-    if (spec.name == design.truth && !design.truth_place.empty() && responses.residual) {
+    if (spec.name == design.truth && responses.residual) {
       identity.texts["problem: its residual differs"] = json_list(*responses.residual).dump();
     }
   }
-  for (const covariance::Ensemble& ensemble : design.ensembles) {
-    models +=
-        fmt::format("{:?}: ensemble of {}\n", ensemble.name, fmt::join(ensemble.members, " "));
+  for (const covariance::EnsembleSpec& ensemble : design.ensembles) {
+    models += fmt::format("{:?}: ensemble of {}\n", ensemble.name,
+                          fmt::join(covariance::positions_of(ensemble, design.models), " "));
   }
-  depend_on(design.truth);
+  depend_on(design.truth_name());
   identity.texts.insert(
       {{"job: its models differ", models},
-       {"job: its truth differs", design.truth},
+       {"job: its truth differs", design.truth_name()},
        {"seed", std::to_string(design.seed)},
        {"kind of sampling", std::string(SAMPLING_NAMES[static_cast<int>(design.sampling)])},
        {"optimizer", std::string(OPTIMIZER_NAMES[static_cast<int>(design.optimizer)])}});

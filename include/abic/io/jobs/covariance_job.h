@@ -2,9 +2,9 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <optional>
 
+#include "abic/adjust/plan.h"
 #include "abic/covariance/problem.h"
 #include "abic/io/base/job_value.h"
 #include "abic/runner/runner.h"
@@ -12,11 +12,13 @@
 
 namespace abic::io {
 
-// In the order of their enums.
+// The words of a job, each list in the order of its enum.
 inline const std::vector<std::string_view> MODEL_KIND_NAMES = {"fixed", "scale", "eigen",
                                                                "diagonal", "components"};
 inline const std::vector<std::string_view> OPTIMIZER_NAMES = {"auto", "nlopt"};
 inline const std::vector<std::string_view> SAMPLING_NAMES = {"projected", "full"};
+inline const std::vector<std::string_view> FILTER_NAMES = {"independent", "diagonal", "iter_diag",
+                                                           "delta_chi"};
 
 struct CovarianceJob {
   // A problem file, or "synthetic".
@@ -33,7 +35,8 @@ CovarianceJob read_covariance_job(const JobValue& file);
 // The job's problem, with its floor applied. Throws InputError if the job names none.
 covariance::Problem load_problem(const CovarianceJob& job);
 
-// Runs `work`, and names the job's problem in its InputError, unless that names a file already.
-void with_problem_place(const CovarianceJob& job, const std::function<void()>& work);
+// The job's models, and the keys of its table [adjust].
+adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
+                                            const std::optional<JobValue>& table);
 
 }  // namespace abic::io

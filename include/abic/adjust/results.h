@@ -1,0 +1,77 @@
+// A whole adjustment, from a problem and a plan. docs/adjustment.md says what each column means.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "abic/adjust/adjustment.h"
+#include "abic/adjust/rankings.h"
+
+namespace abic::adjust {
+
+// The targets under the adopted row, with an entry for each.
+struct TargetColumns {
+  std::vector<std::string> name;
+  // Relative to the calculated value.
+  Vector shift, prior_variance, prior_sd, sd;
+  // In the target's own units; NaN if the problem has no calculated value.
+  Vector calculated, adjusted, adjusted_sd;
+};
+
+enum class ExperimentStatus { used, excluded, filtered };
+
+// The experiments, in use or not, with an entry for each. "After" means under the adopted row, and
+// all else is under the stated Vm.
+struct ExperimentColumns {
+  std::vector<std::string> name, group;
+  std::vector<ExperimentStatus> status;
+  Vector residual, residual_sd, residual_after, residual_after_sd;
+  Vector experiment_sd, method_sd, method_sd_after, data_sd, data_sd_after;
+  Vector individual_chi2, diagonal_chi2, delta_chi2, chi2_share;
+  Vector left_out_prediction, left_out_sd, left_out_prediction_after, left_out_sd_after;
+};
+
+// The adjusted covariance M' = M - H' K H, in factors that take no n² numbers.
+struct AdjustedCovariance {
+  // M.
+  std::shared_ptr<const covariance::Prior> prior;
+  // [G; g] M, whose first r rows are H.
+  Matrix product;
+  // K, and all else that serves a quantity whose covariance with the experiments is known.
+  Posterior posterior;
+
+  MatrixView cross_covariance() const { return product.topRows(posterior.solved.size()); }
+};
+
+struct Results {
+  std::vector<AdjustmentRow> rows;
+  // The name of the adopted row.
+  std::string adopted;
+  // The number of experiments in use.
+  Index degrees_of_freedom = 0;
+  // The experiments that the filter removed, in that order.
+  std::vector<std::string> filtered;
+  TargetColumns targets;
+  ExperimentColumns experiments;
+  // c_k and E, each r by t.
+  Matrix similarity_ck, similarity_e;
+  UncertaintyRanking by_nuclide, by_reaction;
+  PairRanking by_pair;
+  ShiftRanking largest_shifts;
+  covariance::ParameterLabels labels;
+  AdjustedParameters parameters;
+  AdjustedCovariance covariance;
+  // What a reader must know before trusting the numbers.
+  std::vector<std::string> notes;
+};
+
+// Carries out the plan, with its defaults, on a validated problem. Throws InputError if the plan
+// is invalid, or the problem's covariances are impossible together.
+Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan);
+
+// Fills `parameters.sd` if the problem was too large for adjust() to do so unasked, and brings the
+// notes up to date.
+void add_parameter_sds(Results& results);
+
+}  // namespace abic::adjust

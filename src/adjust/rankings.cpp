@@ -1,0 +1,167 @@
+#include "abic/adjust/rankings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "abic/nuclear/data.h"
+
+namespace abic::adjust {
+namespace {
+
+using covariance::ParameterLabels;
+
+// What one entry of a ranking is about.
+struct Source {
+  std::string name;
+  nuclear::Reaction reaction = {};
+};
+
+void append(ReactionColumns& columns, Source source) {
+  columns.name.push_back(std::move(source.name));
+  columns.zaid.push_back(source.reaction.nuclide.zaid);
+  columns.isomer.push_back(source.reaction.nuclide.isomer);
+  columns.mt.push_back(source.reaction.mt);
+}
+
+// The positions of the RANKED largest sizes that are above zero, from the largest down.
+std::vector<Index> largest(const Vector& sizes) {
+  std::vector<Index> order;
+  for (Index i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] > 0) order.push_back(i);
+  }
+  const auto comes_first = [&](Index a, Index b) {
+    return sizes[a] == sizes[b] ? a < b : sizes[a] > sizes[b];
+  };
+  const auto last = order.begin() + std::min(RANKED, std::ssize(order));
+  std::partial_sort(order.begin(), last, order.end(), comes_first);
+  return {order.begin(), last};
+}
+
+int label_at(const std::vector<std::int64_t>& label, Index parameter) {
+  return label.empty() ? 0 : static_cast<int>(label[parameter]);
+}
+
+nuclear::Reaction reaction_at(const ParameterLabels& labels, Index parameter) {
+  return {{label_at(labels.zaid, parameter), label_at(labels.isomer, parameter)},
+          label_at(labels.mt, parameter)};
+}
+
+// A parameter's reaction, named as well as the problem's labels allow.
+Source source_at(const ParameterLabels& labels, Index parameter) {
+  const nuclear::Reaction reaction = reaction_at(labels, parameter);
+  const bool has_zaid = !labels.zaid.empty(), has_mt = !labels.mt.empty();
+  if (has_zaid && has_mt) return {nuclear::reaction_name(reaction), reaction};
+  if (has_zaid) return {nuclear::nuclide_name(reaction.nuclide), reaction};
+  if (has_mt) return {fmt::format("MT {}", reaction.mt), reaction};
+  if (!labels.names.empty()) return {labels.names[parameter], reaction};
+  return {fmt::format("parameter {}", parameter + 1), reaction};
+}
+
+// `source_of` describes a column of the shares.
+UncertaintyRanking rank_shares(const std::vector<std::string>& targets,
+                               const VarianceShares& shares,
+                               const std::function<Source(Index)>& source_of) {
+  UncertaintyRanking ranking;
+  for (Index target = 0; target < std::ssize(targets); ++target) {
+    const auto add = [&](Source source, double prior, double posterior) {
+      ranking.target.push_back(targets[target]);
+      append(ranking.source, std::move(source));
+      ranking.prior_variance.push_back(prior);
+      ranking.variance.push_back(posterior);
+    };
+    Vector prior_left = shares.prior.row(target), posterior_left = shares.posterior.row(target);
+    for (const Index column : largest(prior_left.cwiseAbs().cwiseMax(posterior_left.cwiseAbs()))) {
+      add(source_of(column), prior_left[column], posterior_left[column]);
+      prior_left[column] = 0;
+      posterior_left[column] = 0;
+    }
+    if (!prior_left.isZero(0) || !posterior_left.isZero(0)) {
+      add({"others"}, prior_left.sum(), posterior_left.sum());
+    }
+  }
+  return ranking;
+}
+
+}  // namespace
+
+double signed_root(double variance) {
+  return std::copysign(std::sqrt(std::abs(variance)), variance);
+}
+
+UncertaintyRanking rank_reactions(const covariance::Problem& problem, const ReactionIndex& index,
+                                  const VarianceShares& shares) {
+  return rank_shares(problem.responses.target_names, shares, [&](Index reaction) {
+    return source_at(problem.labels, index.first_parameter[reaction]);
+  });
+}
+
+UncertaintyRanking rank_nuclides(const covariance::Problem& problem, const ReactionIndex& index,
+                                 const VarianceShares& shares) {
+  if (problem.labels.zaid.empty()) return {};
+  std::map<nuclear::Nuclide, std::vector<Index>> reactions_of;
+  for (Index reaction = 0; reaction < index.reactions(); ++reaction) {
+    const Index parameter = index.first_parameter[reaction];
+    reactions_of[reaction_at(problem.labels, parameter).nuclide].push_back(reaction);
+  }
+  const Matrix zeros = Matrix::Zero(problem.responses.targets(), std::ssize(reactions_of));
+  VarianceShares sums{zeros, zeros};
+  std::vector<nuclear::Nuclide> nuclides;
+  for (const auto& [nuclide, reactions] : reactions_of) {
+    const Index column = std::ssize(nuclides);
+    nuclides.push_back(nuclide);
+    for (const Index reaction : reactions) {
+      sums.prior.col(column) += shares.prior.col(reaction);
+      sums.posterior.col(column) += shares.posterior.col(reaction);
+    }
+  }
+  return rank_shares(problem.responses.target_names, sums, [&](Index column) {
+    return Source{nuclear::nuclide_name(nuclides[column]), {nuclides[column], 0}};
+  });
+}
+
+PairRanking rank_pairs(const covariance::Problem& problem, const Propagation& propagation) {
+  const covariance::Responses& responses = problem.responses;
+  std::vector<std::pair<Index, Index>> pairs;
+  Matrix variances(responses.targets(), std::ssize(propagation.pair_variances));
+  for (const auto& [pair, variance] : propagation.pair_variances) {
+    variances.col(std::ssize(pairs)) = variance;
+    pairs.push_back(pair);
+  }
+  const auto name_of = [&](Index reaction) {
+    return source_at(problem.labels, propagation.index.first_parameter[reaction]).name;
+  };
+  PairRanking ranking;
+  for (Index target = 0; target < responses.targets(); ++target) {
+    for (const Index i : largest(variances.row(target).cwiseAbs())) {
+      ranking.target.push_back(responses.target_names[target]);
+      ranking.first.push_back(name_of(pairs[i].first));
+      ranking.second.push_back(name_of(pairs[i].second));
+      ranking.prior_variance.push_back(variances(target, i));
+      ranking.signed_sd.push_back(signed_root(variances(target, i)));
+    }
+  }
+  return ranking;
+}
+
+ShiftRanking rank_shifts(const ParameterLabels& labels, const AdjustedParameters& parameters) {
+  ShiftRanking ranking;
+  for (const Index j : largest(parameters.shift_in_sigmas.cwiseAbs())) {
+    const int group = label_at(labels.group, j);
+    const bool has_energies = group > 0 && labels.group_boundaries.size() > 0;
+    append(ranking.reaction, source_at(labels, j));
+    ranking.group.push_back(group);
+    ranking.index.push_back(j);
+    ranking.low_energy.push_back(has_energies ? labels.group_boundaries[group - 1] : std::nan(""));
+    ranking.high_energy.push_back(has_energies ? labels.group_boundaries[group] : std::nan(""));
+    ranking.shift.push_back(parameters.shift[j]);
+    ranking.shift_in_sigmas.push_back(parameters.shift_in_sigmas[j]);
+    ranking.prior_sd.push_back(parameters.prior_sd[j]);
+  }
+  return ranking;
+}
+
+}  // namespace abic::adjust

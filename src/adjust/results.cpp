@@ -1,0 +1,182 @@
+#include "abic/adjust/results.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "abic/core/error.h"
+
+namespace abic::adjust {
+namespace {
+
+// Up to this r² n, the sds of all parameters take about a millisecond and come with every result.
+constexpr Index CHEAP_SDS = 5'000'000;
+
+TargetColumns target_columns(const covariance::Projection& projection, const AdjustmentRow& row) {
+  const covariance::Responses& responses = projection.responses;
+  TargetColumns targets;
+  targets.name = responses.target_names;
+  targets.shift = row.shift;
+  targets.prior_variance = projection.prior_variance();
+  targets.prior_sd = targets.prior_variance.cwiseSqrt();
+  targets.sd = row.sd;
+  targets.calculated =
+      responses.target_calculated.value_or(Vector::Constant(responses.targets(), std::nan("")));
+  targets.adjusted = targets.calculated.array() * (1 + row.shift.array());
+  targets.adjusted_sd = targets.calculated.cwiseAbs().cwiseProduct(row.sd);
+  return targets;
+}
+
+ExperimentColumns experiment_columns(const covariance::Projection& projection,
+                                     const Adjustment& adjustment) {
+  const covariance::Responses& responses = projection.responses;
+  const Posterior& posterior = adjustment.posterior;
+  const Index r = responses.experiments();
+  ExperimentColumns columns;
+  columns.name = responses.experiment_names;
+  columns.group = responses.experiment_groups;
+  columns.group.resize(r);
+  columns.status.assign(r, ExperimentStatus::excluded);
+  for (const Index i : adjustment.used) columns.status[i] = ExperimentStatus::used;
+  for (const Index i : adjustment.removed) columns.status[i] = ExperimentStatus::filtered;
+
+  // A residual's variance has three parts: the data's, the experiment's own and the method's.
+  const auto data_covariance = projection.joint.topLeftCorner(r, r);
+  const Vector data = data_covariance.diagonal();
+  const Vector data_after = data - posterior.variance_reductions(data_covariance);
+  const Vector own = responses.experiment_covariance.diagonal();
+  Vector method = Vector::Zero(r);
+  if (responses.method_covariance) method = responses.method_covariance->diagonal();
+  // No method variance was fitted to an experiment that is not in use, so it keeps the stated one.
+  const Vector& fitted = posterior.method_variance;
+  const Vector method_after = fitted.array().isNaN().select(method, fitted);
+
+  columns.residual = *responses.residual;
+  columns.residual_sd = (data + own + method).cwiseSqrt();
+  columns.residual_after = columns.residual - posterior.shifts(data_covariance);
+  columns.residual_after_sd = (data_after + own + method_after).cwiseSqrt();
+  columns.experiment_sd = own.cwiseSqrt();
+  columns.method_sd = method.cwiseSqrt();
+  columns.method_sd_after = fitted.cwiseSqrt();
+  columns.data_sd = data.cwiseSqrt();
+  columns.data_sd_after = data_after.cwiseSqrt();
+
+  const Consistency& consistency = adjustment.consistency;
+  columns.individual_chi2 = consistency.individual_chi2;
+  columns.diagonal_chi2 = consistency.diagonal_chi2;
+  columns.delta_chi2 = consistency.delta_chi2;
+  columns.chi2_share = consistency.chi2_share;
+  columns.left_out_prediction = consistency.left_out.prediction;
+  columns.left_out_sd = consistency.left_out.variance.cwiseSqrt();
+  columns.left_out_prediction_after = posterior.left_out.prediction;
+  columns.left_out_sd_after = posterior.left_out.variance.cwiseSqrt();
+  return columns;
+}
+
+// All but `sd`.
+AdjustedParameters shifted_parameters(const AdjustedCovariance& adjusted, Vector prior_variance) {
+  AdjustedParameters parameters;
+  parameters.shift = adjusted.posterior.shifts(adjusted.cross_covariance());
+  parameters.prior_variance = std::move(prior_variance);
+  parameters.prior_sd = parameters.prior_variance.cwiseSqrt();
+  const Vector ratio = parameters.shift.cwiseQuotient(parameters.prior_sd);
+  parameters.shift_in_sigmas = (parameters.prior_sd.array() > 0).select(ratio, std::nan(""));
+  return parameters;
+}
+
+// The adjusted sds of the parameters whose columns of H are `h`.
+Vector sds_after(const Posterior& posterior, const MatrixView& h, const Vector& prior_variance) {
+  return (prior_variance - posterior.variance_reductions(h)).cwiseSqrt();
+}
+
+ShiftRanking largest_shifts(const Results& results) {
+  ShiftRanking ranking = rank_shifts(results.labels, results.parameters);
+  const AdjustedCovariance& adjusted = results.covariance;
+  const Vector sd = sds_after(adjusted.posterior,
+                              adjusted.cross_covariance()(Eigen::indexing::all, ranking.index),
+                              results.parameters.prior_variance(ranking.index));
+  ranking.sd.assign(sd.begin(), sd.end());
+  return ranking;
+}
+
+// The parameters known to have a negative adjusted variance: all of them if `sd` is there.
+Index negative_variances(const Results& results) {
+  const AdjustedParameters& parameters = results.parameters;
+  if (parameters.sd.size() > 0) return parameters.sd.array().isNaN().count();
+  Index count = (parameters.prior_variance.array() < 0).count();
+  for (const double sd : results.largest_shifts.sd) count += std::isnan(sd) ? 1 : 0;
+  return count;
+}
+
+std::vector<std::string> notes_on(const Results& results) {
+  std::vector<std::string> notes;
+  for (const AdjustmentRow& row : results.rows) {
+    if (row.has_converged) continue;
+    notes.push_back(
+        fmt::format("the fit of \"{}\" did not converge; its best point is given", row.name));
+  }
+  if (const Index negative = negative_variances(results); negative > 0) {
+    notes.push_back(
+        fmt::format("M is indefinite, and {}{} adjusted parameters come out with a negative "
+                    "variance; they are flagged, and have no standard deviation",
+                    results.parameters.sd.size() > 0 ? "" : "at least ", negative));
+  }
+  return notes;
+}
+
+Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
+  Propagation propagation(problem);
+  const covariance::Projection projection = covariance::project(problem, propagation.product);
+  Adjustment adjustment = adjust(projection, plan);
+
+  Results results;
+  results.rows = adjustment.rows;
+  results.adopted = adjustment.rows[adjustment.adopted].name;
+  results.degrees_of_freedom = std::ssize(adjustment.used);
+  for (const Index i : adjustment.removed) {
+    results.filtered.push_back(problem.responses.experiment_names[i]);
+  }
+  results.targets = target_columns(projection, adjustment.rows[adjustment.adopted]);
+  results.experiments = experiment_columns(projection, adjustment);
+  results.similarity_ck = similarity_ck(projection);
+  results.similarity_e = similarity_e(problem);
+
+  const VarianceShares shares =
+      variance_shares(problem, propagation, projection, adjustment.posterior);
+  results.by_nuclide = rank_nuclides(problem, propagation.index, shares);
+  results.by_reaction = rank_reactions(problem, propagation.index, shares);
+  results.by_pair = rank_pairs(problem, propagation);
+
+  results.labels = problem.labels;
+  results.covariance = {problem.prior, std::move(propagation.product),
+                        std::move(adjustment.posterior)};
+  results.parameters =
+      shifted_parameters(results.covariance, std::move(propagation.parameter_variance));
+  results.largest_shifts = largest_shifts(results);
+  return results;
+}
+
+}  // namespace
+
+Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan) {
+  const covariance::Responses& responses = problem.responses;
+  const AdjustmentPlan whole_plan = with_defaults(plan, responses);
+  validate(whole_plan, responses);
+  Results results =
+      with_default_place(responses.origin.place, [&] { return results_of(problem, whole_plan); });
+  results.notes = notes_on(results);
+  const Index r = responses.experiments();
+  if (r * r * problem.parameters() <= CHEAP_SDS) add_parameter_sds(results);
+  return results;
+}
+
+void add_parameter_sds(Results& results) {
+  AdjustedParameters& parameters = results.parameters;
+  if (parameters.sd.size() > 0) return;
+  const AdjustedCovariance& adjusted = results.covariance;
+  parameters.sd =
+      sds_after(adjusted.posterior, adjusted.cross_covariance(), parameters.prior_variance);
+  results.notes = notes_on(results);
+}
+
+}  // namespace abic::adjust

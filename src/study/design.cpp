@@ -1,0 +1,41 @@
+#include "abic/study/design.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "abic/core/error.h"
+#include "abic/core/limits.h"
+
+namespace abic::study {
+namespace {
+
+void validate_scan(const Scan& scan, const std::vector<covariance::ModelSpec>& models) {
+  if (std::ranges::count(models, scan.model, &covariance::ModelSpec::name) == 0) {
+    throw InputError::at(scan.origin.of("model"),
+                         "\"model\" names \"{}\", which is no model of this job", scan.model);
+  }
+  const auto require_positive = [&](const char* key, double value) {
+    if (value > 0 && std::isfinite(value)) return;
+    throw InputError::at(scan.origin.of(key), "\"{}\" must be positive", key);
+  };
+  require_positive("from", scan.from);
+  require_positive("to", scan.to);
+  require_positive("points", static_cast<double>(scan.points));
+}
+
+}  // namespace
+
+void validate(const StudyDesign& design) {
+  covariance::validate(design.models, design.ensembles);
+  Index points_left = limits::SCAN_POINTS;
+  for (const Scan& scan : design.scans) {
+    validate_scan(scan, design.models);
+    if (scan.points > points_left) {
+      throw InputError::at(scan.origin.place, "\"scan\" passes the limit of {} points in all scans",
+                           limits::SCAN_POINTS);
+    }
+    points_left -= scan.points;
+  }
+}
+
+}  // namespace abic::study
