@@ -1,181 +1,88 @@
 #include "abic/io/store/problem_file.h"
 
+#include <algorithm>
+
 #include "abic/core/error.h"
-#include "abic/core/large_matrix.h"
-#include "abic/core/limits.h"
-#include "abic/core/matrix_checks.h"
-#include "abic/core/names.h"
-#include "abic/covariance/checks.h"
+#include "io/store/problem_source.h"
 
 namespace abic::io {
 namespace {
 
-void require_within(const Hdf5Dataset& dataset, Index count, const char* what, Index limit) {
-  if (count == 0) throw InputError::at(dataset.place(), "has no {}", what);
-  if (count < 0 || count > limit) {
-    throw InputError::at(dataset.place(), "has {} {}, above the limit of {}", count, what, limit);
-  }
-}
-
-// Reads the datasets whose shapes follow from that of /sensitivity.
-class ProblemReader {
+class FileSource : public ProblemSource {
  public:
-  explicit ProblemReader(const std::filesystem::path& path) : file_(Hdf5File::open(path)) {}
+  explicit FileSource(const std::filesystem::path& path)
+      : path_(path), file_(Hdf5File::open(path)), shapes_{{path.string()}, {}, {}} {
+    for (const std::string& array : ARRAY_PATHS) note_shape(array);
+    if (file_.has("matrices")) note_matrices("matrices");
+    if (file_.has_group(PRIOR_PATH)) {
+      note_blocks();
+    } else {
+      note_shape(PRIOR_PATH);
+    }
+  }
 
-  covariance::Problem read() {
-    covariance::Problem problem;
-    problem.sensitivity = read_sensitivity();
-    problem.prior = open_prior(file_, parameters_);
-    problem.responses = read_responses();
-    problem.labels = read_labels();
-    return problem;
+  const covariance::ProblemShapes& shapes() const override { return shapes_; }
+
+  void read_numbers(const std::string& path, double* values) const override {
+    const Hdf5Dataset dataset = file_.dataset(path);
+    const Shape& shape = shapes_.arrays.at(path);
+    if (shape.empty()) {
+      *values = dataset.read_vector()[0];
+    } else {
+      dataset.read_rows(0, shape.front(), values);
+    }
+  }
+
+  std::vector<std::string> read_texts(const std::string& path) const override {
+    return file_.dataset(path).read_strings();
+  }
+
+  std::shared_ptr<const covariance::Prior> prior() const override {
+    return prior_in_file(path_, file_, covariance::ordered_blocks(shapes_));
   }
 
  private:
-  Hdf5Dataset dataset(const std::string& path, const Shape& expected) const {
-    Hdf5Dataset found = file_.dataset(path);
-    if (found.shape() != expected) {
-      throw InputError::at(
-          found.place(), "is {}, but {} experiments, {} targets and {} parameters call for {}",
-          shape_text(found.shape()), experiments_, targets_, parameters_, shape_text(expected));
-    }
-    return found;
-  }
-
-  Matrix read_sensitivity() {
-    const Hdf5Dataset experiments = file_.dataset("sensitivity");
-    const Hdf5Dataset targets = file_.dataset("target_sensitivity");
-    const Shape shape = experiments.shape(), target_shape = targets.shape();
-    if (shape.size() != 2) {
-      throw InputError::at(experiments.place(),
-                           "is {}, not a matrix with a row for each experiment", shape_text(shape));
-    }
-    experiments_ = shape[0];
-    parameters_ = shape[1];
-    // One target may be given as a plain list.
-    const bool is_list = target_shape == Shape{parameters_};
-    targets_ = is_list || target_shape.empty() ? 1 : target_shape[0];
-    require_within(experiments, experiments_, "experiments", limits::EXPERIMENTS);
-    require_within(experiments, parameters_, "parameters", limits::PARAMETERS);
-    if (!is_list) dataset("target_sensitivity", {targets_, parameters_});
-    require_within(targets, targets_, "targets", limits::TARGETS);
-    require_within(experiments, (experiments_ + targets_) * parameters_,
-                   "entries with the targets'", limits::MATRIX_ENTRIES);
-
-    Matrix rows = large_matrix(experiments_ + targets_, parameters_);
-    experiments.read_rows(0, experiments_, rows.data());
-    targets.read_rows(0, target_shape[0], &rows(experiments_, 0));
-    with_place(experiments.place(), [&] { require_finite(rows.topRows(experiments_)); });
-    with_place(targets.place(), [&] { require_finite(rows.bottomRows(targets_)); });
-    return rows;
-  }
-
-  Matrix covariance(const std::string& path) const {
-    const Hdf5Dataset stored = dataset(path, {experiments_, experiments_});
-    Matrix values = stored.read_matrix();
-    return with_place(stored.place(),
-                      [&] { return covariance::checked_covariance(std::move(values)); });
-  }
-
-  Vector list(const Hdf5Dataset& stored) const {
-    Vector values = stored.read_vector();
-    for (Index i = 0; i < values.size(); ++i) {
-      if (std::isfinite(values[i])) continue;
-      throw InputError::at(stored.place(), "entry [{}] is {}, not a finite number", i,
-                           std::isnan(values[i]) ? "NaN" : "infinite");
-    }
-    return values;
-  }
-
-  std::vector<std::string> names(const std::string& path, const char* kind, Index count) const {
-    if (!file_.has(path)) return covariance::numbered_names(kind, count);
-    const bool is_single = count == 1 && file_.dataset(path).shape().empty();
-    const Hdf5Dataset stored = dataset(path, is_single ? Shape{} : Shape{count});
-    std::vector<std::string> texts = stored.read_strings();
-    with_place(stored.place(), [&] { require_distinct(texts); });
-    return texts;
+  void note_shape(const std::string& path) {
+    if (file_.has(path)) shapes_.arrays[path] = file_.dataset(path).shape();
   }
 
   // h5py turns a name with slashes into groups.
-  void read_matrices(const std::string& prefix, covariance::Responses& responses) const {
-    for (const std::string& member : file_.group("matrices/" + prefix).members()) {
-      const std::string name = prefix + member, path = "matrices/" + name;
-      if (file_.has_group(path) && std::ranges::count(prefix, '/') < 8) {
-        read_matrices(name + "/", responses);
-        continue;
+  void note_matrices(const std::string& group) {
+    // A group that links to itself must not be followed for ever.
+    constexpr int DEEPEST = 8;
+    for (const std::string& member : file_.group(group).members()) {
+      const std::string path = fmt::format("{}/{}", group, member);
+      if (file_.has_group(path) && std::ranges::count(group, '/') < DEEPEST) {
+        note_matrices(path);
+      } else {
+        note_shape(path);
       }
-      if (name == "Vm" || name == "Ve" || name == "I") {
-        throw InputError::at(file_.dataset(path).place(),
-                             "a job means another matrix by this name");
+    }
+  }
+
+  void note_blocks() {
+    const Hdf5Group group = file_.group(PRIOR_PATH);
+    for (const std::string& name : group.members()) {
+      const Hdf5Dataset dataset = group.dataset(name);
+      const auto row = dataset.integer_attribute("row"), column = dataset.integer_attribute("col");
+      if (!row || !column) {
+        throw InputError::at(dataset.place(), "a block needs the attributes \"row\" and \"col\"");
       }
-      const Index entries = (std::ssize(responses.matrices) + 1) * experiments_ * experiments_;
-      require_within(file_.dataset(path), entries, "entries with the other matrices",
-                     limits::MATRIX_ENTRIES);
-      responses.matrices.emplace(name, covariance(path));
+      shapes_.blocks.push_back(
+          {fmt::format("{}/{}", PRIOR_PATH, name), *row, *column, dataset.shape()});
     }
+    if (shapes_.blocks.empty()) throw InputError::at(group.place(), "has no blocks");
   }
 
-  covariance::Responses read_responses() const {
-    covariance::Responses responses;
-    responses.experiment_covariance = covariance("experiment_covariance");
-    if (file_.has("method_covariance")) {
-      responses.method_covariance = covariance("method_covariance");
-    }
-    if (file_.has("residual")) responses.residual = list(dataset("residual", {experiments_}));
-    responses.experiment_names = names("experiment_names", "experiment", experiments_);
-    responses.target_names = names("target_names", "target", targets_);
-    if (file_.has("target_calculated")) {
-      responses.target_calculated = dataset("target_calculated", {targets_}).read_vector();
-    }
-    if (file_.has("experiment_groups")) {
-      responses.experiment_groups = dataset("experiment_groups", {experiments_}).read_strings();
-    }
-    if (file_.has("matrices")) read_matrices("", responses);
-    return responses;
-  }
-
-  std::vector<std::int64_t> label(const std::string& name) const {
-    if (!file_.has("parameters/" + name)) return {};
-    const Hdf5Dataset stored = dataset("parameters/" + name, {parameters_});
-    std::vector<std::int64_t> labels;
-    for (const double value : list(stored)) {
-      if (value != std::floor(value) || std::abs(value) > 1e15) {
-        throw InputError::at(stored.place(), "entry [{}] is {}, not a whole number", labels.size(),
-                             value);
-      }
-      labels.push_back(static_cast<std::int64_t>(value));
-    }
-    return labels;
-  }
-
-  covariance::ParameterLabels read_labels() const {
-    covariance::ParameterLabels labels{
-        label("zaid"), label("isomer"), label("mt"), label("group"), {}};
-    if (file_.has("parameters/name")) {
-      labels.names = dataset("parameters/name", {parameters_}).read_strings();
-    }
-    if (!file_.has("group_boundaries")) return labels;
-    const Hdf5Dataset stored = file_.dataset("group_boundaries");
-    const Vector& edges = labels.group_boundaries = list(stored);
-    if (edges.size() < 2 ||
-        std::ranges::adjacent_find(edges, std::greater_equal()) != edges.end()) {
-      throw InputError::at(stored.place(), "must be two or more energies that rise");
-    }
-    for (const std::int64_t group : labels.group) {
-      if (group >= 1 && group < edges.size()) continue;
-      throw InputError::at(stored.place(), "has the groups 1 to {}, but /parameters/group names {}",
-                           edges.size() - 1, group);
-    }
-    return labels;
-  }
-
+  std::filesystem::path path_;
   Hdf5File file_;
-  Index experiments_ = 0, targets_ = 0, parameters_ = 0;
+  covariance::ProblemShapes shapes_;
 };
 
 void write_dense_prior(const Hdf5Group& file, const covariance::Problem& problem) {
   const Index size = problem.parameters();
   const Hdf5Dataset dataset = file.create_dataset("prior_covariance", {size, size});
+  // M is written in bands of 32 MB, since the whole may not fit in memory.
   const Index band = std::max<Index>(1, (1 << 22) / size);
   for (Index first = 0; first < size; first += band) {
     Matrix rows = Matrix::Zero(std::min(band, size - first), size);
@@ -195,8 +102,8 @@ void write_dense_prior(const Hdf5Group& file, const covariance::Problem& problem
 
 }  // namespace
 
-covariance::Problem read_problem(const std::filesystem::path& path) {
-  return ProblemReader(path).read();
+covariance::Problem read_problem(const std::filesystem::path& path, const SizeCheck& admit) {
+  return read_problem(FileSource(path), admit);
 }
 
 void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labels) {
@@ -216,7 +123,11 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
   file.write("sensitivity", {experiments, problem.parameters()}, problem.sensitivity.data());
   file.write("target_sensitivity", {responses.targets(), problem.parameters()},
              problem.sensitivity.data() + experiments * problem.parameters());
-  dense ? write_dense_prior(file, problem) : write_prior(file, *problem.prior);
+  if (dense) {
+    write_dense_prior(file, problem);
+  } else {
+    write_prior(file, *problem.prior);
+  }
   file.write("experiment_covariance", responses.experiment_covariance);
   if (responses.method_covariance) file.write("method_covariance", *responses.method_covariance);
   if (responses.residual) file.write("residual", *responses.residual);

@@ -1,24 +1,31 @@
-// The problem file. docs/reference.md gives its layout.
+// The problem file, and what may stand in its place. docs/reference.md gives its layout.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
-#include "abic/covariance/problem.h"
+#include "abic/covariance/problem_checks.h"
 #include "abic/io/base/hdf5.h"
+#include "abic/io/base/job_value.h"
 
 namespace abic::io {
 
-// Checks all shapes and values. M stays in the file, and is read and checked whenever its blocks
-// are visited.
-covariance::Problem read_problem(const std::filesystem::path& path);
+// Is shown a problem's size before any of its values are read, and may refuse it by throwing.
+using SizeCheck = std::function<void(const covariance::ProblemSize&)>;
+
+// Each of these gives a validated problem, and all give the same bits for the same values.
+// A large M stays in its file, and is read and checked whenever its blocks are visited.
+covariance::Problem read_problem(const std::filesystem::path& path, const SizeCheck& admit = {});
+// From a job's table of arrays with the file's names. The problem has its own copy of them.
+covariance::Problem read_problem(const JobValue& table, const SizeCheck& admit = {});
+// From a problem that was imported and not written.
+covariance::Problem read_problem(covariance::Problem problem, const SizeCheck& admit = {});
 
 // M is written as a group of blocks or, if `dense`, as one dataset.
 void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bool dense = false);
 
-// M as /prior_covariance holds it, for n parameters.
-std::shared_ptr<const covariance::Prior> open_prior(const Hdf5Group& file, Index parameters);
+// These parts of a problem file are in an adjustment's results file too.
 void write_prior(const Hdf5Group& file, const covariance::Prior& prior);
-
 void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labels);
 
 }  // namespace abic::io

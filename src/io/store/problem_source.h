@@ -1,0 +1,61 @@
+// A problem file and a job's arrays differ only in how they give up an array. One reader and one
+// set of checks serve both, so both give the same bits and the same refusals.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "abic/io/store/problem_file.h"
+
+namespace abic::io {
+
+inline const std::string PRIOR_PATH = "prior_covariance";
+// The paths of a problem's arrays, but for M's and those under "matrices/".
+inline const std::vector<std::string> ARRAY_PATHS = {
+    "sensitivity",       "target_sensitivity", "experiment_covariance", "method_covariance",
+    "residual",          "experiment_names",   "experiment_groups",     "target_names",
+    "target_calculated", "group_boundaries",   "parameters/zaid",       "parameters/isomer",
+    "parameters/mt",     "parameters/group",   "parameters/name"};
+
+class ProblemSource {
+ public:
+  virtual ~ProblemSource() = default;
+
+  virtual const covariance::ProblemShapes& shapes() const = 0;
+  // The rest is called only once the shapes are known to be right.
+  // Writes all of an array's numbers, in row-major order.
+  virtual void read_numbers(const std::string& path, double* values) const = 0;
+  virtual std::vector<std::string> read_texts(const std::string& path) const = 0;
+  virtual std::shared_ptr<const covariance::Prior> prior() const = 0;
+};
+
+covariance::Problem read_problem(const ProblemSource& source, const SizeCheck& admit);
+
+// Gives the part of a block that has this first row and column, and this many rows and columns.
+using PartReader = std::function<Matrix(Index, Index, Index, Index)>;
+// The reader of a block that is in memory, and must outlive it.
+PartReader part_reader(const MatrixView& values);
+
+// One block of M, wherever it is stored.
+struct StoredBlock {
+  const covariance::BlockShape& shape;
+  std::string place;
+  PartReader read;
+  // A negative variance is a mistake in a user's own M, but an evaluated library is used as given.
+  bool is_library = false;
+};
+
+// Reads a block in tiles, checks them, and visits those that are not zero.
+void for_each_tile(const StoredBlock& block, const covariance::Prior::Visitor& visit);
+
+// M as the file at `path` holds it. A small M is read at once. A larger one is read whenever it is
+// visited, and refuses if the file has changed by then. Neither keeps the file open.
+std::shared_ptr<const covariance::Prior> prior_in_file(const std::filesystem::path& path,
+                                                       const Hdf5Group& file,
+                                                       std::vector<covariance::BlockShape> blocks);
+
+// A library's M, cut into the tiles in which its problem file would be read.
+std::shared_ptr<const covariance::Prior> tiled_prior(std::shared_ptr<const covariance::Prior> prior,
+                                                     std::string place);
+
+}  // namespace abic::io
