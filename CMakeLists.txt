@@ -53,7 +53,8 @@ abic_part(io/formats USES abic_io_base abic_science)
 abic_part(io/store USES abic_io_base abic_science PRIVATELY PkgConfig::xxhash)
 abic_part(io/jobs USES abic_io_formats abic_io_store)
 abic_part(io/results USES abic_io_jobs)
-abic_part(cli USES abic_io_results PRIVATELY Boost::program_options PkgConfig::nlopt)
+abic_part(api USES abic_io_results)
+abic_part(cli USES abic_api PRIVATELY Boost::program_options MPI::MPI_CXX PkgConfig::nlopt)
 
 set_source_files_properties(src/core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS ABIC_VERSION="${PROJECT_VERSION}")

@@ -54,7 +54,10 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     if (option.position_key >= (command.operand.empty() ? 0 : 1)) {
       throw usage_error(command, fmt::format("unexpected argument \"{}\"", value));
     }
-    if (!values_.emplace(option.position_key == 0 ? OPERAND : option.string_key, value).second) {
+    if (option.string_key == SET_OPTION.name) {
+      settings_.push_back(value);
+    } else if (!values_.emplace(option.position_key == 0 ? OPERAND : option.string_key, value)
+                    .second) {
       throw usage_error(command, fmt::format("--{} is given twice", option.string_key));
     }
   }
@@ -115,6 +118,22 @@ std::optional<std::int64_t> Arguments::integer(const std::string& option, std::i
                      word);
   }
   return whole;
+}
+
+io::JobValue Arguments::job() const {
+  const bool is_optional = command_.operand.starts_with('[');
+  io::JobValue job =
+      is_optional && !has(OPERAND) ? io::JobValue() : io::JobValue::read(required_operand());
+  for (const std::string& setting : settings_) job = job.with_setting(setting);
+  return job;
+}
+
+std::optional<api::Output> Arguments::output() const {
+  return has("output") ? std::optional(required_output()) : std::nullopt;
+}
+
+api::Output Arguments::required_output() const {
+  return {required_text("output"), has("overwrite")};
 }
 
 io::OutputRequest Arguments::output_request(std::vector<std::filesystem::path> inputs) const {

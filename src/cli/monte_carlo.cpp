@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "abic/cli/print.h"
+#include "abic/cli/process.h"
 #include "abic/cli/progress.h"
 #include "abic/core/batch.h"
+#include "abic/core/interruption.h"
 #include "abic/core/limits.h"
 #include "abic/runner/share.h"
 
@@ -47,7 +49,7 @@ class Recorder : public runner::RunListener {
     } else if (arguments.has("checkpoint-seconds")) {
       print_note("without --output there are no checkpoints");
     }
-    progress_.emplace(resumed_from_, goal);
+    progress_.emplace(Progress{"samples", goal.samples, resumed_from_, goal.precision > 0});
   }
 
   bool is_up_to_date() const { return is_up_to_date_; }
@@ -59,7 +61,7 @@ class Recorder : public runner::RunListener {
   }
 
   void advanced(const runner::RunState& now) override {
-    progress_->show(now.samples);
+    progress_->reach(now.samples);
     if (file_ && since_checkpoint_.seconds() >= interval_) save_checkpoint(now);
   }
 
@@ -140,7 +142,7 @@ class Recorder : public runner::RunListener {
   const MonteCarloRun& run_;
   double interval_;
   std::optional<io::RunFile> file_;
-  std::optional<Progress> progress_;
+  std::optional<Stage> progress_;
   std::int64_t resumed_from_ = 0;
   bool is_up_to_date_ = false;
   Chore merges_;
@@ -185,7 +187,7 @@ std::vector<Option> monte_carlo_options(std::vector<Option> own) {
 }
 
 void prepare_for_signals(const Arguments& arguments) {
-  if (arguments.has("output") && !arguments.has("dry-run")) runner::stop_on_signals();
+  if (arguments.has("output") && !arguments.has("dry-run")) catch_stop_signals();
 }
 
 void apply_sampling_options(const Arguments& arguments, runner::RunGoal& goal,
@@ -206,11 +208,13 @@ ExitStatus run_monte_carlo(const Arguments& arguments, const runner::Ranks& rank
   ranks.on_root([&] { recorder.emplace(arguments, workload, run, ranks_differ); });
   const bool is_up_to_date = ranks.any(recorder && recorder->is_up_to_date());
   ranks.together([&] { workload.prepare(); });
-  const bool is_done =
-      is_up_to_date ||
-      (recorder ? runner::run_blocks(ranks, workload, recorder->goal, recorder->state, *recorder)
-                : runner::work_on_blocks(ranks, workload));
-  if (!is_done) {
+  try {
+    const StopToken stop(was_signalled);
+    if (!is_up_to_date) {
+      recorder ? runner::run_blocks(ranks, workload, recorder->goal, recorder->state, *recorder)
+               : runner::work_on_blocks(ranks, workload);
+    }
+  } catch (const Interrupted&) {
     ranks.on_root([&] { recorder->report_stop(); });
     return ExitStatus::stopped_early;
   }

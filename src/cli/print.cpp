@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "abic/io/base/document_forms.h"
+
 namespace abic::cli {
 namespace {
 
@@ -28,6 +30,15 @@ void print_line(std::string_view text) {
 
 void print_json(const io::Json& results) {
   fmt::print("{}\n", results.dump(-1, ' ', false, io::Json::error_handler_t::replace));
+}
+
+void print_document(const io::View& results) {
+  io::write_json(results, print_text);
+  print_line();
+}
+
+void print_text(std::string_view text) {
+  fmt::print("{}", text);
 }
 
 void print_note(std::string_view text) {

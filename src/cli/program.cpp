@@ -9,9 +9,12 @@
 
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
+#include "abic/cli/process.h"
+#include "abic/cli/progress.h"
 #include "abic/core/batch.h"
+#include "abic/core/blas.h"
 #include "abic/core/error.h"
-#include "abic/core/linalg.h"
+#include "abic/core/interruption.h"
 #include "abic/core/version.h"
 
 namespace abic::cli {
@@ -43,6 +46,13 @@ ExitStatus run_command(const Command& command, const Arguments& arguments,
                        const runner::Ranks& ranks) {
   if (arguments.has("help")) {
     ranks.on_root([&] { fmt::print("{}", help_text(command)); });
+  } else if (command.run != nullptr) {
+    ProgressOnStandardError progress;
+    const api::Context context = {.ranks = command.uses_ranks ? ranks : runner::Ranks::alone(),
+                                  .should_stop = was_signalled,
+                                  .on_note = print_note,
+                                  .progress = &progress};
+    if (command.uses_ranks || ranks.is_root()) command.run(arguments, context);
   } else if (command.run_on_ranks != nullptr) {
     return command.run_on_ranks(arguments, ranks);
   } else {
@@ -75,24 +85,30 @@ ExitStatus dispatch(const std::vector<std::string>& words, const runner::Ranks& 
 ExitStatus report(const std::exception& error, bool speaks) {
   const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   if (speaks) print_note(is_memory ? "out of memory" : error.what());
+  if (dynamic_cast<const Interrupted*>(&error)) return ExitStatus::stopped_early;
   return dynamic_cast<const InputError*>(&error) ? ExitStatus::bad_input : ExitStatus::failed;
 }
 
 }  // namespace
 
 ExitStatus run_program(const std::vector<std::string>& words) {
-  use_one_blas_thread();
+  end_blas_threads();
   // A write past the limit on file sizes then fails like any other, with a message.
   std::signal(SIGXFSZ, SIG_IGN);
-  std::optional<runner::Ranks> ranks;
+  const Launch launch;
+  const runner::Ranks& ranks = launch.ranks();
   try {
-    const ExitStatus status = dispatch(words, ranks.emplace());
-    if (std::fflush(stdout) != 0) {
-      throw RunError("standard output cannot be written: {}", std::strerror(errno));
-    }
+    launch.require_all_tasks();
+    ExitStatus status = ExitStatus::done;
+    ranks.together([&] {
+      status = dispatch(words, ranks);
+      if (std::fflush(stdout) != 0) {
+        throw RunError("standard output cannot be written: {}", std::strerror(errno));
+      }
+    });
     return status;
   } catch (const std::exception& error) {
-    return report(error, !ranks || ranks->is_root());
+    return report(error, ranks.is_root());
   }
 }
 

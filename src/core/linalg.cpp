@@ -7,12 +7,6 @@
 
 #include "abic/core/error.h"
 
-// OpenBLAS declares these in its cblas.h, which another BLAS's header can hide.
-extern "C" void openblas_set_num_threads(int);
-extern "C" char* openblas_get_config();
-// Absent from a build without threads.
-extern "C" [[gnu::weak]] int blas_thread_shutdown_();
-
 // To LAPACK our row-major lower triangle is a column-major upper one, which saves a transposition.
 namespace abic {
 namespace {
@@ -108,16 +102,6 @@ Matrix square_root_of(const Matrix& covariance) {
       [rounding](double value) { return value > rounding ? std::sqrt(value) : 0.0; });
   const Vector deviations = covariance.diagonal().cwiseMax(0).cwiseSqrt();
   return deviations.asDiagonal() * spectrum.with_values(roots);
-}
-
-void use_one_blas_thread() {
-  openblas_set_num_threads(1);
-  // The threads that it started as it loaded would each spin for a tenth of a second.
-  if (blas_thread_shutdown_ != nullptr) blas_thread_shutdown_();
-}
-
-std::string blas_version() {
-  return openblas_get_config();
 }
 
 }  // namespace abic

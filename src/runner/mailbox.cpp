@@ -9,11 +9,11 @@ namespace {
 // Enough to keep the root busy, and few enough that it soon answers them.
 constexpr int MESSAGES_AT_ONCE = 256;
 
-bool find_message(MPI_Status& status) {
+bool find_message(MPI_Comm communicator, MPI_Status& status) {
   int found = 0;
   // Open MPI moves messages only after it has looked, so one look can miss one that is there.
   for (int look = 0; look < 2 && found == 0; ++look) {
-    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &status);
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator, &found, &status);
   }
   return found != 0;
 }
@@ -58,22 +58,22 @@ std::vector<Message> Mailbox::Transfers::take_finished() {
 }
 
 void Mailbox::send(int rank, Tag tag, std::vector<double> body) {
-  outgoing_.add({rank, tag, std::move(body)}, [](const Message& message, MPI_Request* request) {
+  outgoing_.add({rank, tag, std::move(body)}, [&](const Message& message, MPI_Request* request) {
     MPI_Isend(message.body.data(), static_cast<int>(message.body.size()), MPI_DOUBLE, message.rank,
-              static_cast<int>(message.tag), MPI_COMM_WORLD, request);
+              static_cast<int>(message.tag), communicator_, request);
   });
 }
 
 std::vector<Message> Mailbox::receive() {
   outgoing_.take_finished();
   MPI_Status status;
-  for (int taken = 0; taken < MESSAGES_AT_ONCE && find_message(status); ++taken) {
+  for (int taken = 0; taken < MESSAGES_AT_ONCE && find_message(communicator_, status); ++taken) {
     int size = 0;
     MPI_Get_count(&status, MPI_DOUBLE, &size);
     incoming_.add({status.MPI_SOURCE, static_cast<Tag>(status.MPI_TAG), std::vector<double>(size)},
                   [&](Message& message, MPI_Request* request) {
                     MPI_Irecv(message.body.data(), size, MPI_DOUBLE, message.rank, status.MPI_TAG,
-                              MPI_COMM_WORLD, request);
+                              communicator_, request);
                   });
   }
   return incoming_.take_finished();

@@ -5,13 +5,15 @@
 
 #include <vector>
 
+#include "abic/runner/ranks.h"
+
 namespace abic::runner {
 
 enum class Tag : int {
   chunk,      // to a worker: a Chunk to do
   stop,       // to a worker: drop everything and say farewell
   result,     // to the root: a finished Chunk
-  interrupt,  // to the root: a worker got a signal or met an error
+  interrupt,  // to the root: a worker was told to stop, or met an error
   farewell,   // to the root: a worker's last message
 };
 
@@ -29,7 +31,7 @@ void wait_for(MPI_Request& request);
 // which is between blocks, and the root cannot wait for that.
 class Mailbox {
  public:
-  Mailbox() = default;
+  explicit Mailbox(const Ranks& ranks) : communicator_(MPI_Comm_f2c(ranks.communicator())) {}
   Mailbox(const Mailbox&) = delete;
   Mailbox& operator=(const Mailbox&) = delete;
 
@@ -54,6 +56,7 @@ class Mailbox {
     std::vector<MPI_Request> requests_;
   };
 
+  MPI_Comm communicator_;
   Transfers outgoing_;
   Transfers incoming_;
 };

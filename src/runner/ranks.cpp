@@ -5,99 +5,112 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "runner/mailbox.h"
 
 namespace abic::runner {
-namespace {
 
-bool is_set(const char* variable) {
-  return std::getenv(variable) != nullptr;
+// An exception, in a form that can be sent.
+struct Ranks::Failure {
+  // A real error counts before an interruption, which it may have caused.
+  enum Kind : int { bad_input, other, interruption, none };
+
+  Kind kind = none;
+  std::string place;
+  std::string cause;
+};
+
+const Ranks& Ranks::alone() {
+  static const Ranks ranks;
+  return ranks;
 }
 
-// Open MPI's mpirun, a PMIx launcher such as srun --mpi=pmix, or a PMI one such as MPICH's.
-bool has_launcher() {
-  return is_set("OMPI_COMM_WORLD_SIZE") || is_set("PMIX_RANK") || is_set("PMI_RANK");
-}
-
-// Under a plain srun, or the launcher of another MPI library, every task believes that it is alone.
-void require_to_be_alone() {
-  // The first that is set counts, since mpirun's ranks inherit the step that started its daemons.
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* tasks = std::getenv(variable);
-    if (tasks == nullptr) continue;
-    if (std::strtol(tasks, nullptr, 10) <= 1) return;
-    throw InputError(
-        "abic sees 1 rank of {} tasks, so each task would do the "
-        "whole job by itself; start it with srun --mpi=pmix or with the mpirun of {}, or unset {} "
-        "if each "
-        "task has a job of its own",
-        tasks, mpi_version(), variable);
+Ranks::Ranks(int communicator) {
+  int is_started = 0, is_over = 0, joins_two_groups = 0;
+  MPI_Initialized(&is_started);
+  MPI_Finalized(&is_over);
+  if (is_started == 0 || is_over != 0) {
+    throw InputError("the communicator is not one of a running {}, which abic was built with",
+                     mpi_version());
   }
-}
-
-int lowest_of_all(int value) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  // This is where ranks wait while the root reads or writes.
-  MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD, &request);
-  wait_for(request);
-  return value;
-}
-
-std::uint64_t size_on(int source, const std::string& bytes) {
-  std::uint64_t size = bytes.size();
-  MPI_Bcast(&size, 1, MPI_UINT64_T, source, MPI_COMM_WORLD);
-  return size;
-}
-
-void fill_from(int source, std::string& bytes) {
-  constexpr std::size_t PIECE = 1 << 30;
-  for (std::size_t done = 0; done < bytes.size(); done += PIECE) {
-    MPI_Bcast(bytes.data() + done, static_cast<int>(std::min(PIECE, bytes.size() - done)), MPI_BYTE,
-              source, MPI_COMM_WORLD);
+  MPI_Comm given = MPI_Comm_f2c(communicator);
+  if (given != MPI_COMM_NULL) MPI_Comm_test_inter(given, &joins_two_groups);
+  if (given == MPI_COMM_NULL || joins_two_groups != 0) {
+    throw InputError("the communicator must be an intracommunicator that includes this process");
   }
-}
-
-}  // namespace
-
-// MPI's default error handler ends the whole job, so no call here or elsewhere checks a status.
-Ranks::Ranks() : uses_mpi_(has_launcher()) {
-  if (uses_mpi_) {
-    MPI_Init(nullptr, nullptr);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size_);
-  }
-  if (size_ == 1) require_to_be_alone();
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Comm_dup(given, &copy);
+  // A failure of MPI itself ends the whole job, so no call here or elsewhere checks a status.
+  MPI_Comm_set_errhandler(copy, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(copy, &rank_);
+  MPI_Comm_size(copy, &size_);
+  communicator_ = MPI_Comm_c2f(copy);
 }
 
 Ranks::~Ranks() {
-  if (!uses_mpi_) return;
-  // A launcher kills all ranks once one ends with an error, perhaps before the root has spoken.
-  lowest_of_all(0);
-  MPI_Finalize();
+  if (!communicator_) return;
+  MPI_Comm copy = MPI_Comm_f2c(*communicator_);
+  MPI_Comm_free(&copy);
+}
+
+std::size_t Ranks::size_on(int source, const std::string& bytes) const {
+  std::uint64_t size = bytes.size();
+  MPI_Bcast(&size, 1, MPI_UINT64_T, source, MPI_Comm_f2c(*communicator_));
+  return size;
+}
+
+void Ranks::copy_from(int source, std::string& bytes, std::size_t size) const {
+  // MPI counts in ints.
+  constexpr std::size_t PIECE = 1 << 30;
+  bytes.resize(size);
+  for (std::size_t done = 0; done < size; done += PIECE) {
+    MPI_Bcast(bytes.data() + done, static_cast<int>(std::min(PIECE, size - done)), MPI_BYTE, source,
+              MPI_Comm_f2c(*communicator_));
+  }
+}
+
+bool Ranks::agree(Failure failure, bool condition) const {
+  // The least of these picks the gravest kind of failure, and the lowest rank that has it.
+  std::array<int, 2> least = {failure.kind * size_ + rank_, condition ? 0 : 1};
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, least.data(), least.size(), MPI_INT, MPI_MIN,
+                 MPI_Comm_f2c(*communicator_), &request);
+  // This is where ranks wait while the root reads or writes.
+  wait_for(request);
+  const int kind = least[0] / size_, source = least[0] % size_;
+  all_have_failed_ = kind != Failure::none;
+  if (!all_have_failed_) return least[1] == 0;
+
+  copy_from(source, failure.place, size_on(source, failure.place));
+  copy_from(source, failure.cause, size_on(source, failure.cause));
+  if (kind == Failure::bad_input) throw InputError::at(failure.place, "{}", failure.cause);
+  if (kind == Failure::interruption) throw Interrupted(failure.cause);
+  if (source == 0) throw RunError("{}", failure.cause);
+  throw RunError("on rank {}: {}", source, failure.cause);
 }
 
 void Ranks::together(const std::function<void()>& work) const {
   if (size_ == 1) return work();
-  // The first letter tells bad input from other failures.
-  std::string failure;
+  all_have_failed_ = false;
+  Failure failure;
   try {
-    work();
-  } catch (const InputError& error) {
-    failure = fmt::format("I{}", error.what());
+    try {
+      work();
+    } catch (const std::bad_alloc&) {
+      throw RunError("out of memory");
+    }
   } catch (const std::exception& error) {
-    const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    failure = is_root() ? "R" : fmt::format("Ron rank {}: ", rank_);
-    failure += is_memory ? "out of memory" : error.what();
+    if (all_have_failed_) throw;
+    failure = {Failure::other, "", error.what()};
+    if (const auto* bad_input = dynamic_cast<const InputError*>(&error)) {
+      failure = {Failure::bad_input, bad_input->place(), bad_input->cause()};
+    } else if (dynamic_cast<const Interrupted*>(&error) != nullptr) {
+      failure.kind = Failure::interruption;
+    }
   }
-  const int failed_rank = lowest_of_all(failure.empty() ? size_ : rank_);
-  if (failed_rank == size_) return;
-  failure.resize(size_on(failed_rank, failure));
-  fill_from(failed_rank, failure);
-  if (failure.front() == 'I') throw InputError("{}", failure.substr(1));
-  throw RunError("{}", failure.substr(1));
+  agree(std::move(failure), false);
 }
 
 void Ranks::on_root(const std::function<void()>& work) const {
@@ -107,14 +120,15 @@ void Ranks::on_root(const std::function<void()>& work) const {
 }
 
 bool Ranks::any(bool condition) const {
-  return size_ == 1 ? condition : lowest_of_all(condition ? 0 : 1) == 0;
+  return size_ == 1 ? condition : agree({}, condition);
 }
 
 void Ranks::broadcast(std::string& bytes) const {
   if (size_ == 1) return;
-  const std::uint64_t size = size_on(0, bytes);
+  meet();
+  const std::size_t size = size_on(0, bytes);
   together([&] { bytes.resize(size); });
-  fill_from(0, bytes);
+  copy_from(0, bytes, size);
 }
 
 std::string mpi_version() {

@@ -29,7 +29,7 @@ Observations observe(const Matrix& samples) {
 }
 
 FitTable fit(const Analysis& analysis, const Observations& observations) {
-  return fit_candidates(runner::Ranks(), analysis, observations, {});
+  return fit_candidates(runner::Ranks::alone(), analysis, observations, {});
 }
 
 class FitsAtEachWidth : public AtEachWidth {};

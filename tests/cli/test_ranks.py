@@ -88,4 +88,4 @@ def test_an_error_in_mid_run_on_each_rank_in_turn(abic, monkeypatch):
         pytest.skip("the unit tests are not built")
     monkeypatch.setattr("conftest.PROGRAM", unit_tests)
     result = abic.run("--gtest_filter=OnRanks.*", "--gtest_color=no", ranks=3)
-    assert result.stdout.count("[  PASSED  ] 1 test") == 3
+    assert result.stdout.count("[  PASSED  ] 2 tests") == 3

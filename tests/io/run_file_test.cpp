@@ -23,7 +23,7 @@ class StoredRun : public testing::Test {
     runner::ToyWorkload workload;
     runner::RunState state = file.stored_state();
     runner::Witness witness;
-    runner::run_blocks(runner::Ranks(), workload, {samples}, state, witness);
+    runner::run_blocks(runner::Ranks::alone(), workload, {samples}, state, witness);
     for (std::span<const double> rest = witness.records; !layout.fields.empty() && !rest.empty();) {
       const std::size_t count = std::min<std::size_t>(rest.size(), runner::ToyWorkload::BLOCK);
       file.keep(rest.first(count));

@@ -2,10 +2,14 @@
 
 #include <gmock/gmock.h>
 
-#include <csignal>
+#include <mpi.h>
+
+#include <cstdlib>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "runner/toy_workload.h"
+#include "support/helpers.h"
 
 namespace abic::runner {
 namespace {
@@ -14,18 +18,14 @@ using testing::ElementsAre;
 
 class Runner : public testing::Test {
  protected:
-  void TearDown() override {
-    for (const int number : {SIGTERM, SIGINT, SIGUSR1}) std::signal(number, SIG_DFL);
-  }
-
-  bool run() { return run_blocks(Ranks(), workload, goal, state, witness); }
+  void run() { run_blocks(Ranks::alone(), workload, goal, state, witness); }
 
   void expect_to_go_on_from_a_prefix_below(std::int64_t block) {
     EXPECT_THAT(witness.interruptions, ElementsAre(state.samples));
     EXPECT_GT(state.samples, 0);
     EXPECT_LE(state.samples, block * ToyWorkload::BLOCK);
     workload.before_block = nullptr;
-    EXPECT_TRUE(run());
+    run();
     EXPECT_EQ(state.total(), straight_run(goal).total());
     EXPECT_EQ(std::ssize(witness.records), goal.samples);
   }
@@ -36,24 +36,18 @@ class Runner : public testing::Test {
   Witness witness;
 };
 
-TEST_F(Runner, EachSignalStopsTheRunWithAPrefixToGoOnFrom) {
-  stop_on_signals();
-  for (const int number : {SIGTERM, SIGINT, SIGUSR1}) {
-    state = {};
-    witness = {};
-    workload.before_block = [&](std::int64_t block) {
-      // Twice, as timeout sends it.
-      for (int i = 0; i < 2 && block == 100; ++i) std::raise(number);
-    };
-    EXPECT_FALSE(run());
-    expect_to_go_on_from_a_prefix_below(101);
-  }
+TEST_F(Runner, AStopLeavesAPrefixToGoOnFrom) {
+  bool is_requested = false;
+  const StopToken stop([&] { return is_requested; });
+  workload.before_block = [&](std::int64_t block) { is_requested = block == 100; };
+  EXPECT_THROW(run(), Interrupted);
+  is_requested = false;
+  expect_to_go_on_from_a_prefix_below(101);
 }
 
-TEST_F(Runner, ASignalDuringTheSetUpIsNotLost) {
-  stop_on_signals();
-  std::raise(SIGUSR1);
-  EXPECT_FALSE(run());
+TEST_F(Runner, AStopDuringTheSetUpIsNotLost) {
+  const StopToken stop([] { return true; });
+  EXPECT_THROW(run(), Interrupted);
   EXPECT_EQ(state.samples, 0);
 }
 
@@ -69,7 +63,7 @@ TEST_F(Runner, NothingIsSavedAfterRecordsWereLost) {
   struct FullDisk : Witness {
     void keep(std::span<const double> /*block*/) override { throw RunError("full"); }
   } disk;
-  EXPECT_THROW(run_blocks(Ranks(), workload, goal, state, disk), RunError);
+  EXPECT_THROW(run_blocks(Ranks::alone(), workload, goal, state, disk), RunError);
   EXPECT_THAT(disk.interruptions, ElementsAre());
 }
 
@@ -77,16 +71,59 @@ TEST_F(Runner, AFinishedRunDoesNoBlockAgain) {
   goal.samples = 10 * ToyWorkload::BLOCK;
   run();
   workload.before_block = [](std::int64_t block) { ADD_FAILURE() << block; };
-  EXPECT_TRUE(run());
+  run();
 }
 
 TEST_F(Runner, CollectsRecordsInOrder) {
-  EXPECT_THAT(collect_records(Ranks(), workload, 9), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+  EXPECT_THAT(collect_records(Ranks::alone(), workload, 9), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
 }
 
-// tests/cli/test_ranks.py also runs this one under mpirun.
-TEST(OnRanks, AnErrorOnOneRankReachesAllAndLeavesAPrefix) {
-  const Ranks ranks;
+// tests/cli/test_ranks.py also runs these under mpirun.
+class OnRanks : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return;
+    MPI_Init(nullptr, nullptr);
+    world_.emplace(MPI_Comm_c2f(MPI_COMM_WORLD));
+  }
+  static void TearDownTestSuite() {
+    if (!world_) return;
+    world_.reset();
+    MPI_Finalize();
+  }
+  static const Ranks& world() { return world_ ? *world_ : Ranks::alone(); }
+
+ private:
+  static inline std::optional<Ranks> world_;
+};
+
+TEST_F(OnRanks, AnErrorBetweenAnyTwoStepsReachesAll) {
+  const Ranks& ranks = world();
+  ToyWorkload workload;
+  std::string bytes = "shared";
+  const std::vector<std::function<void()>> steps = {
+      [&] { ranks.any(true); }, [&] { ranks.broadcast(bytes); }, [&] { ranks.on_root([] {}); },
+      [&] {
+        RunState state;
+        Witness witness;
+        run_blocks(ranks, workload, {100}, state, witness);
+      },
+      [] {}};
+  for (int broken = 0; broken < ranks.size(); ++broken) {
+    for (const std::function<void()>& failing : steps) {
+      const auto work = [&] {
+        for (const std::function<void()>& step : steps) {
+          if (&step == &failing && ranks.rank() == broken) throw InputError::at("here", "broken");
+          step();
+        }
+      };
+      EXPECT_EQ(refusal_of([&] { ranks.together(work); }), "here: broken");
+    }
+  }
+}
+
+TEST_F(OnRanks, AnErrorOnOneRankReachesAllAndLeavesAPrefix) {
+  const Ranks& ranks = world();
   const RunGoal goal{1'000'000'000'000};
   for (int broken = 0; broken < ranks.size(); ++broken) {
     ToyWorkload workload;
@@ -109,7 +146,7 @@ TEST(OnRanks, AnErrorOnOneRankReachesAllAndLeavesAPrefix) {
 
     workload.before_block = nullptr;
     const RunGoal more{state.samples + 1000};
-    EXPECT_TRUE(run_blocks(ranks, workload, more, state, witness));
+    run_blocks(ranks, workload, more, state, witness);
     if (!ranks.is_root()) continue;
     EXPECT_EQ(state.total()[1], straight_run(more).total()[1]);
   }

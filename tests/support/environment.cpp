@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "abic/core/linalg.h"
+#include "abic/core/blas.h"
 
 namespace abic {
 namespace {
@@ -10,10 +10,12 @@ namespace {
 class Environment : public testing::Environment {
  public:
   void SetUp() override {
-    use_one_blas_thread();
     // The property tests try the same cases in every run, unless RC_PARAMS asks for others.
     setenv("RC_PARAMS", "seed=1", 0);
   }
+
+ private:
+  OneBlasThread one_thread_;
 };
 
 [[maybe_unused]] const auto* const REGISTERED = testing::AddGlobalTestEnvironment(new Environment);

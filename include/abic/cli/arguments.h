@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "abic/api/context.h"
+#include "abic/io/base/job_value.h"
 #include "abic/io/base/output_file.h"
 
 namespace abic::cli {
@@ -33,12 +35,19 @@ class Arguments {
   std::optional<std::int64_t> integer(const std::string& option, std::int64_t least,
                                       std::int64_t most) const;
 
+  // The operand's job, changed by each --set. Where the operand is optional, it may have no keys.
+  io::JobValue job() const;
+  // From --output and --overwrite.
+  std::optional<api::Output> output() const;
+  api::Output required_output() const;
+
   // From --output and --overwrite. The operand counts among the inputs.
   io::OutputRequest output_request(std::vector<std::filesystem::path> inputs) const;
 
  private:
   const Command& command_;
   std::map<std::string, std::string> values_;
+  std::vector<std::string> settings_;
 };
 
 std::string help_text(const Command& command);

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "abic/api/context.h"
 #include "abic/cli/arguments.h"
-#include "abic/runner/ranks.h"
 
 namespace abic::cli {
 
@@ -18,6 +18,8 @@ struct Option {
 };
 
 inline const Option JSON_OPTION = {"json", "", "print one JSON object in place of the tables"};
+inline const Option SET_OPTION = {"set", "KEY=VALUE",
+                                  "replace any key of the job; repeat it for more"};
 inline const Option OVERWRITE_OPTION = {"overwrite", "", "replace the output whatever it holds"};
 
 struct Command {
@@ -27,6 +29,9 @@ struct Command {
   std::string operand;
   std::vector<Option> options;
   std::string example;
+  void (*run)(const Arguments&, const api::Context&) = nullptr;
+  // Whether every rank runs it. If not, the root runs it as if it were alone.
+  bool uses_ranks = false;
   // One of these is set. The first runs on the root alone, and the second on every rank.
   void (*run_alone)(const Arguments&) = nullptr;
   ExitStatus (*run_on_ranks)(const Arguments&, const runner::Ranks&) = nullptr;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "abic/io/base/document.h"
 #include "abic/io/base/json.h"
 
 namespace abic::cli {
@@ -11,6 +12,9 @@ namespace abic::cli {
 // Control characters in users' names are replaced, so that they cannot steer a terminal.
 void print_line(std::string_view text = "");
 void print_json(const io::Json& results);
+void print_document(const io::View& results);
+// Of a Summary, which is harmless already.
+void print_text(std::string_view text);
 // One line on standard error, after "abic: ".
 void print_note(std::string_view text);
 

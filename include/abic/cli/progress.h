@@ -1,30 +1,17 @@
 #pragma once
 
-#include <cstdint>
-
-#include "abic/core/stopwatch.h"
-#include "abic/runner/runner.h"
+#include "abic/core/progress.h"
 
 namespace abic::cli {
 
-// The rate and the time left: on a terminal one line that is redrawn, and in a log a plain line at
-// growing intervals.
-class Progress {
+// On a terminal one line that is redrawn, and in a log a plain line at growing intervals.
+class ProgressOnStandardError : public ProgressDisplay {
  public:
-  Progress(std::int64_t done_before, const runner::RunGoal& goal);
-  ~Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-
-  void show(std::int64_t done);
+  void show(const Progress& progress) override;
+  void clear() override;
 
  private:
-  Stopwatch clock_;
-  std::int64_t done_before_;
-  runner::RunGoal goal_;
-  bool on_terminal_;
-  double next_time_;
-  bool has_drawn_ = false;
+  double last_logged_seconds_ = 0;
 };
 
 }  // namespace abic::cli

@@ -33,7 +33,7 @@ class RunListener {
   virtual void merged(std::int64_t /*runs*/, double /*seconds*/) {}
   // The prefix has grown. This is the moment for a checkpoint or a progress line.
   virtual void advanced(const RunState& /*state*/) {}
-  // A signal or an error ends the run early, and this is the last chance to save it.
+  // A stop or an error ends the run early, and this is the last chance to save it.
   virtual void interrupted(const RunState& /*state*/) {}
 };
 
@@ -46,22 +46,17 @@ struct RunGoal {
 };
 
 // Every rank calls this. Only the root uses `goal`, `state` and `listener`; `state` is empty or an
-// earlier run's. Returns false on all ranks if a signal stopped the run. An error on any rank is
-// thrown on all.
-bool run_blocks(const Ranks& ranks, Workload& workload, const RunGoal& goal, RunState& state,
+// earlier run's. An error on any rank is thrown on all, and so is Interrupted.
+void run_blocks(const Ranks& ranks, Workload& workload, const RunGoal& goal, RunState& state,
                 RunListener& listener);
 
 // The same, for a rank that is not the root.
-bool work_on_blocks(const Ranks& ranks, Workload& workload);
+void work_on_blocks(const Ranks& ranks, Workload& workload);
 
 // Whether a run in this state has nothing left to do.
 bool meets_goal(const Workload& workload, const RunGoal& goal, const RunState& state);
 
 // Runs `samples` samples, and gives the root the records of all of them, block after block.
 std::vector<double> collect_records(const Ranks& ranks, Workload& workload, std::int64_t samples);
-
-// From now on SIGTERM, SIGINT and SIGUSR1 stop run_blocks in place of ending the process. One that
-// comes before it stops it as it begins.
-void stop_on_signals();
 
 }  // namespace abic::runner

@@ -36,6 +36,10 @@ bool Hdf5Dataset::holds_text() const {
   return H5Tget_class(Hdf5Handle(H5Dget_type(handle_))) == H5T_STRING;
 }
 
+bool Hdf5Dataset::holds_integers() const {
+  return H5Tget_class(Hdf5Handle(H5Dget_type(handle_))) == H5T_INTEGER;
+}
+
 Index Hdf5Dataset::checked_size() const {
   double size = 1;
   for (const Index length : shape()) size *= static_cast<double>(static_cast<hsize_t>(length));
@@ -63,6 +67,13 @@ Vector Hdf5Dataset::read_vector() const {
   Vector values(checked_size());
   const Shape count = shape();
   read_slab(Shape(count.size()), count, values.data());
+  return values;
+}
+
+std::vector<std::int64_t> Hdf5Dataset::read_integers() const {
+  std::vector<std::int64_t> values(checked_size());
+  if (values.empty()) return values;
+  reading(H5Dread(handle_, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
   return values;
 }
 
@@ -103,6 +114,14 @@ void Hdf5Dataset::write_rows(Index first, Index rows, const double* values) cons
   if (std::find(count.begin(), count.end(), 0) != count.end()) return;
   const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count);
   writing(H5Dwrite(handle_, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values));
+}
+
+void Hdf5Dataset::write_rows(Index first, Index rows, const std::string* texts) const {
+  const auto [start, count] = rows_of(shape(), first, rows);
+  std::vector<const char*> pointers(size_of(count));
+  for (std::size_t i = 0; i < pointers.size(); ++i) pointers[i] = texts[i].c_str();
+  const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count);
+  writing(H5Dwrite(handle_, utf8_type(), memory, stored, H5P_DEFAULT, pointers.data()));
 }
 
 }  // namespace abic::io

@@ -96,12 +96,24 @@ Hdf5Dataset Hdf5Group::dataset(const std::string& path) const {
 }
 
 std::vector<std::string> Hdf5Group::members() const {
+  return members(false);
+}
+
+std::vector<std::string> Hdf5Group::members_as_written() const {
+  const Hdf5Handle self(reading(H5Gopen2(handle_, ".", H5P_DEFAULT)));
+  unsigned order = 0;
+  H5Pget_link_creation_order(Hdf5Handle(H5Gget_create_plist(self)), &order);
+  return members((order & H5P_CRT_ORDER_TRACKED) != 0);
+}
+
+std::vector<std::string> Hdf5Group::members(bool as_written) const {
   std::vector<std::string> names;
   const auto note = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
     static_cast<std::vector<std::string>*>(list)->emplace_back(name);
     return 0;
   };
-  reading(H5Literate(handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr, note, &names));
+  const H5_index_t index = as_written ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+  reading(H5Literate(handle_, index, H5_ITER_INC, nullptr, note, &names));
   return names;
 }
 
@@ -148,6 +160,21 @@ Hdf5Dataset Hdf5Group::write(const std::string& path, const Shape& shape,
   return create(path, shape, utf8_type(), pointers.data());
 }
 
+Hdf5Dataset Hdf5Group::write(const std::string& path, const Shape& shape,
+                             const std::function<std::string(Index)>& text_at) const {
+  if (shape.empty()) return write(path, text_at(0));
+  constexpr Index ROWS_AT_ONCE = 4096;
+  Hdf5Dataset dataset = create(path, shape, utf8_type(), nullptr);
+  const Index row_size = size_of({shape.begin() + 1, shape.end()});
+  for (Index first = 0; first < shape.front() && row_size > 0; first += ROWS_AT_ONCE) {
+    const Index rows = std::min(ROWS_AT_ONCE, shape.front() - first);
+    std::vector<std::string> texts(rows * row_size);
+    for (Index i = 0; i < std::ssize(texts); ++i) texts[i] = text_at(first * row_size + i);
+    dataset.write_rows(first, rows, texts.data());
+  }
+  return dataset;
+}
+
 Hdf5Dataset Hdf5Group::write(const std::string& path, const Matrix& values) const {
   return write(path, {values.rows(), values.cols()}, values.data());
 }
@@ -190,6 +217,7 @@ Hdf5File Hdf5File::create(const std::filesystem::path& path, const std::string& 
   // Without times, the same results make the same bytes.
   const Hdf5Handle creation(H5Pcreate(H5P_FILE_CREATE));
   H5Pset_obj_track_times(creation, false);
+  H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
   Hdf5Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access));
   if (file < 0) throw RunError("{}: cannot be written: {}", name, hdf5_failure());
   return {std::move(file), name, ""};

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include <charconv>
 #include <cmath>
 
 #include "abic/core/error.h"
@@ -9,10 +9,6 @@
 namespace abic::io {
 
 static_assert(std::is_same_v<hid_t, std::int64_t>);
-
-std::string shape_text(const Shape& shape) {
-  return shape.empty() ? "a single value" : fmt::format("{}", fmt::join(shape, "×"));
-}
 
 std::string link_name(const std::string& text) {
   if (text.empty()) return "%";
@@ -23,6 +19,20 @@ std::string link_name(const std::string& text) {
     name += is_special ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
   }
   return name;
+}
+
+std::string text_of_link(const std::string& name) {
+  if (name == "%") return "";
+  std::string text;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    unsigned char letter = name[i];
+    if (letter == '%' && i + 2 < name.size()) {
+      std::from_chars(&name[i + 1], &name[i + 3], letter, 16);
+      i += 2;
+    }
+    text += static_cast<char>(letter);
+  }
+  return text;
 }
 
 std::string hdf5_failure() {
@@ -91,6 +101,23 @@ std::optional<std::int64_t> Hdf5Object::integer_attribute(const std::string& nam
   }
   reading(H5Aread(attribute, H5T_NATIVE_INT64, &whole));
   return whole;
+}
+
+std::vector<std::int64_t> Hdf5Object::list_attribute(const std::string& name) const {
+  if (reading(H5Aexists(handle_, name.c_str())) == 0) return {};
+  const Hdf5Handle attribute(reading(H5Aopen(handle_, name.c_str(), H5P_DEFAULT)));
+  const Hdf5Handle space(H5Aget_space(attribute));
+  std::vector<std::int64_t> values(reading(H5Sget_simple_extent_npoints(space)));
+  reading(H5Aread(attribute, H5T_NATIVE_INT64, values.data()));
+  return values;
+}
+
+void Hdf5Object::set_attribute(const std::string& name,
+                               const std::vector<std::int64_t>& values) const {
+  const Hdf5Handle space = space_of({std::ssize(values)});
+  const Hdf5Handle attribute(writing(
+      H5Acreate2(handle_, name.c_str(), H5T_NATIVE_INT64, space, H5P_DEFAULT, H5P_DEFAULT)));
+  writing(H5Awrite(attribute, H5T_NATIVE_INT64, values.data()));
 }
 
 void Hdf5Object::set_attribute(const std::string& name, const std::string& value) const {

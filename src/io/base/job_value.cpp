@@ -2,76 +2,46 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "abic/core/limits.h"
 #include "abic/core/text.h"
-#include "abic/io/base/text_file.h"
 
 namespace abic::io {
-
-struct TomlDocument {
-  std::filesystem::path path;
-  std::string text;
-  toml::table root;
-};
-
 namespace {
 
-const toml::node& node_at(const void* node) {
-  return *static_cast<const toml::node*>(node);
-}
+using SharedArray = std::shared_ptr<const NumberArray>;
 
-// toml++ limits the nesting of values, but a long dotted key would overflow its stack.
-void refuse_deep_keys(const TomlDocument& document) {
-  constexpr int DOTS_IN_A_ROW = 2000;
-  int line = 1, dots = 0;
-  char quote = 0;
-  for (const char letter : document.text) {
-    if (letter == '"' || letter == '\'') quote = quote == letter ? '\0' : quote ? quote : letter;
-    if (letter == '\n') ++line, quote = 0;
-    const bool ends_key = quote == 0 && std::string_view("\n,=").find(letter) != std::string::npos;
-    dots = ends_key ? 0 : dots + (letter == '.' && quote == 0);
-    if (dots > DOTS_IN_A_ROW) {
-      throw InputError::at(file_line(document.path.string(), line),
-                           "a key is nested more than {} deep", DOTS_IN_A_ROW);
-    }
-  }
+// One entry of the array's first axis.
+JobValue::Content entry_of(const NumberArray& array, Index position) {
+  if (array.shape.size() == 1) return array.values[position];
+  const Shape shape(array.shape.begin() + 1, array.shape.end());
+  const Index size = size_of(shape);
+  const auto first = array.values.begin() + position * size;
+  return std::make_shared<const NumberArray>(NumberArray{shape, {first, first + size}});
 }
 
 }  // namespace
 
-JobValue::JobValue(std::shared_ptr<const TomlDocument> document, const void* node, std::string key)
-    : document_(std::move(document)), node_(node), key_(std::move(key)) {}
+JobValue::JobValue() : JobValue(Table(), std::make_shared<const Source>(Source{"job"})) {}
 
-JobValue JobValue::read(const std::filesystem::path& path) {
-  auto document = std::make_shared<TomlDocument>();
-  document->path = path;
-  document->text = read_text_file(path, limits::JOB_FILE_BYTES);
-  if (document->text.find('\0') != std::string::npos) {
-    throw InputError::at(path.string(), "is not UTF-8 text, as a TOML file must be");
-  }
-  refuse_deep_keys(*document);
-  try {
-    document->root = toml::parse(document->text);
-  } catch (const toml::parse_error& error) {
-    throw InputError::at(file_line(path.string(), error.source().begin.line), "not valid TOML: {}",
-                         error.description());
-  }
-  const toml::node* root = &document->root;
-  return {std::move(document), root, ""};
+JobValue::JobValue(Content content, std::shared_ptr<const Source> source, std::int64_t line)
+    : node_(std::make_shared<const Node>(Node{std::move(content), std::move(source), line})) {}
+
+JobValue JobValue::under(std::string key) const {
+  JobValue named = *this;
+  named.key_ = std::move(key);
+  return named;
 }
 
-const std::string& JobValue::source_text() const {
-  return document_->text;
+const std::optional<std::filesystem::path>& JobValue::source_file() const {
+  return node_->source->file;
 }
 
 std::string JobValue::place() const {
-  if (&node_at(node_) == &document_->root) return document_->path.string();
-  return fmt::format("{}:{}", document_->path.string(), node_at(node_).source().begin.line);
+  const std::string& name = node_->source->name;
+  return node_->line == 0 ? name : file_line(name, node_->line);
 }
 
 InputError JobValue::error(std::string_view cause) const {
@@ -80,27 +50,26 @@ InputError JobValue::error(std::string_view cause) const {
 }
 
 bool JobValue::is_table() const {
-  return node_at(node_).is_table();
+  return std::holds_alternative<Table>(content());
 }
 
 bool JobValue::is_list() const {
-  return node_at(node_).is_array();
+  return std::holds_alternative<List>(content()) || std::holds_alternative<SharedArray>(content());
 }
 
 bool JobValue::is_text() const {
-  return node_at(node_).is_string();
+  return std::holds_alternative<std::string>(content());
 }
 
-std::vector<std::pair<std::string, JobValue>> JobValue::entries() const {
+const JobValue::Table& JobValue::table() const {
   if (!is_table()) throw error("must be a table");
-  std::vector<std::pair<std::string, JobValue>> result;
-  for (const auto& [key, value] : *node_at(node_).as_table()) {
-    result.emplace_back(key.str(), JobValue(document_, &value, std::string(key.str())));
-  }
-  std::sort(result.begin(), result.end(), [](const auto& left, const auto& right) {
-    return node_at(left.second.node_).source().begin < node_at(right.second.node_).source().begin;
-  });
-  return result;
+  return std::get<Table>(content());
+}
+
+JobValue::Table JobValue::entries() const {
+  Table named;
+  for (const auto& [key, value] : table()) named.emplace_back(key, value.under(key));
+  return named;
 }
 
 void JobValue::allow_keys(const std::vector<std::string_view>& keys) const {
@@ -119,11 +88,9 @@ void JobValue::allow_keys(const std::vector<std::string_view>& keys) const {
 }
 
 std::optional<JobValue> JobValue::find(std::string_view key) const {
-  if (!is_table()) throw error("must be a table");
-  for (const auto& [written, value] : *node_at(node_).as_table()) {
-    if (lower_case(written.str()) == lower_case(key)) {
-      return JobValue(document_, &value, std::string(written.str()));
-    }
+  const std::string wanted = lower_case(key);
+  for (const auto& [written, value] : table()) {
+    if (lower_case(written) == wanted) return value.under(written);
   }
   return std::nullopt;
 }
@@ -134,23 +101,29 @@ JobValue JobValue::at(std::string_view key) const {
   return *value;
 }
 
-std::vector<JobValue> JobValue::items() const {
+JobValue::List JobValue::items() const {
   if (!is_list()) return {*this};
-  std::vector<JobValue> result;
-  for (const toml::node& item : *node_at(node_).as_array()) {
-    result.push_back({document_, &item, key_});
+  List named;
+  if (const List* list = std::get_if<List>(&content())) {
+    for (const JobValue& item : *list) named.push_back(item.under(key_));
+    return named;
   }
-  return result;
+  const NumberArray& numbers = *std::get<SharedArray>(content());
+  if (!numbers.imaginary.empty()) throw error("must hold real numbers");
+  for (Index i = 0; i < numbers.shape.at(0); ++i) {
+    named.push_back(JobValue(entry_of(numbers, i), node_->source, node_->line).under(key_));
+  }
+  return named;
 }
 
-std::vector<JobValue> JobValue::items(std::string_view key) const {
+JobValue::List JobValue::items(std::string_view key) const {
   const std::optional<JobValue> value = find(key);
-  return value ? value->items() : std::vector<JobValue>();
+  return value ? value->items() : List();
 }
 
 std::string JobValue::text() const {
   if (!is_text()) throw error("must be text in quotes");
-  const std::string& value = node_at(node_).as_string()->get();
+  const auto& value = std::get<std::string>(content());
   if (value.find('\0') != std::string::npos) throw error("must not hold the character NUL");
   return value;
 }
@@ -168,21 +141,22 @@ std::size_t JobValue::choice(const std::vector<std::string_view>& choices) const
 }
 
 std::filesystem::path JobValue::path() const {
-  return document_->path.parent_path() / name();
+  return node_->source->folder / name();
 }
 
 bool JobValue::boolean() const {
-  if (!node_at(node_).is_boolean()) throw error("must be true or false");
-  return node_at(node_).as_boolean()->get();
+  const bool* value = std::get_if<bool>(&content());
+  if (value == nullptr) throw error("must be true or false");
+  return *value;
 }
 
 double JobValue::number() const {
-  const toml::node& node = node_at(node_);
-  if (node.is_integer()) return static_cast<double>(node.as_integer()->get());
-  if (!node.is_floating_point() || !std::isfinite(node.as_floating_point()->get())) {
+  if (const auto* whole = std::get_if<std::int64_t>(&content())) return static_cast<double>(*whole);
+  const double* value = std::get_if<double>(&content());
+  if (value == nullptr || !std::isfinite(*value)) {
     throw error(is_text() ? "must be a number, without quotes" : "must be a finite number");
   }
-  return node.as_floating_point()->get();
+  return *value;
 }
 
 double JobValue::positive_number() const {
@@ -196,14 +170,108 @@ double JobValue::non_negative_number() const {
 }
 
 std::int64_t JobValue::integer(std::int64_t least, std::int64_t most) const {
-  const std::optional<std::int64_t> value =
-      std::abs(number()) < 0x1p63 || node_at(node_).is_integer()
-          ? node_at(node_).value<std::int64_t>()
-          : std::nullopt;
+  std::optional<std::int64_t> value;
+  if (const auto* whole = std::get_if<std::int64_t>(&content())) {
+    value = *whole;
+  } else if (std::abs(number()) < 0x1p63 && number() == std::floor(number())) {
+    value = static_cast<std::int64_t>(number());
+  }
   if (!value || *value < least || *value > most) {
     throw error(fmt::format("must be a whole number from {} to {}", least, most));
   }
   return *value;
+}
+
+SharedArray JobValue::array() const {
+  if (const SharedArray* held = std::get_if<SharedArray>(&content())) return *held;
+  NumberArray numbers;
+  // The first item at each depth gives the shape, which all the others must then have.
+  const JobValue* first = this;
+  while (const List* list = std::get_if<List>(&first->content())) {
+    numbers.shape.push_back(std::ssize(*list));
+    if (list->empty()) break;
+    first = &list->front();
+  }
+  if (const SharedArray* inner = std::get_if<SharedArray>(&first->content())) {
+    numbers.shape.insert(numbers.shape.end(), (*inner)->shape.begin(), (*inner)->shape.end());
+  }
+  append_numbers(numbers, 0);
+  if (!numbers.imaginary.empty()) numbers.imaginary.resize(numbers.values.size());
+  return std::make_shared<const NumberArray>(std::move(numbers));
+}
+
+void JobValue::append_numbers(NumberArray& array, std::size_t axis) const {
+  const Shape expected(array.shape.begin() + static_cast<Index>(axis), array.shape.end());
+  const auto require_shape = [&](bool has_it) {
+    if (has_it) return;
+    throw error(fmt::format("has rows of unequal shape; the first is {}", shape_text(expected)));
+  };
+  if (const List* list = std::get_if<List>(&content())) {
+    require_shape(!expected.empty() && expected.front() == std::ssize(*list));
+    for (const JobValue& item : *list) item.under(key_).append_numbers(array, axis + 1);
+  } else if (const SharedArray* inner = std::get_if<SharedArray>(&content())) {
+    const auto& [shape, values, imaginary] = **inner;
+    require_shape(shape == expected);
+    if (!imaginary.empty()) array.imaginary.resize(array.values.size());
+    array.imaginary.insert(array.imaginary.end(), imaginary.begin(), imaginary.end());
+    array.values.insert(array.values.end(), values.begin(), values.end());
+  } else {
+    const double* real = std::get_if<double>(&content());
+    if (real == nullptr && !std::holds_alternative<std::int64_t>(content())) {
+      throw error("must hold numbers");
+    }
+    require_shape(expected.empty());
+    array.values.push_back(real != nullptr ? *real : number());
+  }
+}
+
+std::size_t JobValue::position_of(const std::string& step) const {
+  const List list = items();
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const std::optional<JobValue> name = list[i].is_table() ? list[i].find("name") : std::nullopt;
+    if (name && name->is_text() && name->text() == step) return i;
+  }
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (std::to_string(i) == step) return i;
+  }
+  throw error(fmt::format("has no item \"{}\"; give a name, or a position from 0 that is below {}",
+                          step, list.size()));
+}
+
+JobValue JobValue::with(std::span<const std::string> steps,
+                        const std::optional<JobValue>& value) const {
+  const std::string& step = steps.front();
+  const auto changed = [&](const JobValue& member) -> std::optional<JobValue> {
+    return steps.size() == 1 ? value : member.with(steps.subspan(1), value);
+  };
+  if (is_list()) {
+    List list = items();
+    const auto item = list.begin() + static_cast<Index>(position_of(step));
+    if (const std::optional<JobValue> replacement = changed(*item)) {
+      *item = *replacement;
+    } else {
+      list.erase(item);
+    }
+    return {std::move(list), node_->source, node_->line};
+  }
+
+  Table members = entries();
+  // A user's own names may differ in letter case alone, so an exact match comes first.
+  auto member = std::ranges::find(members, step, &Table::value_type::first);
+  if (member == members.end()) {
+    member = std::ranges::find(members, lower_case(step),
+                               [](const auto& entry) { return lower_case(entry.first); });
+  }
+  if (member == members.end()) {
+    if (!value) return *this;
+    member = members.emplace(member, step, JobValue(Table(), value->node_->source));
+  }
+  if (const std::optional<JobValue> replacement = changed(member->second)) {
+    member->second = *replacement;
+  } else {
+    members.erase(member);
+  }
+  return {std::move(members), node_->source, node_->line};
 }
 
 }  // namespace abic::io

@@ -4,23 +4,21 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "abic/core/matrix.h"
+#include "abic/io/base/shape.h"
 
 namespace abic::io {
-
-using Shape = std::vector<Index>;
-
-// As in "33×14230".
-std::string shape_text(const Shape& shape);
 
 // A free text as the name of one link: '%', '/', NUL and a lone '.' are percent-encoded, and the
 // empty text is "%".
 std::string link_name(const std::string& text);
+std::string text_of_link(const std::string& name);
 
 class Hdf5Handle {
  public:
@@ -49,6 +47,9 @@ class Hdf5Object {
 
   std::optional<std::string> text_attribute(const std::string& name) const;
   std::optional<std::int64_t> integer_attribute(const std::string& name) const;
+  // Empty if there is none.
+  std::vector<std::int64_t> list_attribute(const std::string& name) const;
+  void set_attribute(const std::string& name, const std::vector<std::int64_t>& values) const;
   void set_attribute(const std::string& name, const std::string& value) const;
   void set_attribute(const std::string& name, std::int64_t value) const;
   // As a string of fixed length, which lies under HDF5's checksums. Other strings do not, and
@@ -72,9 +73,11 @@ class Hdf5Dataset : public Hdf5Object {
 
   Shape shape() const;
   bool holds_text() const;
+  bool holds_integers() const;
 
   // All entries, in row-major order.
   Vector read_vector() const;
+  std::vector<std::int64_t> read_integers() const;
   // A list counts as one row.
   Matrix read_matrix() const;
   Matrix read_block(Index row, Index column, Index rows, Index columns) const;
@@ -84,6 +87,7 @@ class Hdf5Dataset : public Hdf5Object {
   // These take `rows` whole entries of the first axis.
   void read_rows(Index first, Index rows, double* values) const;
   void write_rows(Index first, Index rows, const double* values) const;
+  void write_rows(Index first, Index rows, const std::string* texts) const;
 
  private:
   void read_slab(const Shape& start, const Shape& count, double* values) const;
@@ -101,6 +105,8 @@ class Hdf5Group : public Hdf5Object {
   Hdf5Dataset dataset(const std::string& path) const;
   // In alphabetical order.
   std::vector<std::string> members() const;
+  // In the order in which they were written, where the file keeps that.
+  std::vector<std::string> members_as_written() const;
 
   Hdf5Group create_group(const std::string& path) const;
   // Of doubles, to be filled by write_rows.
@@ -114,10 +120,14 @@ class Hdf5Group : public Hdf5Object {
   Hdf5Dataset write(const std::string& path, const Shape& shape, const double* values) const;
   Hdf5Dataset write(const std::string& path, const Shape& shape, const std::int64_t* values) const;
   Hdf5Dataset write(const std::string& path, const Shape& shape, const std::string* texts) const;
+  // It asks for each text by its position in row-major order, and holds only a few at a time.
+  Hdf5Dataset write(const std::string& path, const Shape& shape,
+                    const std::function<std::string(Index)>& text_at) const;
 
  private:
   std::string path_of(const std::string& member) const;
   Hdf5Handle open(const std::string& path) const;
+  std::vector<std::string> members(bool as_written) const;
   Hdf5Dataset create(const std::string& path, const Shape& shape, std::int64_t type,
                      const void* values) const;
 };
