@@ -128,6 +128,12 @@ io::JobValue Arguments::job() const {
   return job;
 }
 
+io::JobValue Arguments::with_text(const std::string& option, const io::JobValue& job) const {
+  if (!has(option)) return job;
+  const auto source = std::make_shared<io::JobValue::Source>(io::JobValue::Source{"--" + option});
+  return job.with(option, io::JobValue(required_text(option), source));
+}
+
 std::optional<api::Output> Arguments::output() const {
   return has("output") ? std::optional(required_output()) : std::nullopt;
 }

@@ -13,11 +13,11 @@ namespace abic::cli {
 namespace {
 
 io::CovarianceJob job_with_options(const io::JobValue& file, const Arguments& arguments) {
-  io::CovarianceJob job = io::read_covariance_job(file);
+  io::CovarianceJob job = io::read_covariance_job(arguments.with_text("problem", file));
   study::StudyDesign& design = job.design;
   if (design.models.empty()) throw file.error("has no [[model]]");
   apply_sampling_options(arguments, job.goal, design.seed);
-  if (const auto problem = arguments.text("problem")) job.problem = *problem;
+
   if (const auto optimizer = arguments.choice("optimizer", io::OPTIMIZER_NAMES)) {
     design.optimizer = static_cast<covariance::Optimizer>(*optimizer);
   }
@@ -58,8 +58,8 @@ void describe(const study::Study& study, const io::CovarianceJob& job, MonteCarl
   run.goal = job.goal;
   run.identity = io::identity_of(study.setup());
   run.kept_fields = io::kept_fields(study);
-  run.inputs = {*job.problem};
-  run.summarise = [&study, scans, problem = job.problem->string()](const runner::Tally& tally,
+  run.inputs = job.inputs;
+  run.summarise = [&study, scans, problem = io::problem_name(job)](const runner::Tally& tally,
                                                                    std::int64_t samples) {
     io::Json results = {{"problem", problem}};
     results.update(io::study_json(study, scans, tally, samples));

@@ -4,7 +4,10 @@
 #include "abic/cli/print.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/core/memory.h"
 #include "abic/covariance/synthetic.h"
+#include "abic/io/base/output_file.h"
+#include "abic/io/base/summary.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::cli {
@@ -27,29 +30,44 @@ covariance::SyntheticOptions read_options(const Arguments& arguments) {
     throw InputError("the sensitivities would pass the limit of {} entries",
                      limits::MATRIX_ENTRIES);
   }
+  // The sensitivities, and Ve and Vm.
+  const Index numbers = (options.experiments + options.targets) * options.parameters +
+                        2 * options.experiments * options.experiments;
+  require_memory(static_cast<double>(numbers) * sizeof(double), "this synthetic problem");
   return options;
 }
 
-void run_synth(const Arguments& arguments) {
-  const covariance::SyntheticOptions options = read_options(arguments);
-  const io::OutputFile output(arguments.output_request({}));
+void write_synthetic_problem(const covariance::SyntheticOptions& options, const api::Output& output,
+                             bool is_dense) {
+  const io::OutputFile claim({output.path, "synth", output.overwrite, {}});
   const covariance::Problem problem = covariance::make_synthetic_problem(options);
-  output.write([&](const io::Hdf5Group& file) {
+  claim.write([&](const io::Hdf5Group& file) {
     file.set_attribute("description", fmt::format("synthetic, from seed {}", options.seed));
-    io::write_problem(file, problem, arguments.has("dense"));
+    io::write_problem(file, problem, is_dense);
   });
+}
+
+void run_synth(const Arguments& arguments, const api::Context& context) {
+  const covariance::SyntheticOptions options = read_options(arguments);
+  const api::Output output = arguments.required_output();
+  context.run([&] { write_synthetic_problem(options, output, arguments.has("dense")); });
   if (arguments.has("json")) {
-    return print_json({{"output", output.name()},
-                       {"experiments", options.experiments},
-                       {"parameters", options.parameters},
-                       {"targets", options.targets},
-                       {"seed", options.seed}});
+    print_document(io::Document()
+                       .add("output", output.path.string())
+                       .add("experiments", options.experiments)
+                       .add("parameters", options.parameters)
+                       .add("targets", options.targets)
+                       .add("seed", options.seed)
+                       .add("notes", std::vector<std::string>()));
+    return;
   }
-  PrintedTable table({"synthetic problem", "experiments", "parameters", "targets", "seed"});
-  table.add_row({output.name(), std::to_string(options.experiments),
+  io::TextTable table({"synthetic problem", "experiments", "parameters", "targets", "seed"});
+  table.add_row({output.path.string(), std::to_string(options.experiments),
                  std::to_string(options.parameters), std::to_string(options.targets),
                  std::to_string(options.seed)});
-  table.print();
+  io::Summary summary;
+  summary.add_table(table);
+  print_text(summary.text());
 }
 
 }  // namespace
@@ -68,7 +86,7 @@ Command synth_command() {
                       OVERWRITE_OPTION,
                       JSON_OPTION},
           .example = "abic synth --experiments 100 --targets 3 --output problem.h5",
-          .run_alone = run_synth};
+          .run = run_synth};
 }
 
 }  // namespace abic::cli

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "abic/core/error.h"
-#include "abic/core/limits.h"
 #include "abic/core/linalg.h"
 #include "abic/core/text.h"
 #include "abic/covariance/checks.h"
@@ -118,20 +117,6 @@ class ModelMaker {
   std::map<std::string, Spectrum> spectra_;
 };
 
-void require_room(const std::vector<ModelSpec>& specs, Index experiments) {
-  Index entries = 0;
-  for (const ModelSpec& spec : specs) {
-    entries +=
-        experiments * (spec.kind == ModelKind::eigen ? std::min(spec.modes, experiments)
-                                                     : experiments * std::ssize(spec.matrices));
-    if (entries > limits::MATRIX_ENTRIES) {
-      throw InputError::at(spec.origin.place,
-                           "with this model the job's matrices pass the limit of {} entries",
-                           limits::MATRIX_ENTRIES);
-    }
-  }
-}
-
 }  // namespace
 
 Matrix Term::dense() const {
@@ -194,7 +179,6 @@ Matrix named_matrix(const Responses& responses, const std::string& name) {
 }
 
 std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses) {
-  require_room(specs, responses.experiments());
   ModelMaker maker(responses);
   std::vector<Model> models;
   for (const ModelSpec& spec : specs) {

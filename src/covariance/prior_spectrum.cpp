@@ -5,6 +5,7 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/linalg.h"
+#include "abic/core/memory.h"
 
 namespace abic::covariance {
 namespace {
@@ -64,6 +65,8 @@ std::vector<Component> components_of(const Prior& prior, Index parameters) {
         "{} for \"floor\" and for full sampling",
         entries, limits::MATRIX_ENTRIES);
   }
+  require_memory(static_cast<double>(entries) * sizeof(double),
+                 "holding M for \"floor\" or full sampling");
   for (Component& component : components) {
     component.covariance.setZero(std::ssize(component.members), std::ssize(component.members));
   }

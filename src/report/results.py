@@ -38,7 +38,9 @@ class Group:
 
     def records(self, name: str) -> Group | None:
         """A list of records, with an array for each key; or nothing if it is empty or absent."""
-        return self[name] if name in self and isinstance(self[name], Group) else None
+        if name not in self or not isinstance(self[name], Group):
+            return None
+        return None if self[name]._group.attrs.get("records") == 0 else self[name]
 
     def texts(self, name: str) -> list[str]:
         return list(self[name])

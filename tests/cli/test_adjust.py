@@ -150,6 +150,8 @@ def test_a_negative_adjusted_variance_is_flagged(abic):
                   prior_covariance=[[1, 2, 0], [2, 1, 0], [0, 0, -1e-9]], residual=[0.1, 0, 0.2])
     notes = abic.run("adjust", "--problem", "p.h5", "--output", "r.h5").stderr
     assert "2 adjusted parameters" in notes
+    assert [f"abic: {note}" for note in abic.json("adjust", "--problem", "p.h5")["notes"]] == (
+        notes.splitlines())
     with h5py.File(abic.folder / "r.h5") as file:
         assert list(file["parameters/has_negative_variance"]) == [0, 1, 1]
         assert list(np.isnan(file["parameters/sd"])) == [False, True, True]
@@ -188,3 +190,31 @@ def test_the_example_finds_the_method_error_that_it_was_made_with(abic, jobs):
     assert "is an input" in abic.refusal("adjust", "--problem", "p.h5", "--output", "p.h5")
     selected = abic.json("adjust", "--problem", "p.h5")["rows"][3]
     assert selected["theta_labels"][np.argmax(selected["theta"])] == "intermediate"
+
+
+def test_a_fault_of_the_job_does_not_blame_the_problem(abic):
+    write_problem(abic.folder / "p.h5")
+    for job in ('[[model]]\nname = "m"\nkind = "eigen"\nrank = 50',
+                '[[model]]\nname = "m"\nkind = "scale"\nmatrix = "X"',
+                '[adjust]\nexclude = ["experiment 1", "experiment 2", "experiment 3"]'):
+        abic.write("job.toml", job)
+        assert abic.refusal(*ADJUST).startswith("abic: job.toml:")
+
+
+def test_set_overrides_keys_of_the_job(abic):
+    stated = adjust(abic, "", "--set", "adjust.adopt=stated", "--set", "model.stated.factor=2")
+    doubled = adjust(abic, 'adopt = "stated"', method_covariance=2 * TINY["method_covariance"])
+    assert stated["adopted"] == "stated" and stated["targets"] == doubled["targets"]
+
+
+def test_the_types_of_results_do_not_depend_on_their_values(abic):
+    results = adjust(abic, "", "--output", "r.h5", "--csv", "out", residual=[0, 0, 0],
+                     models='[[model]]\nname = "stated"\nkind = "fixed"\n')
+    assert results["notes"] == results["filtered"] == results["largest_shifts"] == []
+    with h5py.File(abic.folder / "r.h5") as file:
+        for path in ("filtered", "notes", "rows/theta_labels", "uncertainty_by_nuclide/name"):
+            assert h5py.check_string_dtype(file[path].dtype), path
+        assert file["job"].asstr()[()] == (abic.folder / "job.toml").read_text()
+        assert file["rows/theta"].dtype == file["largest_shifts/shift"].dtype == float
+    assert (abic.folder / "out/theta.csv").read_text().split() == ["model,term,theta"]
+    abic.run("report", "r.h5", "--output", "r.html")

@@ -37,6 +37,8 @@ class Arguments {
 
   // The operand's job, changed by each --set. Where the operand is optional, it may have no keys.
   io::JobValue job() const;
+  // The job with the option's text, if it is given, under the key of the same name.
+  io::JobValue with_text(const std::string& option, const io::JobValue& job) const;
   // From --output and --overwrite.
   std::optional<api::Output> output() const;
   api::Output required_output() const;

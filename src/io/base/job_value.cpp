@@ -57,6 +57,10 @@ bool JobValue::is_list() const {
   return std::holds_alternative<List>(content()) || std::holds_alternative<SharedArray>(content());
 }
 
+bool JobValue::is_array() const {
+  return std::holds_alternative<SharedArray>(content());
+}
+
 bool JobValue::is_text() const {
   return std::holds_alternative<std::string>(content());
 }

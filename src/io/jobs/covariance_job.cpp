@@ -3,6 +3,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "abic/covariance/prior_spectrum.h"
+#include "abic/covariance/room.h"
 #include "abic/covariance/synthetic.h"
 #include "abic/io/store/problem_file.h"
 
@@ -12,6 +13,32 @@ namespace {
 using covariance::ModelKind;
 
 const std::string SYNTHETIC = "synthetic";
+
+bool is_synthetic(const JobValue& problem) {
+  return problem.is_text() && lower_case(problem.name()) == SYNTHETIC;
+}
+
+bool is_file(const JobValue& problem) {
+  return problem.is_text() && !is_synthetic(problem);
+}
+
+covariance::Problem read_any_problem(const JobValue& problem, const SizeCheck& admit) {
+  if (is_file(problem)) return read_problem(problem.path(), admit);
+  if (problem.is_table()) return read_problem(problem, admit);
+  covariance::Problem whole;
+  if (is_synthetic(problem)) {
+    whole = covariance::make_synthetic_problem({});
+    whole.responses.origin = {SYNTHETIC};
+    return whole;
+  }
+  const auto* imported = problem.object<SharedProblem>();
+  if (imported == nullptr) {
+    throw problem.error("must be a path in quotes, \"synthetic\", or a table of arrays");
+  }
+  whole = **imported;
+  whole.responses.origin = {problem.place()};
+  return read_problem(std::move(whole), admit);
+}
 
 // Where a table stands, and where these of its keys do.
 Origin origin_of(const JobValue& table, const std::vector<std::string_view>& keys) {
@@ -125,9 +152,10 @@ CovarianceJob read_covariance_job(const JobValue& file) {
   file.allow_keys({"problem", "floor", "samples", "precision", "seed", "truth", "sampling",
                    "optimizer", "model", "ensemble", "scan", "adjust"});
   CovarianceJob job;
-  if (const auto problem = file.find("problem")) {
-    job.problem = lower_case(problem->name()) == SYNTHETIC ? std::filesystem::path(SYNTHETIC)
-                                                           : problem->path();
+  job.problem = file.find("problem");
+  if (file.source_file()) job.inputs.push_back(std::filesystem::absolute(*file.source_file()));
+  if (job.problem && is_file(*job.problem)) {
+    job.inputs.push_back(std::filesystem::absolute(job.problem->path()));
   }
   if (const auto floor = file.find("floor")) job.floor = floor->non_negative_number();
   if (const auto samples = file.find("samples")) {
@@ -160,13 +188,23 @@ adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
   return plan;
 }
 
+std::string problem_name(const CovarianceJob& job) {
+  const JobValue& problem = job.problem.value();
+  if (is_file(problem)) return problem.path().string();
+  if (is_synthetic(problem)) return SYNTHETIC;
+  return problem.is_table() ? "arrays" : "imported";
+}
+
 covariance::Problem load_problem(const CovarianceJob& job) {
   if (!job.problem) {
     throw InputError("no problem is named; give --problem, or the job key \"problem\"");
   }
-  covariance::Problem problem = *job.problem == SYNTHETIC ? covariance::make_synthetic_problem({})
-                                                          : read_problem(*job.problem);
-  problem.responses.origin.place = job.problem->string();
+  // A job with no models will get the default ones.
+  const adjust::AdjustmentPlan plan = adjust::with_defaults({job.design.models}, {});
+  const SizeCheck admit = [&](const covariance::ProblemSize& size) {
+    with_default_place(problem_name(job), [&] { covariance::require_room(size, plan.models); });
+  };
+  covariance::Problem problem = read_any_problem(*job.problem, admit);
   if (job.floor) {
     with_default_place(problem.responses.origin.place,
                        [&] { covariance::apply_floor(problem, *job.floor); });

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 
 #include "abic/core/matrix_checks.h"
 #include "abic/covariance/checks.h"
@@ -33,6 +34,7 @@ class TileReader {
     // Upwards, so that the variances which scale a tile's asymmetry are known by then.
     for (Index row = (rows_ - 1) / TILE * TILE; row >= 0; row -= TILE) {
       for (Index column = is_diagonal ? row : 0; column < columns_; column += TILE) {
+        throw_if_stopped();
         read_tile(row, column, is_diagonal);
       }
     }

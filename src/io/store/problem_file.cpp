@@ -100,12 +100,6 @@ void write_dense_prior(const Hdf5Group& file, const covariance::Problem& problem
   }
 }
 
-}  // namespace
-
-covariance::Problem read_problem(const std::filesystem::path& path, const SizeCheck& admit) {
-  return read_problem(FileSource(path), admit);
-}
-
 void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labels) {
   for (const auto& [name, values] : {std::pair("zaid", &labels.zaid),
                                      {"isomer", &labels.isomer},
@@ -115,6 +109,12 @@ void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labe
   }
   if (!labels.names.empty()) file.write("parameters/name", labels.names);
   if (labels.group_boundaries.size() > 0) file.write("group_boundaries", labels.group_boundaries);
+}
+
+}  // namespace
+
+covariance::Problem read_problem(const std::filesystem::path& path, const SizeCheck& admit) {
+  return read_problem(FileSource(path), admit);
 }
 
 void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bool dense) {

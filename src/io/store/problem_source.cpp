@@ -1,7 +1,6 @@
 #include "io/store/problem_source.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "abic/core/error.h"
 #include "abic/core/large_matrix.h"
@@ -60,8 +59,7 @@ class ProblemReader {
   // These lists are empty if the array is absent.
   Vector list(const std::string& path) const {
     if (!has(path)) return {};
-    const Shape& shape = shapes_.arrays.at(path);
-    Vector values(std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies()));
+    Vector values(size_of(shapes_.arrays.at(path)));
     source_.read_numbers(path, values.data());
     return values;
   }

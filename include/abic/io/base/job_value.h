@@ -71,6 +71,8 @@ class JobValue {
 
   bool is_table() const;
   bool is_list() const;
+  // Whether it is a list that is held as a NumberArray, whose items() would be copies.
+  bool is_array() const;
   bool is_text() const;
 
   // A table refuses any key but these. Keys are found in any letter case.

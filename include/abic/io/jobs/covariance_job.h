@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 
 #include "abic/adjust/plan.h"
@@ -20,19 +21,28 @@ inline const std::vector<std::string_view> SAMPLING_NAMES = {"projected", "full"
 inline const std::vector<std::string_view> FILTER_NAMES = {"independent", "diagonal", "iter_diag",
                                                            "delta_chi"};
 
+// What a JobValue::Object holds to stand for a problem file.
+using SharedProblem = std::shared_ptr<const covariance::Problem>;
+
 struct CovarianceJob {
-  // A problem file, or "synthetic".
-  std::optional<std::filesystem::path> problem;
+  // The path of a problem file, "synthetic", a table of arrays, or a SharedProblem.
+  std::optional<JobValue> problem;
+  // The files that the job reads, its own too, by absolute paths. No output may replace one.
+  std::vector<std::filesystem::path> inputs;
   std::optional<double> floor;
   runner::RunGoal goal = {10'000};
-  // It may have no models.
+  // The design may have no models.
   study::StudyDesign design;
 };
 
 // The table [adjust] is allowed, and left to that command.
 CovarianceJob read_covariance_job(const JobValue& file);
 
-// The job's problem, with its floor applied. Throws InputError if the job names none.
+// The problem as results name it: its path, "synthetic", "arrays" or "imported".
+std::string problem_name(const CovarianceJob& job);
+
+// The job's problem, validated, with its floor applied. Throws InputError if the job names none, or
+// before any value is read if there is no room to fit the job's models to it.
 covariance::Problem load_problem(const CovarianceJob& job);
 
 // The job's models, and the keys of its table [adjust].

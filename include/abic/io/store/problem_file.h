@@ -24,8 +24,7 @@ covariance::Problem read_problem(covariance::Problem problem, const SizeCheck& a
 // M is written as a group of blocks or, if `dense`, as one dataset.
 void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bool dense = false);
 
-// These parts of a problem file are in an adjustment's results file too.
+// M as a group of blocks, which an adjustment's results file has too.
 void write_prior(const Hdf5Group& file, const covariance::Prior& prior);
-void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labels);
 
 }  // namespace abic::io

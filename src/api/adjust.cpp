@@ -1,0 +1,81 @@
+#include "abic/api/adjust.h"
+
+#include <map>
+
+#include "abic/io/base/output_file.h"
+#include "abic/io/jobs/covariance_job.h"
+#include "abic/io/results/adjustment_document.h"
+
+namespace abic::api {
+namespace {
+
+void add_parameter_sds(AdjustResult& result) {
+  adjust::add_parameter_sds(result.results);
+  result.document = io::document_of(result.results);
+}
+
+// The right to write an adjustment's outputs.
+class Claims {
+ public:
+  Claims(const AdjustOutputs& outputs, const std::vector<std::filesystem::path>& inputs) {
+    if (const std::optional<Output>& file = outputs.file) {
+      file_.emplace(io::OutputRequest{file->path, "adjust", file->overwrite, inputs});
+    }
+    if (!outputs.tables) return;
+    io::make_folder(outputs.tables->path);
+    for (const std::string& name : io::ADJUSTMENT_TABLES) {
+      tables_.try_emplace(name, outputs.tables->path / (name + ".csv"), inputs);
+      if (!outputs.tables->overwrite) tables_.at(name).require_vacant();
+    }
+  }
+
+  void write(AdjustResult& result) const {
+    if (!file_ && tables_.empty()) return;
+    add_parameter_sds(result);
+    if (file_) {
+      file_->write([&](const io::Hdf5Group& file) {
+        io::write_adjustment(file, result.document, result.results, result.job_text);
+      });
+    }
+    for (const auto& [name, claim] : tables_) {
+      claim.replace_with_text(io::adjustment_csv(name, result.document, result.results));
+    }
+  }
+
+ private:
+  std::optional<io::OutputFile> file_;
+  std::map<std::string, io::OutputClaim> tables_;
+};
+
+}  // namespace
+
+AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const Context& context) {
+  AdjustResult result;
+  context.run_on_root([&] {
+    const io::CovarianceJob keys = io::read_covariance_job(job);
+    const adjust::AdjustmentPlan plan = io::read_adjustment_plan(keys, job.find("adjust"));
+    result.job_text = outputs.job_text ? *outputs.job_text : job.source_text();
+    result.inputs = keys.inputs;
+    const Claims claims(outputs, result.inputs);
+    result.results = adjust::adjust(io::load_problem(keys), plan);
+    result.document = io::document_of(result.results);
+    claims.write(result);
+    context.note(result.results.notes);
+  });
+  return result;
+}
+
+void save(AdjustResult& result, const AdjustOutputs& outputs, const Context& context) {
+  context.run_on_root([&] { Claims(outputs, result.inputs).write(result); });
+}
+
+io::Document adjusted_parameters(AdjustResult& result, const Context& context) {
+  io::Document parameters;
+  context.run_on_root([&] {
+    add_parameter_sds(result);
+    parameters = io::parameters_document(result.results);
+  });
+  return parameters;
+}
+
+}  // namespace abic::api
