@@ -7,26 +7,18 @@
 #include <set>
 
 #include "abic/core/error.h"
-#include "abic/core/limits.h"
 
 namespace abic::average {
-namespace {
-
-Index times(Index count, std::size_t choices) {
-  return std::min<Index>(count * static_cast<Index>(choices), limits::CANDIDATES + 1);
-}
-
-}  // namespace
 
 Index FitModel::variants() const {
   Index count = 1;
-  for (const Variation& variation : variations) count = times(count, variation.alternatives.size());
+  for (const Variation& variation : variations) count *= std::ssize(variation.alternatives);
   return count;
 }
 
 Index FitModel::ranges() const {
   Index count = 1;
-  for (const std::vector<double>& list : bounds) count = times(count, list.size());
+  for (const std::vector<double>& list : bounds) count *= std::ssize(list);
   return count;
 }
 
@@ -45,7 +37,10 @@ std::string FitModel::name_of(Index variant) const {
   std::string text = name;
   const std::vector<const NamedFormula*> chosen = alternatives_of(variant);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
-    text += (i == 0 ? " [" : ", ") + variations[i].term + ": " + chosen[i]->name;
+    text += i == 0 ? " [" : ", ";
+    text += variations[i].term;
+    text += ": ";
+    text += chosen[i]->name;
   }
   return text + "]";
 }
@@ -68,11 +63,20 @@ std::string FitModel::describe_range(const std::vector<double>& chosen) const {
   return fmt::to_string(fmt::join(texts, " "));
 }
 
+Index Analysis::count_candidates() const {
+  Index count = 0;
+  for (const FitModel& model : models) count += model.variants() * model.ranges();
+  return count;
+}
+
 std::vector<Candidate> Analysis::candidates() const {
   std::vector<Candidate> all;
+  all.reserve(count_candidates());
   for (Index model = 0; model < std::ssize(models); ++model) {
     const Index variants = models[model].variants(), ranges = models[model].ranges();
-    for (Index i = 0; i < variants * ranges; ++i) all.push_back({model, i / ranges, i % ranges});
+    for (Index variant = 0; variant < variants; ++variant) {
+      for (Index range = 0; range < ranges; ++range) all.push_back({model, variant, range});
+    }
   }
   return all;
 }
@@ -99,7 +103,8 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
     if (prior.is_optional && !in_chosen.contains(prior.parameter)) continue;
     scope.parameters.push_back(prior.parameter);
     means[count] = prior.mean;
-    widths[count++] = prior.width;
+    widths[count] = prior.width;
+    ++count;
   }
   std::vector<Piece> pieces;
   for (const Part& part : model.parts) pieces.push_back({&part.formula, part.series});
@@ -112,8 +117,8 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
       compiled.observables.emplace_back(own == model.observables.end() ? common : own->second,
                                         scope);
     } catch (const InputError& error) {
-      throw InputError("{}; so model \"{}\" lacks the observable \"{}\"", error.what(),
-                       model.name_of(candidate.variant), name);
+      throw InputError::at(error.place(), "{}; so model \"{}\" lacks the observable \"{}\"",
+                           error.cause(), model.name_of(candidate.variant), name);
     }
   }
   return compiled;

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include "abic/average/memory_needs.h"
 #include "abic/core/error.h"
-#include "abic/core/limits.h"
 #include "abic/core/weights.h"
 
 namespace abic::average {
 namespace {
 
-// A few milliseconds' worth.
+// A small fit takes 5 to 20 µs, so a block takes a few milliseconds.
 constexpr Index FITS_PER_BLOCK = 500;
+// A normal number takes about 10 ns to draw and to use, so this many take as long as a small fit.
+constexpr Index DRAWS_PER_FIT = 1000;
 
 // The tally has these sums for each ClosureRow.
 enum Sum : Index {
@@ -46,45 +48,34 @@ Vector values_of(const Closure& closure) {
 
 ClosureTest::ClosureTest(const Closure& closure)
     : closure_(closure),
-      candidates_(closure.analysis.candidates()),
       true_values_(values_of(closure)),
-      fitter_(closure.analysis, observations_, no_grid_) {
-  Index steps = 0;
-  for (const Candidate& candidate : candidates_) {
-    if (candidate.range != 0) continue;
-    compiled_.push_back(
-        CompiledModel::of(closure.analysis, candidate, closure.truth.points.variables));
-    if ((steps += compiled_.back().formula.steps()) > limits::CLOSURE_STEPS) {
-      throw InputError::at(closure.analysis.models[candidate.model].place,
-                           "the formulas so far take more than the limit of {} steps",
-                           limits::CLOSURE_STEPS);
-    }
-  }
-  const Index fits = std::ssize(candidates_) * std::ssize(closure.sizes);
-  // Drawing a thousand numbers takes about as long as a fit.
-  const Index draws = std::ranges::max(closure.sizes) * true_values_.size() / 1000;
-  block_size_ = std::max<Index>(1, FITS_PER_BLOCK / (fits + draws));
-  fits_.values.resize(std::ssize(candidates_),
-                      FitTable::columns_for(std::ssize(closure.analysis.observables)));
-  fits_.probabilities = closure.analysis.probabilities(candidates_);
-  observations_.points = closure.truth.points;
-  check_ranges();
+      averager_(closure.analysis, observations_, no_grid_) {
+  const Index samples = std::ranges::max(closure.sizes);
+  require_memory_for_closure(closure.analysis, closure.truth.points, samples);
+  const Index fits = averager_.candidates() * std::ssize(closure.sizes);
+  const Index draws = samples * true_values_.size();
+  block_size_ = std::max<Index>(1, FITS_PER_BLOCK / (fits + draws / DRAWS_PER_FIT));
+  observe_truth();
+  averager_.prepare_for_many();
 }
 
-// With the true covariance and the fewest samples.
-void ClosureTest::check_ranges() {
+// Takes the true values and their true covariance as observations, with the fewest samples. A range
+// that cannot be fitted to those would fail on every data set.
+void ClosureTest::observe_truth() {
   const Truth& truth = closure_.truth;
   const Vector deviations = truth.noise * true_values_;
+  observations_.points = truth.points;
   observations_.mean = true_values_;
   observations_.samples = std::ranges::min(closure_.sizes);
   observations_.deviations.resize(deviations.size(), 0);
-  observations_.covariance =
-      Matrix::NullaryExpr(deviations.size(), deviations.size(), [&](Index i, Index j) {
-        return deviations[i] * deviations[j] * std::pow(truth.correlation, std::abs(i - j)) +
-               (i == j ? truth.floor * truth.floor : 0);
-      });
-  for (const Candidate& candidate : candidates_) {
-    if (candidate.variant == 0) fitter_.check_range(candidate);
+  Matrix& covariance = observations_.covariance;
+  covariance.resize(deviations.size(), deviations.size());
+  for (Index i = 0; i < covariance.rows(); ++i) {
+    for (Index j = 0; j < covariance.cols(); ++j) {
+      const double correlation = std::pow(truth.correlation, std::abs(i - j));
+      covariance(i, j) = deviations[i] * deviations[j] * correlation;
+    }
+    covariance(i, i) += truth.floor * truth.floor;
   }
 }
 
@@ -98,6 +89,7 @@ Matrix ClosureTest::draw(std::int64_t data_set) const {
   const Index per_sample = truth.floor > 0 ? 2 * points : points;
   const Vector normals = RandomStream{closure_.seed}.normals(data_set, samples * per_sample);
   const auto numbers = Matrix::Map(normals.data(), samples, per_sample).transpose().array();
+  // z is autoregressive along the points, with a variance that stays at one.
   const double fresh = std::sqrt(1 - truth.correlation * truth.correlation);
   Matrix values(points, samples);
   Eigen::Array<double, 1, Eigen::Dynamic> z = numbers.row(0);
@@ -109,40 +101,33 @@ Matrix ClosureTest::draw(std::int64_t data_set) const {
   return values;
 }
 
-// Returns whether there is a fit to average.
-bool ClosureTest::fit_all() {
-  fitter_.forget_data();
-  Index variant = -1;
-  for (Index i = 0; i < std::ssize(candidates_); ++i) {
-    try {
-      fitter_.check_range(candidates_[i]);
-    } catch (const InputError&) {
-      // The true covariance passed, so this data set's is singular by chance.
-      return false;
-    }
-    if (candidates_[i].range == 0) ++variant;
-    fitter_.fit(candidates_[i], compiled_[variant],
-                std::span(&fits_.values(i, 0), fits_.values.cols()));
+// Averages the data set in hand, and adds to the sums of its size unless it gives no average.
+void ClosureTest::add_averages(std::span<double> tally) {
+  AveragedFits averaged;
+  try {
+    averaged = averager_.average_alone();
+  } catch (const InputError&) {
+    // The true covariance passed, so this data set's is singular by chance.
+    return;
   }
-  return fits_.failures() < fits_.values.rows();
-}
-
-void ClosureTest::add_averages(double* tally) const {
-  for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
-    const std::vector<Average> averages = fits_.averages(fits_.weights(criterion));
-    for (std::size_t i = 0; i < averages.size(); ++i, tally += SUMS) {
-      const double error = averages[i].mean - closure_.truth.observables[i];
-      const double total = averages[i].total();
-      tally[AVERAGES] += 1;
-      tally[FAILED_FITS] += static_cast<double>(fits_.failures());
-      tally[ERROR] += error;
-      tally[ERROR_SQUARED] += error * error;
-      tally[ERROR_TO_THE_FOURTH] += (error * error) * (error * error);
-      tally[TOTAL] += total;
-      tally[TOTAL_SQUARED] += total * total;
-      tally[STATISTICAL] += averages[i].statistical;
-      tally[SYSTEMATIC] += averages[i].systematic;
-      tally[COVERED] += std::abs(error) <= NORMAL_95 * total;
+  if (!averaged.has_average()) return;
+  const auto failed_fits = static_cast<double>(averaged.fits.failures());
+  double* sums = tally.data();
+  for (const CriterionAverages& under : averaged.criteria) {
+    for (std::size_t i = 0; i < under.estimates.size(); ++i, sums += SUMS) {
+      const Average& average = under.estimates[i];
+      const double error = average.mean - closure_.truth.observables[i];
+      const double total = average.total();
+      sums[AVERAGES] += 1;
+      sums[FAILED_FITS] += failed_fits;
+      sums[ERROR] += error;
+      sums[ERROR_SQUARED] += error * error;
+      sums[ERROR_TO_THE_FOURTH] += (error * error) * (error * error);
+      sums[TOTAL] += total;
+      sums[TOTAL_SQUARED] += total * total;
+      sums[STATISTICAL] += average.statistical;
+      sums[SYSTEMATIC] += average.systematic;
+      sums[COVERED] += std::abs(error) <= NORMAL_95 * total ? 1 : 0;
     }
   }
 }
@@ -154,7 +139,7 @@ void ClosureTest::run_block(std::int64_t first, std::int64_t count, std::span<do
     const Matrix values = draw(data_set);
     for (std::size_t i = 0; i < closure_.sizes.size(); ++i) {
       observations_.set_samples(values.leftCols(closure_.sizes[i]));
-      if (fit_all()) add_averages(&tally[i * sums_per_size]);
+      add_averages(tally.subspan(i * sums_per_size, sums_per_size));
     }
   }
 }

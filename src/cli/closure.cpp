@@ -40,7 +40,7 @@ ExitStatus run(const Arguments& arguments, const runner::Ranks& ranks) {
   average::Closure closure;
   MonteCarloRun run;
   ranks.on_root([&] {
-    io::ClosureJob job = io::read_closure_job(arguments.required_operand());
+    io::ClosureJob job = io::read_closure_job(arguments.job());
     closure = std::move(job.closure);
     run.goal = job.goal;
     run.job_text = std::move(job.text);

@@ -1,5 +1,6 @@
 #include "abic/average/fits.h"
 
+#include "abic/average/averager.h"
 #include "abic/average/closure.h"
 #include "abic/core/linalg.h"
 #include "support/helpers.h"
@@ -29,7 +30,8 @@ Observations observe(const Matrix& samples) {
 }
 
 FitTable fit(const Analysis& analysis, const Observations& observations) {
-  return fit_candidates(runner::Ranks::alone(), analysis, observations, {});
+  const Matrix no_grid;
+  return Averager(analysis, observations, no_grid).average_alone().fits;
 }
 
 class FitsAtEachWidth : public AtEachWidth {};
@@ -94,19 +96,6 @@ TEST(Fits, NameThePointThatMakesTheCovarianceSingular) {
     samples.row(2).setConstant(0.1);
     EXPECT_THAT(refusal(samples), HasSubstr("the variance at x = 3 is 0"));
   }
-}
-
-TEST(Averages, SurviveHugeCriteriaTinySpreadsAndFailedFits) {
-  FitTable fits = {Matrix::Zero(3, FitTable::columns_for(1)), Eigen::Vector3d(1, 3, 1)};
-  fits.values.col(FitTable::CRITERIA) << 1e6, 1e6, NAN;
-  fits.values.rightCols(2) << 1e9, 2, 1e9 + 4, 2, NAN, NAN;
-  fits.values(2, FitTable::FAILURE) = static_cast<double>(Failure::no_convergence);
-  const Vector weights = fits.weights(BAIC);
-  EXPECT_TRUE(weights.isApprox(Eigen::Vector3d(0.25, 0.75, 0), 1e-9));
-  const Average average = fits.averages(weights).front();
-  EXPECT_NEAR(average.mean, 1e9 + 3, 1e-6);
-  EXPECT_NEAR(average.statistical, 2, 1e-9);
-  EXPECT_NEAR(average.systematic, std::sqrt(3), 1e-6);
 }
 
 TEST(Closure, DrawsHaveTheStatedMeanAndCovariance) {

@@ -1,4 +1,5 @@
-// The models of a job, and the candidates that they give. docs/averaging-method.md has the maths.
+// The models of a job, as analysis_of() makes them from its spec, and the candidates that they
+// give. docs/averaging-method.md has the maths.
 #pragma once
 
 #include <array>
@@ -52,7 +53,7 @@ struct Variation {
 struct Part {
   Index series = 0;
   FormulaText formula;
-  // Positions in the model's bounds. Parts that share a list move together.
+  // Which of the model's lists of bounds limit its x. Parts that share a list move together.
   std::size_t x_min = 0;
   std::size_t x_max = 0;
 
@@ -72,18 +73,19 @@ struct FitModel {
   std::vector<Part> parts;
   std::vector<Variation> variations;
   std::vector<std::vector<double>> bounds;
-  // In place of the job's formulas, by name.
+  // The model's own formulas for some observables, by name, in place of the job's.
   std::map<std::string, FormulaText> observables;
 
-  // These stop counting above limits::CANDIDATES.
+  // The numbers of variants and of ranges. Each pair of them is a candidate.
   Index variants() const;
   Index ranges() const;
 
   std::vector<const NamedFormula*> alternatives_of(Index variant) const;
-  // As in "continuum [lattice: quartic, volume: none]".
+  // A variant's name, as in "continuum [lattice: quartic, volume: none]".
   std::string name_of(Index variant) const;
+  // The value that a range takes of each list of bounds.
   std::vector<double> bounds_of(Index range) const;
-  // As in "[3, 32]", once for each part unless all are the same.
+  // A range's bounds, as in "[3, 32]", once for each part unless all are the same.
   std::string describe_range(const std::vector<double>& chosen) const;
 
   template <class Archive>
@@ -92,6 +94,7 @@ struct FitModel {
   }
 };
 
+// One fit: a variant of a model, on one of its ranges.
 struct Candidate {
   Index model = 0;
   Index variant = 0;
@@ -105,8 +108,10 @@ struct Analysis {
   Subset subset = Subset::perfect;
   double svd_cut = 0;
 
-  // By model, then variant, then range.
+  Index count_candidates() const;
+  // All candidates: by model, then variant, then range.
   std::vector<Candidate> candidates() const;
+  // The prior probability of each of these candidates, which is its model's.
   Vector probabilities(const std::vector<Candidate>& of) const;
 
   template <class Archive>

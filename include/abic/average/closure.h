@@ -1,7 +1,7 @@
 // The closure test: draw data sets from a known truth, average each, and see how far off it is.
 #pragma once
 
-#include "abic/average/candidate_fitter.h"
+#include "abic/average/averager.h"
 #include "abic/core/moments.h"
 #include "abic/core/random.h"
 #include "abic/runner/workload.h"
@@ -16,7 +16,7 @@ struct Truth {
   double noise = 0;
   double correlation = 0;
   double floor = 0;
-  // In the order of the analysis.
+  // The true value of each observable, in the order of the analysis.
   std::vector<double> observables;
 
   template <class Archive>
@@ -25,10 +25,11 @@ struct Truth {
   }
 };
 
+// A closure test, as closure_of() makes it from its spec.
 struct Closure {
   Analysis analysis;
   Truth truth;
-  // The samples in a data set.
+  // The numbers of samples in a data set.
   std::vector<Index> sizes;
   std::uint64_t seed = 1;
 
@@ -38,7 +39,7 @@ struct Closure {
   }
 };
 
-// Over the data sets of one size, for one criterion and one observable.
+// The statistics of the data sets of one size, for one criterion and one observable.
 struct ClosureRow {
   Index size = 0;
   Criterion criterion = BAIC;
@@ -72,29 +73,25 @@ class ClosureTest : public runner::Workload {
   std::size_t tally_size() const override;
   void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                  std::span<double> records) override;
-  // Of rms_error.
+  // The largest relative standard error of a row's rms_error.
   double relative_error(const runner::Tally& tally, std::int64_t samples) const override;
 
   // The largest data set, with one sample to a column.
   Matrix draw(std::int64_t data_set) const;
-  // By size, then criterion, then observable.
+  // The rows of the results: by size, then criterion, then observable.
   std::vector<ClosureRow> rows(const runner::Tally& tally, std::int64_t samples) const;
 
  private:
-  void check_ranges();
-  bool fit_all();
-  void add_averages(double* tally) const;
+  void observe_truth();
+  void add_averages(std::span<double> tally);
 
   const Closure& closure_;
-  std::vector<Candidate> candidates_;
-  // One for each variant, in the order of the candidates.
-  std::vector<CompiledModel> compiled_;
   Vector true_values_;
   std::int64_t block_size_ = 1;
+  // The data set in hand, which the averager reads.
   Observations observations_;
   Matrix no_grid_;
-  CandidateFitter fitter_;
-  FitTable fits_;
+  Averager averager_;
 };
 
 }  // namespace abic::average

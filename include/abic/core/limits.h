@@ -31,6 +31,8 @@ inline constexpr std::int64_t CANDIDATES = 1'000'000;
 inline constexpr std::int64_t OBSERVABLES = 1'000;
 // Candidates times observables.
 inline constexpr std::int64_t ESTIMATES = 10'000'000;
+// Candidates times the points of a grid, in all series.
+inline constexpr std::int64_t GRID_ESTIMATES = 250'000'000;
 inline constexpr std::int64_t DATA_POINTS = 5'000;
 inline constexpr std::int64_t GRID_POINTS = 100'000;
 inline constexpr std::int64_t FIT_PARAMETERS = 500;

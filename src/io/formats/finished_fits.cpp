@@ -43,8 +43,7 @@ double count(const Table& table, Index row, Index column) {
 
 }  // namespace
 
-FinishedFits read_finished_fits(const std::filesystem::path& path, average::Subset subset,
-                                ReadingLog& log) {
+average::FinishedFits read_finished_fits(const std::filesystem::path& path, ReadingLog& log) {
   log.files.push_back(path);
   const Table table = Table::read(path, {"model", "chi2", "k", "cut", "dof", "probability"});
   const Index chi2 = table.column("chi2"), k = table.column("k"), cut = table.column("cut");
@@ -60,7 +59,7 @@ FinishedFits read_finished_fits(const std::filesystem::path& path, average::Subs
                          "has no observable: each needs two columns, as in E0 and E0_sd");
   }
 
-  FinishedFits fits;
+  average::FinishedFits fits;
   std::set<std::optional<Index>> used = {chi2, k, cut, model, dof, probability};
   for (const auto [value, error] : observables) {
     fits.observables.push_back(table.header()[value]);
@@ -85,10 +84,6 @@ FinishedFits read_finished_fits(const std::filesystem::path& path, average::Subs
     values[average::FitTable::CUT] = count(table, row, cut);
     if (dof) values[average::FitTable::DOF] = table.number(row, *dof);
     values[average::FitTable::CHI2] = non_negative(table, row, chi2);
-    values[average::FitTable::CRITERIA] =
-        values[average::FitTable::CHI2] + average::penalty(average::BAIC, subset,
-                                                           values[average::FitTable::K],
-                                                           values[average::FitTable::CUT], 0);
     values += average::FitTable::ESTIMATES;
     for (const auto [value, error] : observables) {
       *values++ = table.number(row, value);

@@ -5,6 +5,7 @@
 #include "abic/covariance/prior_spectrum.h"
 #include "abic/covariance/room.h"
 #include "abic/covariance/synthetic.h"
+#include "abic/io/jobs/origin_of.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::io {
@@ -38,19 +39,6 @@ covariance::Problem read_any_problem(const JobValue& problem, const SizeCheck& a
   whole = **imported;
   whole.responses.origin = {problem.place()};
   return read_problem(std::move(whole), admit);
-}
-
-// Where a table stands, and where these of its keys do.
-Origin origin_of(const JobValue& table, const std::vector<std::string_view>& keys) {
-  Origin origin{table.place()};
-  for (const std::string_view key : keys) {
-    const std::optional<JobValue> value = table.find(key);
-    if (!value) continue;
-    std::vector<std::string>& places = origin.keys[std::string(key)];
-    for (const JobValue& item : value->items()) places.push_back(item.place());
-    if (places.empty()) places.push_back(value->place());
-  }
-  return origin;
 }
 
 std::vector<std::string> names_of(const std::vector<JobValue>& items) {

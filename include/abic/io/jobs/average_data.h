@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "abic/average/fits.h"
+#include "abic/average/finished_fits.h"
 #include "abic/io/base/job_value.h"
 
 namespace abic::io {
@@ -22,15 +22,8 @@ average::Observations read_observations(const JobValue& job, const std::set<std:
 
 // A number, a list, or a table with `from`, `to` and, unless the steps are one, `points`.
 Vector read_axis(const JobValue& axis, Index most);
-// Fits that another program made. They have BAIC and no other criterion.
-struct FinishedFits {
-  std::vector<std::string> names;
-  std::vector<std::string> observables;
-  average::FitTable table;
-};
-
-FinishedFits read_finished_fits(const std::filesystem::path& path, average::Subset subset,
-                                ReadingLog& log);
+// A table of fits that another program made.
+average::FinishedFits read_finished_fits(const std::filesystem::path& path, ReadingLog& log);
 
 // The samples under each tag of a gvar dataset file, one to a row, in the file's order.
 using TaggedSamples = std::vector<std::pair<std::string, Matrix>>;

@@ -1,4 +1,4 @@
-// The results of `average` and `closure`, laid out as docs/averaging.md describes.
+// The results of `closure`, laid out as docs/averaging.md describes.
 #pragma once
 
 #include "abic/io/base/json.h"
@@ -6,14 +6,6 @@
 
 namespace abic::io {
 
-// Throws InputError if every fit failed.
-Json average_results(const AverageJob& job, const average::FitTable& fits);
-// What only the results file holds: the job's text and its data.
-void write_average_inputs(const Hdf5Group& file, const AverageJob& job);
-
 Json closure_results(const average::Closure& closure, const std::vector<average::ClosureRow>& rows);
-
-// The candidates that together carry all but a hundredth of the weight, from the heaviest down.
-std::vector<Index> heaviest_candidates(const Vector& weights);
 
 }  // namespace abic::io

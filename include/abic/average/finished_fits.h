@@ -1,0 +1,15 @@
+#pragma once
+
+#include "abic/average/fits.h"
+
+namespace abic::average {
+
+// Fits that another program made.
+struct FinishedFits {
+  std::vector<std::string> names;
+  std::vector<std::string> observables;
+  // Without criteria, which the averager adds.
+  FitTable table;
+};
+
+}  // namespace abic::average

@@ -1,0 +1,76 @@
+#include "abic/api/average.h"
+
+#include "abic/average/results.h"
+#include "abic/io/base/document_forms.h"
+#include "abic/io/base/output_file.h"
+#include "abic/io/jobs/average_job.h"
+#include "abic/io/results/average_document.h"
+#include "abic/runner/share.h"
+
+namespace abic::api {
+namespace {
+
+io::OutputRequest request_for(const AverageResult& result, const Output& output) {
+  return {output.path, "average", output.overwrite, result.inputs};
+}
+
+void write(const AverageResult& result, const io::OutputFile& file) {
+  file.write([&](const io::Hdf5Group& root) { io::write_document(root, result.document); });
+}
+
+// Validates the job's specs, and takes its observations.
+average::Task task_from(io::AverageJob& job, bool wants_default_grid) {
+  const average::Points& points = job.observations.points;
+  average::Task task;
+  task.analysis = average::analysis_of(job.analysis, points);
+  if (job.grid) {
+    task.grid = average::grid_of(*job.grid, task.analysis, points);
+  } else if (wants_default_grid) {
+    task.grid = average::default_grid(task.analysis, points);
+  }
+  task.observations = std::move(job.observations);
+  return task;
+}
+
+}  // namespace
+
+AverageResult average(const io::JobValue& job, const std::optional<Output>& output,
+                      const Context& context, SavedLater saved_later) {
+  AverageResult result;
+  context.run([&] {
+    const runner::Ranks& ranks = context.ranks;
+    io::AverageJob stated;
+    average::Task task;
+    std::optional<io::OutputFile> file;
+    if (ranks.is_root()) {
+      stated = io::read_average_job(job);
+      if (!stated.finished) task = task_from(stated, output || saved_later == SavedLater::perhaps);
+      result.inputs = stated.log.files;
+      if (job.source_file()) result.inputs.push_back(*job.source_file());
+      if (output) file.emplace(request_for(result, *output));
+    }
+
+    auto results = std::make_shared<average::Results>();
+    if (!ranks.any(stated.finished.has_value())) {
+      runner::share(ranks, task);
+      *results = average::average(ranks, std::move(task), stated.log.notes);
+    } else if (ranks.is_root()) {
+      *results =
+          average::average(std::move(*stated.finished), stated.analysis.subset, stated.log.notes);
+    }
+    if (!ranks.is_root()) return;
+
+    context.note(results->notes);
+    const io::Shown functions = stated.grid ? io::Shown::everywhere : io::Shown::in_file;
+    result.document = io::document_of(results, functions);
+    result.document.add("job", job.source_text(), io::Shown::in_file);
+    if (file) write(result, *file);
+  });
+  return result;
+}
+
+void save(const AverageResult& result, const Output& output) {
+  write(result, io::OutputFile(request_for(result, output)));
+}
+
+}  // namespace abic::api

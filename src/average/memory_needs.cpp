@@ -1,0 +1,80 @@
+#include "abic/average/memory_needs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "abic/average/fits.h"
+#include "abic/core/memory.h"
+
+namespace abic::average {
+namespace {
+
+// All needs below are counted in numbers of 8 bytes.
+double bytes_of(Index numbers) {
+  return 8 * static_cast<double>(numbers);
+}
+
+// The most points that any of a model's ranges keeps.
+Index most_kept(const FitModel& model, const Points& points) {
+  Index kept = 0;
+  for (const Part& part : model.parts) {
+    const double x_min = std::ranges::min(model.bounds[part.x_min]);
+    const double x_max = std::ranges::max(model.bounds[part.x_max]);
+    for (Index point = 0; point < points.size(); ++point) {
+      const double x = points.x(point);
+      kept += points.series_of(point) == part.series && x_min <= x && x <= x_max ? 1 : 0;
+    }
+  }
+  return kept;
+}
+
+// The largest window of d points, as it is made: the covariance, the correlation, its factor, the
+// whitener and two batches of that, each d × d, and the points' samples.
+Index for_window(const Analysis& analysis, const Points& points, Index samples) {
+  Index d = 0;
+  for (const FitModel& model : analysis.models) d = std::max(d, most_kept(model, points));
+  return 6 * d * d + d * samples;
+}
+
+// A FitTable, with the list of the candidates and their probabilities.
+Index for_table(const Analysis& analysis) {
+  const Index row = FitTable::columns_for(std::ssize(analysis.observables));
+  return analysis.count_candidates() * (row + 4);
+}
+
+// The results are the table with a p-value and three weights for each row. They are copied once to
+// be printed or stored, and then each part of a model takes about four numbers for its range.
+Index for_results(const Analysis& analysis) {
+  std::size_t parts = 0;
+  for (const FitModel& model : analysis.models) parts = std::max(parts, model.parts.size());
+  const Index candidates = analysis.count_candidates();
+  return 2 * (for_table(analysis) + 4 * candidates) + 4 * candidates * static_cast<Index>(parts);
+}
+
+// At each point of a grid, each of three criteria has five running moments, an Average of three,
+// and a copy of four in the output.
+constexpr Index NUMBERS_PER_GRID_POINT = Index{3} * (5 + 3 + 4);
+
+}  // namespace
+
+void require_memory_to_average(const Analysis& analysis, const Observations& observations,
+                               const Matrix& grid, bool holds_results) {
+  Index numbers = for_window(analysis, observations.points, observations.samples);
+  if (holds_results) numbers += for_results(analysis) + NUMBERS_PER_GRID_POINT * grid.cols();
+  require_memory(bytes_of(numbers),
+                 fmt::format("this average, of {} candidates with {} observables on {} points,",
+                             analysis.count_candidates(), analysis.observables.size(),
+                             observations.points.size()));
+}
+
+void require_memory_for_closure(const Analysis& analysis, const Points& points, Index samples) {
+  // A data set's covariance, and for each of its values two normal numbers, itself and its
+  // deviation from the mean.
+  const Index data_set = points.size() * points.size() + 4 * points.size() * samples;
+  require_memory(bytes_of(data_set + for_window(analysis, points, samples) + for_table(analysis)),
+                 fmt::format("this closure test, of {} candidates on {} samples of {} points,",
+                             analysis.count_candidates(), samples, points.size()));
+}
+
+}  // namespace abic::average

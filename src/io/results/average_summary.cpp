@@ -1,0 +1,141 @@
+#include "abic/io/results/average_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "abic/average/results.h"
+#include "abic/io/base/summary.h"
+
+namespace abic::io {
+namespace {
+
+// These keep a table within a terminal's height and width.
+constexpr std::size_t MOST_LISTED = 20;
+constexpr std::size_t MOST_LISTED_OBSERVABLES = 3;
+
+// Ends a row with an average and the two parts of its error. `part` gives them by their keys.
+template <class Part>
+std::vector<std::string> with_average(std::vector<std::string> cells, const Part& part) {
+  cells.push_back(with_uncertainty(part("mean"), part("total")));
+  cells.push_back(number_text(part("statistical"), "{:.2g}"));
+  cells.push_back(number_text(part("systematic"), "{:.2g}"));
+  return cells;
+}
+
+void add_averages(Summary& summary, const View& results) {
+  const std::string leading = results["criterion"].text();
+  std::vector<std::string> criteria = {leading};
+  for (const std::string& criterion : results["averages"].keys()) {
+    if (criterion != leading) criteria.push_back(criterion);
+  }
+  TextTable table({"observable", "criterion", "average", "statistical", "systematic"}, 2);
+  for (const std::string& name : results["observables"].texts()) {
+    for (const std::string& criterion : criteria) {
+      const View average = results["averages"][criterion][name];
+      table.add_row(with_average({criterion == leading ? name : "", criterion},
+                                 [&](const char* key) { return average[key].number(); }));
+    }
+  }
+  summary.add_table(table);
+}
+
+void add_heaviest(Summary& summary, const View& results) {
+  const std::string criterion = results["criterion"].text();
+  const View candidates = results["candidates"];
+  Vector weights(candidates.size());
+  for (Index i = 0; i < weights.size(); ++i) {
+    weights[i] = candidates[i]["weights"][criterion].number();
+  }
+  std::vector<Index> listed = average::heaviest_candidates(weights);
+  listed.resize(std::min(listed.size(), MOST_LISTED));
+  std::vector<std::string> observables = results["observables"].texts();
+  observables.resize(std::min(observables.size(), MOST_LISTED_OBSERVABLES));
+
+  std::vector<std::string> header = {"candidate", "weight", "k", "cut", "χ²", "dof", "p"};
+  header.insert(header.end(), observables.begin(), observables.end());
+  TextTable table(header);
+  for (const Index i : listed) {
+    const View fit = candidates[i];
+    std::vector<std::string> cells = {fit["label"].text(),
+                                      number_text(weights[i], "{:.3f}"),
+                                      std::to_string(fit["k"].integer()),
+                                      std::to_string(fit["cut"].integer()),
+                                      number_text(fit["chi2"].number(), "{:.2f}"),
+                                      number_text(fit["dof"].number(), "{:g}"),
+                                      number_text(fit["p_value"].number(), "{:.2g}")};
+    for (const std::string& name : observables) {
+      const View estimate = fit["observables"][name];
+      cells.push_back(with_uncertainty(estimate["mean"].number(), estimate["sd"].number()));
+    }
+    table.add_row(std::move(cells));
+  }
+  summary.add_line();
+  summary.add_line(
+      fmt::format("{} of {} candidates, with {:.1f}% of the weight under {}:", listed.size(),
+                  candidates.size(), 100 * weights(listed).sum(), criterion));
+  summary.add_table(table);
+}
+
+void add_failures(Summary& summary, const View& results) {
+  const auto failures = static_cast<std::size_t>(results["failed"].integer());
+  if (failures == 0) return;
+  const View candidates = results["candidates"];
+  TextTable table({"failed candidate", "cause"}, 2);
+  std::size_t listed = 0;
+  for (Index i = 0; i < candidates.size() && listed < MOST_LISTED; ++i) {
+    const View fit = candidates[i];
+    // A file of release 1.0.0 does not mark the key as optional, and has empty text in its place.
+    if (!fit.has("failure") || fit["failure"].text().empty()) continue;
+    table.add_row({fit["label"].text(), fit["failure"].text()});
+    ++listed;
+  }
+  if (failures > listed) table.add_row({fmt::format("and {} more", failures - listed)});
+  summary.add_line();
+  summary.add_table(table);
+}
+
+void add_function(Summary& summary, const View& results, const View& function) {
+  const std::string criterion = results["criterion"].text();
+  const std::vector<std::string> variables = results["variables"].texts();
+  std::vector<View> axes = {function["x"]};
+  for (std::size_t i = 1; i < variables.size(); ++i) {
+    axes.push_back(function["other_variables"][variables[i]]);
+  }
+  std::vector<std::string> header = variables;
+  header.insert(header.end(), {"average", "statistical", "systematic"});
+  TextTable table(header, 0);
+  const View band = function[criterion];
+  for (Index point = 0; point < axes.front().size(); ++point) {
+    std::vector<std::string> cells;
+    cells.reserve(header.size());
+    for (const View& axis : axes) cells.push_back(number_text(axis[point].number(), "{:g}"));
+    table.add_row(
+        with_average(std::move(cells), [&](const char* key) { return band[key][point].number(); }));
+  }
+  summary.add_line();
+  summary.add_line(
+      fmt::format("The function of {}, under {}:", function["series"].text(), criterion));
+  summary.add_table(table);
+}
+
+}  // namespace
+
+std::string average_summary(const View& results) {
+  Summary summary;
+  add_averages(summary, results);
+  add_heaviest(summary, results);
+  add_failures(summary, results);
+  // The default grid, which only the file has, is for figures.
+  if (results.has("functions") && results["functions"].node().shown != Shown::in_file) {
+    for (const View& function : results["functions"].items()) {
+      add_function(summary, results, function);
+    }
+  }
+  const std::vector<std::string> notes = results["notes"].texts();
+  if (!notes.empty()) summary.add_line();
+  for (const std::string& note : notes) summary.add_line(note);
+  return summary.text();
+}
+
+}  // namespace abic::io
