@@ -16,6 +16,7 @@
 #include "abic/core/error.h"
 #include "abic/core/interruption.h"
 #include "abic/core/version.h"
+#include "abic/io/base/hdf5.h"
 
 namespace abic::cli {
 namespace {
@@ -93,6 +94,7 @@ ExitStatus report(const std::exception& error, bool speaks) {
 
 ExitStatus run_program(const std::vector<std::string>& words) {
   end_blas_threads();
+  io::skip_hdf5_cleanup_at_exit();
   // A write past the limit on file sizes then fails like any other, with a message.
   std::signal(SIGXFSZ, SIG_IGN);
   const Launch launch;

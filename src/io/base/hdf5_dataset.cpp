@@ -1,5 +1,6 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/core/text.h"
 #include "io/base/hdf5_types.h"
 
 namespace abic::io {
@@ -22,6 +23,20 @@ std::pair<Shape, Shape> rows_of(Shape shape, Index first, Index rows) {
   return {start, shape};
 }
 
+// The name of the member of a pair of floats that begins with `initial`, as do "r", "re" and
+// "Real".
+std::optional<std::string> member_named(hid_t type, char initial) {
+  if (H5Tget_class(type) != H5T_COMPOUND || H5Tget_nmembers(type) != 2) return std::nullopt;
+  for (const unsigned member : {0U, 1U}) {
+    char* stored = H5Tget_member_name(type, member);
+    const std::string name = stored;
+    H5free_memory(stored);
+    const bool is_float = H5Tget_member_class(type, member) == H5T_FLOAT;
+    if (is_float && lower_case(name).starts_with(initial)) return name;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Shape Hdf5Dataset::shape() const {
@@ -38,6 +53,23 @@ bool Hdf5Dataset::holds_text() const {
 
 bool Hdf5Dataset::holds_integers() const {
   return H5Tget_class(Hdf5Handle(H5Dget_type(handle_))) == H5T_INTEGER;
+}
+
+bool Hdf5Dataset::holds_complex() const {
+  const Hdf5Handle type(H5Dget_type(handle_));
+  return member_named(type, 'r') && member_named(type, 'i');
+}
+
+void Hdf5Dataset::require_all_written() const {
+  checked_size();
+  with_place(place(), [&] { prepare_to_read(handle_, Sparse::refused); });
+  is_prepared_ = true;
+}
+
+void Hdf5Dataset::prepare_once() const {
+  if (is_prepared_) return;
+  with_place(place(), [&] { prepare_to_read(handle_, Sparse::allowed); });
+  is_prepared_ = true;
 }
 
 Index Hdf5Dataset::checked_size() const {
@@ -59,6 +91,7 @@ void Hdf5Dataset::read_slab(const Shape& start, const Shape& count, double* valu
     throw InputError::at(place(), "must hold real numbers");
   }
   if (std::find(count.begin(), count.end(), 0) != count.end()) return;
+  prepare_once();
   const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count);
   reading(H5Dread(handle_, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values));
 }
@@ -73,6 +106,7 @@ Vector Hdf5Dataset::read_vector() const {
 std::vector<std::int64_t> Hdf5Dataset::read_integers() const {
   std::vector<std::int64_t> values(checked_size());
   if (values.empty()) return values;
+  prepare_once();
   reading(H5Dread(handle_, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
   return values;
 }
@@ -84,6 +118,24 @@ Matrix Hdf5Dataset::read_matrix() const {
   Matrix values(count.size() == 2 ? count.front() : 1, count.empty() ? 1 : count.back());
   read_slab(Shape(count.size()), count, values.data());
   return values;
+}
+
+std::pair<Matrix, Matrix> Hdf5Dataset::read_complex_matrix() const {
+  const Shape count = shape();
+  if (count.size() != 2 || !holds_complex()) {
+    throw InputError::at(place(), "must be a matrix of complex numbers");
+  }
+  checked_size();
+  prepare_once();
+  const Hdf5Handle type(H5Dget_type(handle_));
+  const auto read_part = [&](char initial) {
+    const Hdf5Handle part(H5Tcreate(H5T_COMPOUND, sizeof(double)));
+    H5Tinsert(part, member_named(type, initial).value().c_str(), 0, H5T_NATIVE_DOUBLE);
+    Matrix values(count[0], count[1]);
+    reading(H5Dread(handle_, part, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+    return values;
+  };
+  return {read_part('r'), read_part('i')};
 }
 
 Matrix Hdf5Dataset::read_block(Index row, Index column, Index rows, Index columns) const {
@@ -99,7 +151,9 @@ std::vector<std::string> Hdf5Dataset::read_strings() const {
     return texts;
   }
   const Hdf5Handle type(H5Dget_type(handle_));
-  return read_text(type, checked_size(), [&](void* texts) {
+  const Index size = checked_size();
+  prepare_once();
+  return read_text(type, size, [&](void* texts) {
     reading(H5Dread(handle_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts));
   });
 }

@@ -1,40 +1,9 @@
-extern "C" {
-#include <lzf.h>
-}
-
 #include "abic/core/error.h"
 #include "abic/io/base/text_file.h"
 #include "io/base/hdf5_types.h"
 
 namespace abic::io {
 namespace {
-
-// h5py's own compression, which HDF5 lacks. Its third value is the size of a chunk.
-std::size_t expand_lzf(unsigned /*flags*/, std::size_t value_count, const unsigned* values,
-                       std::size_t bytes, std::size_t* room, void** buffer) {
-  void* expanded = value_count < 3 ? nullptr : H5allocate_memory(values[2], false);
-  if (expanded == nullptr) return 0;
-  const unsigned size = lzf_decompress(*buffer, static_cast<unsigned>(bytes), expanded, values[2]);
-  H5free_memory(std::exchange(*buffer, expanded));
-  *room = values[2];
-  return size;
-}
-
-Hdf5Handle file_access() {
-  // HDF5's own clean-up at exit crashes after a failed write, and we close all that we open.
-  H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, expand_lzf};
-  H5Zregister(&lzf);
-  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  // Many cluster file systems have no locks, and our files never change once they have their name.
-  H5Pset_file_locking(access, false, true);
-  // Reading ahead would only copy the rows of a tile twice.
-  H5Pset_sieve_buf_size(access, 0);
-  // Room for the compressed chunks under one band of tiles.
-  H5Pset_cache(access, 0, 100'003, std::size_t{128} << 20, 0);
-  return access;
-}
 
 Hdf5Handle link_creation() {
   Hdf5Handle creation(H5Pcreate(H5P_LINK_CREATE));
@@ -54,6 +23,17 @@ void create_parents(hid_t group, const std::string& path) {
 }
 
 }  // namespace
+
+Hdf5Handle file_access() {
+  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // Many cluster file systems have no locks, and our files never change once they have their name.
+  H5Pset_file_locking(access, false, true);
+  // Reading ahead would only copy the rows of a tile twice.
+  H5Pset_sieve_buf_size(access, 0);
+  // Room for the compressed chunks under one band of tiles.
+  H5Pset_cache(access, 0, 100'003, std::size_t{128} << 20, 0);
+  return access;
+}
 
 std::string Hdf5Group::path_of(const std::string& member) const {
   return member.starts_with('/') ? member : fmt::format("{}/{}", path_, member);
@@ -197,12 +177,13 @@ Hdf5Dataset Hdf5Group::write(const std::string& path,
 }
 
 bool Hdf5File::is_hdf5(const std::filesystem::path& path) {
-  file_access();
+  const Hdf5Silencer silencer;
   return H5Fis_hdf5(path.c_str()) > 0;
 }
 
 Hdf5File Hdf5File::open(const std::filesystem::path& path) {
   require_readable(path);
+  const Hdf5Silencer silencer;
   if (!is_hdf5(path)) throw InputError::at(path.string(), "is not an HDF5 file");
   const Hdf5Handle access = file_access();
   Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
@@ -211,6 +192,7 @@ Hdf5File Hdf5File::open(const std::filesystem::path& path) {
 }
 
 Hdf5File Hdf5File::create(const std::filesystem::path& path, const std::string& name) {
+  const Hdf5Silencer silencer;
   const Hdf5Handle access = file_access();
   // The format of HDF5 1.8 is the oldest whose metadata has checksums.
   H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);

@@ -143,10 +143,4 @@ void Hdf5Object::set_guarded_attribute(const std::string& name, const std::strin
   writing(H5Awrite(attribute, type, value.c_str()));
 }
 
-std::string hdf5_version() {
-  unsigned major = 0, minor = 0, release = 0;
-  H5get_libversion(&major, &minor, &release);
-  return fmt::format("{}.{}.{}", major, minor, release);
-}
-
 }  // namespace abic::io

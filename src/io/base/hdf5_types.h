@@ -13,6 +13,19 @@ namespace abic::io {
 // The innermost cause of HDF5's last failure.
 std::string hdf5_failure();
 
+// The properties with which we open and create files.
+Hdf5Handle file_access();
+
+// h5py's own compression, which HDF5 lacks.
+inline constexpr H5Z_filter_t LZF_FILTER = 32000;
+// Lets HDF5 read lzf, unless it can already.
+void provide_lzf_filter();
+
+// Whether a matrix may leave out whole chunks or blocks that are zero.
+enum class Sparse { refused, allowed };
+// Provides the dataset's filters, and throws InputError if it has entries that no file stores.
+void prepare_to_read(hid_t dataset, Sparse sparse);
+
 inline Hdf5Handle utf8_type() {
   Hdf5Handle type(H5Tcopy(H5T_C_S1));
   H5Tset_size(type, H5T_VARIABLE);

@@ -45,9 +45,7 @@ Index TableRow::numbers() const {
 
 std::string read_table_text(const std::filesystem::path& path) {
   std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError::at(path.string(), "is not UTF-8 text; save it as CSV in UTF-8");
-  }
+  require_utf8(text, path.string());
   return text;
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -33,6 +35,28 @@ std::string read_text_file(const std::filesystem::path& path, std::int64_t byte_
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
+}
+
+std::optional<std::size_t> first_invalid_byte(std::string_view text) {
+  namespace utf = boost::locale::utf;
+  for (auto next = text.begin(); next != text.end();) {
+    const std::size_t position = next - text.begin();
+    const utf::code_point letter = utf::utf_traits<char>::decode(next, text.end());
+    if (letter == utf::illegal || letter == utf::incomplete || letter == 0) return position;
+  }
+  return std::nullopt;
+}
+
+void require_utf8(std::string_view text, const std::string& file) {
+  const std::optional<std::size_t> position = first_invalid_byte(text);
+  if (!position) return;
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  const auto line = 1 + std::ranges::count(text.substr(0, *position), line_end);
+  throw InputError::at(
+      file_line(file, line),
+      "is not UTF-8 text, since it has the byte 0x{:02X}; save it as plain text or "
+      "CSV in the encoding UTF-8",
+      static_cast<unsigned char>(text[*position]));
 }
 
 }  // namespace abic::io

@@ -62,6 +62,7 @@ Series read_hdf5_series(const JobValue& source, const std::filesystem::path& pat
                          shape_text(shape));
   }
   require_few_points(dataset.place(), shape[1]);
+  dataset.require_all_written();
   Series series = {name, dataset.place(), {}, dataset.read_matrix()};
   for (Index row = 0; row < series.samples.rows(); ++row) {
     if (series.samples.row(row).allFinite()) continue;

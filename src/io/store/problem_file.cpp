@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abic/core/error.h"
+#include "abic/io/base/text_file.h"
 #include "io/store/problem_source.h"
 
 namespace abic::io {
@@ -34,7 +35,13 @@ class FileSource : public ProblemSource {
   }
 
   std::vector<std::string> read_texts(const std::string& path) const override {
-    return file_.dataset(path).read_strings();
+    const Hdf5Dataset dataset = file_.dataset(path);
+    std::vector<std::string> texts = dataset.read_strings();
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (!first_invalid_byte(texts[i])) continue;
+      throw InputError::at(dataset.place(), "entry [{}] is not UTF-8 text", i);
+    }
+    return texts;
   }
 
   std::shared_ptr<const covariance::Prior> prior() const override {

@@ -38,6 +38,15 @@ class Hdf5Handle {
   std::int64_t id_;
 };
 
+// While any of these lives, HDF5 prints no errors in this thread. The last restores the handler.
+class Hdf5Silencer {
+ public:
+  Hdf5Silencer();
+  Hdf5Silencer(const Hdf5Silencer& /*other*/) : Hdf5Silencer() {}
+  Hdf5Silencer& operator=(const Hdf5Silencer&) = default;
+  ~Hdf5Silencer();
+};
+
 class Hdf5Object {
  public:
   Hdf5Object(Hdf5Handle handle, std::string file, std::string path);
@@ -61,12 +70,14 @@ class Hdf5Object {
   std::int64_t reading(std::int64_t answer) const;
   std::int64_t writing(std::int64_t answer) const;
 
+  Hdf5Silencer silencer_;
   Hdf5Handle handle_;
   std::string file_;
   std::string path_;
 };
 
 // Numbers of any stored type are read as doubles. Sizes are checked against limits.h first.
+// Entries that were never written are refused, except for the zeros that a sparse matrix omits.
 class Hdf5Dataset : public Hdf5Object {
  public:
   using Hdf5Object::Hdf5Object;
@@ -74,12 +85,18 @@ class Hdf5Dataset : public Hdf5Object {
   Shape shape() const;
   bool holds_text() const;
   bool holds_integers() const;
+  // Whether an entry is a pair of a real and an imaginary part, as h5py stores complex numbers.
+  bool holds_complex() const;
+  // Refuses even a sparse matrix, for data in which an omitted zero would be a lost value.
+  void require_all_written() const;
 
   // All entries, in row-major order.
   Vector read_vector() const;
   std::vector<std::int64_t> read_integers() const;
   // A list counts as one row.
   Matrix read_matrix() const;
+  // The real parts and the imaginary parts of a complex matrix.
+  std::pair<Matrix, Matrix> read_complex_matrix() const;
   Matrix read_block(Index row, Index column, Index rows, Index columns) const;
   // Numbers are read as their text.
   std::vector<std::string> read_strings() const;
@@ -92,6 +109,9 @@ class Hdf5Dataset : public Hdf5Object {
  private:
   void read_slab(const Shape& start, const Shape& count, double* values) const;
   Index checked_size() const;
+  void prepare_once() const;
+
+  mutable bool is_prepared_ = false;
 };
 
 // Paths are relative to the group, and writing makes the groups that a path passes through.
@@ -148,5 +168,9 @@ class Hdf5File : public Hdf5Group {
 };
 
 std::string hdf5_version();
+
+// HDF5's clean-up at exit crashes after a failed write, and we close all that we open. Only a
+// program that owns its process may call this, and it must do so before any other use of HDF5.
+void skip_hdf5_cleanup_at_exit();
 
 }  // namespace abic::io
