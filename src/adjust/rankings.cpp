@@ -7,7 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "abic/nuclear/data.h"
+#include "abic/nuclear/reaction.h"
 
 namespace abic::adjust {
 namespace {

@@ -53,13 +53,13 @@ class LibraryPrior : public covariance::Prior {
       if (!origins_.contains(pair.first) || !origins_.contains(pair.second)) continue;
       covariance::PriorBlock block{origins_.at(pair.first), origins_.at(pair.second),
                                    library_->relative_covariance(pair)};
-      with_place(
-          fmt::format("{}: the block of {} with {}", library_->material_of(pair.first).source,
-                      reaction_name(pair.first), reaction_name(pair.second)),
-          [&] {
-            require_finite(block.values);
-            if (block.is_diagonal()) block.values = checked_symmetric(std::move(block.values));
-          });
+      with_place(fmt::format("{}: the block of {} with {}", library_->set_of(pair.first).source,
+                             reaction_name(pair.first), reaction_name(pair.second)),
+                 [&] {
+                   require_finite(block.values);
+                   if (block.is_diagonal())
+                     block.values = checked_symmetric(std::move(block.values));
+                 });
       visit(block);
     }
   }

@@ -1,15 +1,28 @@
 #include "abic/nuclear/matching.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "abic/core/error.h"
+#include "abic/core/text.h"
 #include "abic/nuclear/regroup.h"
 
 namespace abic::nuclear {
 namespace {
 
 constexpr int MCNP_CAPTURE = -2;
+// Delayed neutrons are at most 2% of all. A response that owes them more, as beta-eff does, is not
+// told by its sensitivity to all neutrons together.
+constexpr double LARGE_DELAYED_SENSITIVITY = 0.05;
+
+// The three numbers of nu-bar, or of the fission spectrum.
+struct Emission {
+  int total, prompt, delayed;
+};
+constexpr Emission NU_BAR{mt::NU_TOTAL, mt::NU_PROMPT, mt::NU_DELAYED};
+constexpr Emission SPECTRUM{mt::CHI, mt::CHI_PROMPT, mt::CHI_DELAYED};
 
 // A difference of printed profiles is never exactly zero.
 bool is_rounding(const Vector& difference, const Vector& whole) {
@@ -22,29 +35,45 @@ void add_to(Profiles& profiles, const Reaction& reaction, const Vector& values) 
 }
 
 // Gives each reaction a profile under the number that a library uses, if the file has it only as
-// parts, within a sum or under another number.
-Profiles completed(const Profiles& given) {
+// parts or within a sum.
+Profiles with_wholes(const Profiles& given) {
   Profiles profiles = given;
   for (const auto& [reaction, values] : given) {
     const auto& [nuclide, mt] = reaction;
     const std::optional<int> parent = parent_of(mt);
     if (parent && !given.contains({nuclide, *parent})) add_to(profiles, {nuclide, *parent}, values);
-    if (mt == mt::NU_PROMPT) profiles.emplace(Reaction{nuclide, mt::NU_TOTAL}, values);
     if (mt == mt::ALL_CAPTURE || mt == MCNP_CAPTURE) {
       const Reaction main{nuclide, mt::N_GAMMA};
-      const Vector rest = rest_of_lump(values, main, given);
+      const Vector rest = rest_of_channels(values, main, given);
       if (!is_rounding(rest, values)) profiles.emplace(main, rest);
     }
   }
   return profiles;
 }
 
+// Leaves the nuclide one profile under the total's number, and a delayed one only where that does
+// not speak for it. `is_prompt` tells whether the covariance is of the prompt neutrons alone.
+void merge_emission(Profiles& profiles, const Nuclide& nuclide, const Emission& emission,
+                    bool is_prompt) {
+  const Reaction total{nuclide, emission.total}, delayed{nuclide, emission.delayed};
+  const auto prompt = profiles.extract({nuclide, emission.prompt});
+  const bool has_total = profiles.contains(total), has_delayed = profiles.contains(delayed);
+  const bool is_mostly_delayed =
+      has_delayed && profiles.at(delayed).lpNorm<1>() > LARGE_DELAYED_SENSITIVITY;
+  if (prompt && is_prompt && (!has_total || is_mostly_delayed)) {
+    profiles[total] = prompt.mapped();
+    return;
+  }
+  if (prompt && !has_total) {
+    profiles[total] = prompt.mapped();
+    if (has_delayed) profiles[total] += profiles.at(delayed);
+  }
+  if (profiles.contains(total) && !is_mostly_delayed) profiles.erase(delayed);
+}
+
 // Whether other profiles of the nuclide hold what this one does.
 bool is_held_by_others(const Reaction& reaction, const Profiles& profiles) {
   const auto& [nuclide, mt] = reaction;
-  if (mt == mt::NU_PROMPT || mt == mt::NU_DELAYED) {
-    return profiles.contains({nuclide, mt::NU_TOTAL});
-  }
   if (mt == mt::ALL_CAPTURE || mt == MCNP_CAPTURE || parent_of(mt)) return true;
   if (!is_sum(mt)) return false;
   for (auto other = profiles.lower_bound({nuclide, 0});
@@ -52,16 +81,6 @@ bool is_held_by_others(const Reaction& reaction, const Profiles& profiles) {
     if (!is_sum(other->first.mt)) return true;
   }
   return false;
-}
-
-// A nuclide that is bound in a moderator takes the covariances of the free one.
-Nuclide covariance_nuclide(const Nuclide& nuclide, const Aliases& aliases) {
-  if (const auto found = aliases.find(nuclide.zaid); found != aliases.end()) {
-    return {found->second, nuclide.isomer};
-  }
-  const int zaid = nuclide.zaid % 1'000'000;
-  if (zaid != nuclide.zaid) return covariance_nuclide({zaid, nuclide.isomer}, aliases);
-  return {zaid == 1801 || zaid == 1901 ? 1001 : zaid, nuclide.isomer};
 }
 
 void require_electronvolts(const Sensitivities& file, const CovarianceLibrary& library) {
@@ -81,21 +100,139 @@ void require_electronvolts(const Sensitivities& file, const CovarianceLibrary& l
 }
 
 // No relative covariance puts half of k-eff in doubt, but one in barns squared does.
-void require_relative(const MatchedSystem& system, const std::string& file,
-                      const CovarianceLibrary& library) {
+void require_relative(const MatchedSystem& system, const CovarianceLibrary& library) {
   for (const auto& [reaction, profile] : system.profiles) {
-    const TapeMaterial& material = library.material_of(reaction);
-    if (material.is_absolute.has_value()) continue;
+    const CovarianceSet& set = library.set_of(reaction);
+    if (set.is_absolute.has_value()) continue;
     const double sd = std::sqrt(library.variance_from(reaction, profile));
     if (sd > 0.5) {
       throw InputError::at(
-          material.source,
+          set.source,
           "{} alone puts an uncertainty of {:.3g}% on {}. If the tape's covariances are "
-          "absolute, list it as {{ file = \"...\", absolute = true }}; if they are relative, say "
-          "absolute = false",
-          reaction_name(reaction), 100 * sd, file);
+          "absolute, list it as {{ file = \"...\", absolute = true }}; if they and the "
+          "sensitivities are relative, say absolute = false",
+          reaction_name(reaction), 100 * sd, system.source);
     }
   }
+}
+
+class Matcher {
+ public:
+  Matcher(const Sensitivities& file, const CovarianceLibrary& library, const Aliases& aliases)
+      : library_(library),
+        aliases_(aliases),
+        regrouping_(file.boundaries, library.boundaries()),
+        profiles_(with_wholes(file.profiles)) {
+    system_.source = file.source;
+    system_.passed_over = file.passed_over;
+    for (const auto& [reaction, values] : file.profiles) {
+      if (!nuclides_.contains(reaction.nuclide)) add_nuclide(reaction.nuclide);
+    }
+  }
+
+  MatchedSystem match() && {
+    for (const auto& [given, rest] : take_covered()) {
+      if (is_rounding(rest, profiles_.at(given)) || share_out(given, rest)) continue;
+      system_.uncovered[in_library(given)] += rest.lpNorm<1>();
+    }
+    if (matched_ > 0) {
+      system_.outside_share /= matched_;
+      system_.split_share /= matched_;
+    }
+    std::erase_if(system_.profiles, [](const auto& entry) { return entry.second.isZero(0); });
+    return std::move(system_);
+  }
+
+ private:
+  // A nuclide that is bound in a moderator takes the covariances of the free one.
+  Nuclide covariance_nuclide(const Nuclide& nuclide) const {
+    if (aliases_.contains(nuclide.zaid)) return {aliases_.at(nuclide.zaid), nuclide.isomer};
+    std::vector<Nuclide> choices;
+    for (const int zaid : free_zaids_of(nuclide.zaid)) {
+      choices.push_back({aliases_.contains(zaid) ? aliases_.at(zaid) : zaid, nuclide.isomer});
+      if (library_.has(choices.back())) return choices.back();
+    }
+    return choices.front();
+  }
+
+  void add_nuclide(const Nuclide& given) {
+    const Nuclide nuclide = covariance_nuclide(given);
+    nuclides_.emplace(given, nuclide);
+    for (const Emission& emission : {NU_BAR, SPECTRUM}) {
+      merge_emission(profiles_, given, emission, library_.is_prompt({nuclide, emission.total}));
+    }
+  }
+
+  Reaction in_library(const Reaction& given) const {
+    return {nuclides_.at(given.nuclide), given.mt};
+  }
+
+  // The profile on the library's groups. It counts as matched.
+  Vector regrouped(const Vector& values) {
+    matched_ += values.lpNorm<1>();
+    system_.outside_share += regrouping_.outside(values);
+    system_.split_share += regrouping_.split(values);
+    return regrouping_.apply(values);
+  }
+
+  // Takes each profile that has a covariance, and returns what is left, by the file's own nuclides.
+  Profiles take_covered() {
+    Profiles left;
+    for (const auto& [given, values] : profiles_) {
+      const std::optional<Reaction> holder = library_.holder_of(in_library(given));
+      if (!holder) {
+        if (!is_held_by_others(given, profiles_)) left.emplace(given, values);
+        continue;
+      }
+      const bool file_has_lump =
+          holder->mt != given.mt && profiles_.contains({given.nuclide, holder->mt});
+      if (!file_has_lump) add_to(system_.profiles, *holder, regrouped(values));
+      // A whole has a lower MT than its parts, so it is there by now.
+      if (const auto parent = parent_of(given.mt)) left.at({given.nuclide, *parent}) -= values;
+    }
+    return left;
+  }
+
+  // Gives the rest of a whole to the lumps that hold its other parts, if it can.
+  bool share_out(const Reaction& whole, const Vector& rest) {
+    std::set<int> known_parts;
+    for (auto entry = profiles_.upper_bound(whole);
+         entry != profiles_.end() && entry->first.nuclide == whole.nuclide; ++entry) {
+      if (is_lump(entry->first.mt)) return false;
+      if (parent_of(entry->first.mt) == whole.mt) known_parts.insert(entry->first.mt);
+    }
+    const auto shares = library_.shares_of(in_library(whole), known_parts);
+    if (shares.empty()) return false;
+    const Vector values = regrouped(rest);
+    for (const auto& [holder, share] : shares) {
+      add_to(system_.profiles, holder, values.cwiseProduct(share));
+    }
+    system_.shared_out.insert(in_library(whole));
+    return true;
+  }
+
+  const CovarianceLibrary& library_;
+  const Aliases& aliases_;
+  Regrouping regrouping_;
+  // The file's profiles, under the numbers that a library uses.
+  Profiles profiles_;
+  // From the file's nuclides to the library's.
+  std::map<Nuclide, Nuclide> nuclides_;
+  // The sum of |sensitivity| that has found a covariance.
+  double matched_ = 0;
+  MatchedSystem system_;
+};
+
+// Names the system with the largest share, if that is above `least`.
+void note_share(const std::vector<MatchedSystem>& systems, double MatchedSystem::*share,
+                double least, std::string_view fate, std::vector<std::string>& notes) {
+  const auto files =
+      std::ranges::count_if(systems, [&](const auto& system) { return system.*share > least; });
+  if (files == 0) return;
+  const MatchedSystem& worst = *std::ranges::max_element(systems, {}, share);
+  const std::string among = files > 1 ? fmt::format(" (the most among {} such files)", files) : "";
+  notes.push_back(fmt::format("{}: {:.2g}% of its sensitivity {}{}", worst.source,
+                              100 * worst.*share, fate, among));
 }
 
 }  // namespace
@@ -103,35 +240,38 @@ void require_relative(const MatchedSystem& system, const std::string& file,
 MatchedSystem match(const Sensitivities& file, const CovarianceLibrary& library,
                     const Aliases& aliases) {
   require_electronvolts(file, library);
-  const Profiles profiles = completed(file.profiles);
-  const Regrouping regrouping(file.boundaries, library.boundaries());
-  MatchedSystem system;
-  double matched = 0;
-  // By the file's own nuclides. A whole comes before its parts, which may then take from it.
-  Profiles uncovered;
-  for (const auto& [given, values] : profiles) {
-    const Reaction reaction{covariance_nuclide(given.nuclide, aliases), given.mt};
-    if (!library.has(reaction)) {
-      if (!is_held_by_others(given, profiles)) uncovered.emplace(given, values);
-      continue;
-    }
-    add_to(system.profiles, reaction, regrouping.apply(values));
-    matched += values.lpNorm<1>();
-    system.outside_share += regrouping.outside(values);
-    system.split_share += regrouping.split(values);
-    if (const auto parent = parent_of(given.mt)) uncovered.at({given.nuclide, *parent}) -= values;
-  }
-  for (const auto& [given, rest] : uncovered) {
-    if (is_rounding(rest, profiles.at(given))) continue;
-    system.uncovered[{covariance_nuclide(given.nuclide, aliases), given.mt}] += rest.lpNorm<1>();
-  }
-  if (matched > 0) {
-    system.outside_share /= matched;
-    system.split_share /= matched;
-  }
-  std::erase_if(system.profiles, [](const auto& entry) { return entry.second.isZero(0); });
-  require_relative(system, file.source, library);
+  MatchedSystem system = Matcher(file, library, aliases).match();
+  require_relative(system, library);
   return system;
+}
+
+std::vector<std::string> matching_notes(const std::vector<MatchedSystem>& systems) {
+  std::vector<std::string> notes;
+  note_share(systems, &MatchedSystem::split_share, 1e-3,
+             "is shared out between covariance groups, since its own groups straddle their "
+             "boundaries; that is an approximation",
+             notes);
+  note_share(systems, &MatchedSystem::outside_share, 1e-6,
+             "lies outside the tapes' energies, and is left out", notes);
+  std::set<std::string> passed_over, shared_out;
+  for (const MatchedSystem& system : systems) {
+    passed_over.insert(system.passed_over.begin(), system.passed_over.end());
+    for (const Reaction& whole : system.shared_out) shared_out.insert(reaction_name(whole));
+    if (!system.profiles.empty()) continue;
+    notes.push_back(fmt::format("{}: none of its sensitivities has a covariance", system.source));
+  }
+  if (!passed_over.empty()) {
+    notes.push_back(
+        fmt::format("no covariance can match these sensitivities, which are left out: {}",
+                    fmt::join(passed_over, ", ")));
+  }
+  if (!shared_out.empty()) {
+    notes.push_back(fmt::format(
+        "the tapes have {} only in parts, some of them lumped (MT 851 to 870); these are taken to "
+        "be all its parts, and share its sensitivity as they do its cross section",
+        some_of({shared_out.begin(), shared_out.end()}, 5)));
+  }
+  return notes;
 }
 
 std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSystem>& systems) {

@@ -113,12 +113,30 @@ class Tape:
         self.header(self.zaid, 0, 0, 0, len(blocks))
         for (mat2, mt2), block in blocks.items():
             self.header(0, mat2, mt2, 0, self.groups)
-            for number, row in enumerate(np.asarray(block), 1):
-                filled = np.flatnonzero(row)
-                if len(filled) or number == self.groups:
-                    first, last = (filled[0], filled[-1]) if len(filled) else (number - 1,) * 2
-                    self.header(0, last - first + 1, first + 1, last - first + 1, number)
-                    self.reals(row[first:last + 1])
+            self.rows(block)
+        return self
+
+    def rows(self, block: ArrayLike) -> None:
+        for number, row in enumerate(np.asarray(block), 1):
+            filled = np.flatnonzero(row)
+            if len(filled) or number == self.groups:
+                first, last = (filled[0], filled[-1]) if len(filled) else (number - 1,) * 2
+                self.header(0, last - first + 1, first + 1, last - first + 1, number)
+                self.reals(row[first:last + 1])
+
+    def lump(self, mt: int, lump: int) -> "Tape":
+        self.begin(33, mt)
+        self.header(self.zaid, 0, lump, 0, 0)
+        return self
+
+    def legendre(self, blocks: Profiles) -> "Tape":
+        """The blocks are by their two orders. NJOY gives the highest in place of their number."""
+        self.begin(34, 251)
+        highest = max(max(orders) for orders in blocks)
+        self.header(self.zaid, 0, 1, highest, highest)
+        for orders, block in blocks.items():
+            self.header(0, 251, *orders, self.groups)
+            self.rows(block)
         return self
 
     def variances(self, mt: int, variances: ArrayLike, mf: int = 33) -> "Tape":

@@ -92,7 +92,7 @@ def test_an_isomer_is_kept_apart(abic):
     ([102], {101: 1}),
     ([102], {-2: 1}),
     ([456], {452: 1}),
-    ([452], {455: 0.01, 456: 1}),
+    ([452], {455: 0.01, 456: 0.99}),
     ([452, 455, 456], {452: 1, 455: 0.01, 456: 0.99}),
 ])
 def test_a_reaction_counts_once_under_any_of_its_numbers(abic, on_tape, in_file):
@@ -196,7 +196,7 @@ def test_calculated_values_default_to_those_of_the_sdf(abic):
 
 @pytest.mark.parametrize("table, matrices, cause", [
     (CLEAN.replace("b,s", "a,s"), {}, 'table.csv:3: the name "a" is taken'),
-    (CLEAN.replace("0.003", "-0.003"), {}, "table.csv:3: column 4 (measured_sd) must not be neg"),
+    (CLEAN.replace("0.003", "-0.003"), {}, "table.csv:3: measured_sd must not be negative"),
     (CLEAN.replace("0.003", "0.3%"), {}, "table.csv:3: column 4 (measured_sd) must be a number"),
     (CLEAN.replace("0.003", ""), {}, "table.csv:3: has no value for measured_sd"),
     (CLEAN.replace("measured_sd", "error"), {}, "column named measured_sd"),

@@ -68,12 +68,34 @@ def test_serpent_latent_generations_and_other_responses_are_passed_over(abic):
     assert integrals(abic, text) == approx({(922350, 18): 0.4})
 
 
+def test_serpent_shows_the_response_that_is_asked_for(abic):
+    text = SERPENT + serpent_array("ADJ_PERT_BEFF_SENS", [0.7, 0.2])
+    found = abic.json("inspect", abic.write("file", text), "--response", "beff")
+    assert (found["response"], found["responses"]) == ("BEFF", ["KEFF", "BEFF"])
+    assert found["profiles"][0]["integral"] == approx(0.9)
+
+
+@pytest.mark.parametrize("listed, indices, expected", [
+    (["ela scatt xs", "capture xs", "fission xs"], {"ELA_XS": 2, "CAPT_XS": 3, "FISS_XS": 1},
+     [18, 2, 102]),
+    (["mt 2 xs", "mt 18 xs", "nubar total"],
+     {"MT_2_XS": 2, "MT_18_XS": 1, "MT_452_XS": 3, "NUBAR_TOT": 3}, [18, 2, 452]),
+    (["mt 2 xs", "chi total"], {"MT_2_XS": 2, "MT_800_XS": 1, "CHI_TOT": 3}, [800, 2, 1018]),
+    (["mt 2 xs", "mt 4 xs", "mt 18 xs"], {"MT_18_XS": 1}, [18, 2, 4]),
+], ids=range(4))
+def test_serpent_perturbations_are_where_their_indices_say(abic, listed, indices, expected):
+    text = serpent(ENERGIES, [922350], listed, [[1, 0], [2, 0], [3, 0]])
+    text = text.replace("SENS_N_PERT = 2", "SENS_N_PERT = 3")
+    text += "".join(f"iSENS_PERT_{name} = {index};\n" for name, index in indices.items())
+    assert integrals(abic, text) == {(922350, mt): i for i, mt in enumerate(expected, 1)}
+
+
 def test_serpent_materials_sums_and_isomers(abic):
     values = np.arange(1, 33).reshape(2, 4, 2, 2) / 100
     text = serpent([0, 1, 1e43], [0, 1, 952420, 952421], ["mt 18 xs", "mine"], values,
                    materials=["fuel", "total"]).replace("\n1\n", "\n1  % sum ]\n")
     assert integrals(abic, text) == approx({(952420, 18): 0.51, (952421, 18): 0.59})
-    assert inspect(abic, text)["passed_over"] == ["mine"]
+    assert inspect(abic, text)["passed_over"] == ["mine", "nuclides outside SENS_ZAI_LIST"]
 
 
 def test_serpent_counts_a_reaction_under_two_names_once(abic):
@@ -136,7 +158,7 @@ def test_a_file_cut_after_any_line_is_refused_with_a_line_or_is_whole(abic, text
     (SERPENT, "3.00000E-01", "9.00000E-01", "is damaged"),
     (SERPENT, "3.00000E-01", "NaN", "is not finite"),
     (SERPENT, "3.00000E-01 1.0E-02", "", "has 2 entries"),
-    (SERPENT, "KEFF", "BEFF", "only ADJ_PERT_BEFF_SENS"),
+    (SERPENT, "SENS_E =", "iSENS_PERT_FISS_XS = 2;\nSENS_E =", "iSENS_PERT_FISS_XS is 2"),
     (SERPENT, "'total", "'fuel", "no material is named total"),
     (SERPENT, "1.00000E-06", "1.00000E+06", "must rise"),
     (SERPENT, "% Synthetic", SERPENT + "%", "a second time"),

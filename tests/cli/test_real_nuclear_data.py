@@ -20,6 +20,20 @@ def test_every_file_has_its_expected_sums(abic, shared):
                 assert matches == [approx(record[value], rel=1e-9, abs=1e-15)], (name, record)
 
 
+def test_a_dice_file_and_serpent_ratios_have_their_expected_sums(abic, shared):
+    folder = shared / "data/nuclear"
+    expected = json.loads((folder / "expected-more.json").read_text())
+    dice, ratios = "sdf/made-dice.sdf", "serpent/iron-ratios_sens0.m"
+    cases = [(dice, "", expected[dice]["profiles"])]
+    cases += [(ratios, *response) for response in expected[ratios]["profiles"].items()]
+    for name, response, profiles in cases:
+        options = ("--response", response) if response else ()
+        found = abic.json("inspect", folder / name, *options)["profiles"]
+        integrals = {(profile["zaid"], profile["mt"]): profile["integral"] for profile in found}
+        for profile in profiles:
+            assert integrals[profile["zaid"], profile["mt"]] == approx(profile["integral"])
+
+
 @pytest.mark.parametrize("name, imports", [
     ("fast-metal", False), ("fast-metal", True), ("reflected-heu", False), ("reflected-heu", True),
     ("fast-metal-endf71", False), ("topsy", False),

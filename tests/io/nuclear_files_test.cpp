@@ -49,7 +49,7 @@ void expect_results_or_refusals(const std::string& name, Read read) {
   EXPECT_LT(refused, count);
 }
 
-void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::TapeMaterial> tape) {
+void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::CovarianceSet> tape) {
   const auto library = std::make_shared<nuclear::CovarianceLibrary>(std::move(tape));
   nuclear::assemble_problem({nuclear::match(file, *library, {})}, library)
       .prior->for_each_block(
@@ -57,21 +57,22 @@ void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::TapeMater
 }
 
 TEST(NuclearFiles, MutatedSensitivitiesAreReadOrRefused) {
-  const auto tape = parse_errorr(example("covariances/u235.errorr"), "tape");
+  const auto tape = ERRORR.parse_covariances(example("covariances/u235.errorr"), "tape");
   expect_results_or_refusals("sensitivities/core.sdf", [&](const std::string& text) {
     format_of(text, "file");
-    assemble(parse_sdf(text, "file"), tape);
+    assemble(SDF.parse_sensitivities(text, "file", ""), tape);
   });
   expect_results_or_refusals("sensitivities/thermal-3_sens0.m", [&](const std::string& text) {
-    assemble(parse_serpent(text, "file"), tape);
+    assemble(SERPENT.parse_sensitivities(text, "file", ""), tape);
   });
 }
 
 TEST(NuclearFiles, MutatedTapesAreReadOrRefused) {
-  const nuclear::Sensitivities file = parse_sdf(example("sensitivities/core.sdf"), "file");
+  const nuclear::Sensitivities file =
+      SDF.parse_sensitivities(example("sensitivities/core.sdf"), "file", "");
   expect_results_or_refusals("covariances/u235.errorr", [&](const std::string& text) {
     format_of(text, "tape");
-    assemble(file, parse_errorr(text, "tape"));
+    assemble(file, ERRORR.parse_covariances(text, "tape"));
   });
 }
 

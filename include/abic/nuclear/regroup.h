@@ -11,15 +11,14 @@ namespace abic::nuclear {
 // profile's sum, and is exact where the new boundaries are among the old.
 class Regrouping {
  public:
-  // Both rise.
+  // Both lists of boundaries rise.
   Regrouping(const Vector& from, const Vector& to);
 
   Vector apply(const Vector& profile) const;
 
-  // These two are parts of the sum of |profile|.
-  // In groups that lie wholly outside the new range, and are dropped.
+  // The sum of |profile| in groups that lie wholly outside the new range, and are dropped.
   double outside(const Vector& profile) const { return profile.cwiseAbs().dot(outside_); }
-  // Shared out to other groups than the one that takes most of its group.
+  // The sum of |profile| that goes to other groups than the one that takes most of its group.
   double split(const Vector& profile) const { return profile.cwiseAbs().dot(split_); }
 
  private:

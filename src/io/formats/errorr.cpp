@@ -1,7 +1,11 @@
 // NJOY's ERRORR tape: ENDF cards of six fields, followed by MAT, MF and MT.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
+#include <utility>
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
@@ -45,17 +49,31 @@ int reaction_of(int mf, int mt) {
   return mf == 5 || mf == 35 ? 1000 + mt : mt;
 }
 
+// A tape opens, after a label or none, with the header of MF 1, MT 451.
+bool is_tape(std::string_view start) {
+  TextCursor lines(start, "");
+  for (int line = 1; line <= 4; ++line) {
+    const std::string_view card = lines.line();
+    if (card.size() < TAG_START + TAG_WIDTH || card.substr(TAG_START + 4, 5) != " 1451") continue;
+    const bool has_mat = whole_number(trimmed(card.substr(TAG_START, 4))).has_value();
+    if (has_mat && fortran_real(trimmed(card.substr(0, FIELD)))) return true;
+  }
+  return false;
+}
+
 class TapeReader {
  public:
   TapeReader(std::string_view text, const std::string& file) : text_(text, file), file_(file) {}
 
-  std::vector<nuclear::TapeMaterial> read() && {
+  std::vector<nuclear::CovarianceSet> read() && {
     bool expects_label = true;
     bool is_closed = false;
     while (!text_.at_end()) {
       next_card();
       if (trimmed(card_).empty()) continue;
-      if (std::exchange(expects_label, false) && tag_text(card_).find(" 1451") != 4) continue;
+      const bool is_label = expects_label && !tag_text(card_).ends_with(" 1451");
+      expects_label = false;
+      if (is_label) continue;
       const Tag tag = read_tag();
       expects_label = tag.mat < 0;
       is_closed = tag.mf == 0 && (tag.mat <= 0 || has_covariances_);
@@ -135,28 +153,34 @@ class TapeReader {
     return values;
   }
 
+  bool section_goes_on() const {
+    TextCursor ahead(text_.rest(), "");
+    std::string_view card = ahead.line();
+    while (card.empty() && !ahead.at_end()) card = ahead.line();
+    return tag_text(card) == section_;
+  }
+
   void read_section(const Tag& tag) {
     section_ = tag_text(card_);
     if (tag.mf == 1 && tag.mt == 451) {
       read_material(tag);
-    } else if (materials_.empty() || materials_.back().mat != tag.mat) {
+    } else if (materials_.empty() || mat_ != tag.mat) {
       throw text_.error(card_, fmt::format("MAT {} does not open with MF 1, MT 451", tag.mat));
     } else if (tag.mf == 3 || tag.mf == 5) {
-      nuclear::TapeMaterial& material = materials_.back();
+      nuclear::CovarianceSet& material = materials_.back();
       if (header().n1 != material.groups()) {
         throw text_.unexpected(card_, "one value for each group");
       }
-      material.group_values[reaction_of(tag.mf, tag.mt)] = list(material.groups());
-    } else if (tag.mf == 31 || (tag.mf >= 33 && tag.mf <= 35)) {
-      has_covariances_ = true;
-      const Header head = header();
-      if (head.n2 < 0) throw text_.unexpected(card_, "a number of blocks");
-      for (int block = 0; block < head.n2; ++block) read_block(tag);
+      material.group_values[{nuclide_, reaction_of(tag.mf, tag.mt)}] = list(material.groups());
+    } else if (tag.mf == 31 || tag.mf == 33 || tag.mf == 35) {
+      read_covariances(tag);
+    } else if (tag.mf == 34) {
+      read_angular_covariances(tag);
     } else {
       throw text_.error(card_,
                         fmt::format("MF {} is not read; only 31, 33, 34 and 35 are", tag.mf));
     }
-    if (tag_text(TextCursor(text_).line()) == section_) {
+    if (section_goes_on()) {
       throw text_.error(text_.rest(), "this card is one more than its section's counts call for");
     }
   }
@@ -170,11 +194,12 @@ class TapeReader {
                                     head.n1 == -1 ? "a GENDF file" : "an ENDF file"));
     }
     if (head.c1 < 1 || head.c1 > 1e6) throw text_.unexpected(card_, "a nuclide's ZA");
-    nuclear::TapeMaterial& material = materials_.emplace_back();
-    material.source = fmt::format("{}:{}", file_, line_);
-    material.mat = tag.mat;
-    material.nuclide.zaid = static_cast<int>(std::lround(head.c1));
-    material.nuclide.isomer = isomer_of(material.nuclide.zaid, tag.mat);
+    mat_ = tag.mat;
+    nuclide_.zaid = static_cast<int>(std::lround(head.c1));
+    nuclide_.isomer = isomer_of(nuclide_.zaid, mat_);
+    nuclear::CovarianceSet& material = materials_.emplace_back();
+    material.source = file_line(file_, line_);
+    material.materials[mat_] = nuclide_;
     has_covariances_ = false;
     pairs_.clear();
 
@@ -193,20 +218,53 @@ class TapeReader {
     }
   }
 
-  void read_block(const Tag& tag) {
-    nuclear::TapeMaterial& material = materials_.back();
-    const Index groups = material.groups();
-    const Header head = next_header();
+  void read_covariances(const Tag& tag) {
+    has_covariances_ = true;
+    const Header section = header();
+    if (section.n2 < 0) throw text_.unexpected(card_, "a number of blocks");
+    const nuclear::Reaction reaction{nuclide_, reaction_of(tag.mf, tag.mt)};
+    if (section.n2 == 0 && nuclear::is_lump(section.l2)) {
+      materials_.back().lumps[reaction] = section.l2;
+    }
+    for (int i = 0; i < section.n2; ++i) {
+      const Header head = next_header();
+      nuclear::CovarianceBlock block{
+          .rows = reaction,
+          .columns = {nuclide_, reaction_of(tag.mf, std::clamp(head.l2, 0, 9999))},
+          .bands = read_bands(head),
+          .is_of_densities = tag.mf == 35};
+      if (head.l1 != 0 && head.l1 != mat_) {
+        block.columns.nuclide = {};
+        block.column_mat = head.l1;
+      }
+      add_block(std::move(block), head);
+    }
+  }
+
+  // NJOY puts the Legendre order where the number of blocks belongs, so only the section's end
+  // tells how many there are. A block's L2 and N1 are its two orders, and the first is mu-bar.
+  void read_angular_covariances(const Tag& tag) {
+    has_covariances_ = true;
+    const nuclear::Reaction reaction{nuclide_, tag.mt};
+    while (section_goes_on()) {
+      const Header head = next_header();
+      nuclear::CovarianceBlock block{reaction, reaction, read_bands(head)};
+      if (head.l2 <= 1 && head.n1 <= 1) {
+        add_block(std::move(block), head);
+      } else if (!block.bands.empty()) {
+        materials_.back().passed_over.push_back(
+            fmt::format("Legendre orders {} and {} (MF 34)", head.l2, head.n1));
+      }
+    }
+  }
+
+  // The rows of the block that `head` opens, less those that are zero.
+  std::vector<nuclear::CovarianceBlock::Band> read_bands(const Header& head) {
+    const Index groups = materials_.back().groups();
     if (head.n2 != groups) {
       throw text_.unexpected(card_, fmt::format("a block of {} groups", groups));
     }
-    // In file 34 these fields hold Legendre orders.
-    const bool is_angular = tag.mf == 34;
-    nuclear::TapeBlock block{
-        reaction_of(tag.mf, tag.mt),
-        is_angular || head.l1 == 0 ? tag.mat : head.l1,
-        is_angular ? tag.mt : reaction_of(tag.mf, std::clamp(head.l2, 0, 9999)),
-        {}};
+    std::vector<nuclear::CovarianceBlock::Band> bands;
     for (Index row = 0; row < groups;) {
       const Header run = next_header();
       if (run.n2 <= row || run.n2 > groups || run.l2 < 1 || run.n1 < 0 ||
@@ -218,14 +276,18 @@ class TapeReader {
       }
       row = run.n2;
       Vector values = list(run.n1);
-      if (!values.isZero(0)) block.runs.push_back({row - 1, run.l2 - 1, std::move(values)});
+      if (!values.isZero(0)) bands.push_back({row - 1, run.l2 - 1, std::move(values)});
     }
-    if (block.runs.empty() || (is_angular && (head.l2 > 1 || head.n1 > 1))) return;
-    if (!pairs_.insert({block.mt, block.mat2, block.mt2}).second) {
-      throw text_.error(head.card,
-                        fmt::format("MT {} with MT {} is given twice", block.mt, block.mt2));
+    return bands;
+  }
+
+  void add_block(nuclear::CovarianceBlock block, const Header& head) {
+    if (block.bands.empty()) return;
+    if (!pairs_.insert({block.rows.mt, block.column_mat, block.columns.mt}).second) {
+      throw text_.error(head.card, fmt::format("MT {} with MT {} is given twice", block.rows.mt,
+                                               block.columns.mt));
     }
-    material.blocks.push_back(std::move(block));
+    materials_.back().blocks.push_back(std::move(block));
   }
 
   TextCursor text_;
@@ -234,16 +296,21 @@ class TapeReader {
   Index line_ = 0;
   // The MAT, MF and MT that each card of the section repeats.
   std::string_view section_;
-  // These two are of the last material.
+  std::vector<nuclear::CovarianceSet> materials_;
+  // The rest is of the material that is being read.
+  int mat_ = 0;
+  nuclear::Nuclide nuclide_;
   bool has_covariances_ = false;
-  std::set<std::array<int, 3>> pairs_;
-  std::vector<nuclear::TapeMaterial> materials_;
+  std::set<std::tuple<int, std::optional<int>, int>> pairs_;
 };
+
+std::vector<nuclear::CovarianceSet> parse_tape(std::string_view text, const std::string& file) {
+  return TapeReader(text, file).read();
+}
 
 }  // namespace
 
-std::vector<nuclear::TapeMaterial> parse_errorr(std::string_view text, const std::string& file) {
-  return TapeReader(text, file).read();
-}
+const NuclearFormat ERRORR{
+    .name = "NJOY ERRORR", .recognises = is_tape, .parse_covariances = parse_tape};
 
 }  // namespace abic::io

@@ -1,16 +1,16 @@
 #include "abic/io/formats/nuclear_files.h"
 
+#include <array>
+
+#include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "abic/io/base/text_file.h"
-#include "io/formats/nuclear_text.h"
 
 namespace abic::io {
 namespace {
 
-bool holds(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
-}
+constexpr std::array FORMATS = {&SDF, &ERRORR, &SERPENT};
 
 void refuse_unread_formats(const std::string& start, const std::string& file) {
   if (start.starts_with("\x89hdf")) {
@@ -36,44 +36,37 @@ void refuse_unread_formats(const std::string& start, const std::string& file) {
 
 }  // namespace
 
-NuclearFormat format_of(std::string_view text, const std::string& file) {
+const NuclearFormat* format_of(std::string_view text, const std::string& file) {
   const std::string start = lower_case(text.substr(0, 4096));
-  TextCursor lines(start, file);
-  for (int line = 1; line <= 4; ++line) {
-    const std::string card(lines.line());
-    if ((line == 2 && holds(card, "neutron groups")) ||
-        (line == 3 && holds(card, "sensitivity profiles"))) {
-      return NuclearFormat::sdf;
-    }
-    if (card.size() >= 75 && card.substr(70, 5) == " 1451" &&
-        whole_number(trimmed(card.substr(66, 4))) && fortran_real(trimmed(card.substr(0, 11)))) {
-      return NuclearFormat::errorr;
-    }
-  }
-  if (holds(start, "sens_n_mat") || holds(start, "sens_n_zai") || holds(start, "adj_pert_")) {
-    return NuclearFormat::serpent;
+  for (const NuclearFormat* format : FORMATS) {
+    if (format->recognises(start)) return format;
   }
   refuse_unread_formats(start, file);
-  return NuclearFormat::other;
+  return nullptr;
 }
 
-nuclear::Sensitivities read_sensitivities(const std::filesystem::path& path) {
+nuclear::Sensitivities read_sensitivities(const std::filesystem::path& path,
+                                          const std::string& response) {
   const std::string file = path.string();
   const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-  const NuclearFormat format = format_of(text, file);
-  if (format == NuclearFormat::sdf) return parse_sdf(text, file);
-  if (format == NuclearFormat::serpent) return parse_serpent(text, file);
-  throw InputError("{}:1: does not begin as a SCALE .sdf or Serpent sensitivity file does{}", file,
-                   format == NuclearFormat::errorr ? "; it is a covariance tape" : "");
+  const NuclearFormat* format = format_of(text, file);
+  if (format == nullptr || format->parse_sensitivities == nullptr) {
+    throw InputError::at(file_line(file, 1),
+                         "does not begin as a SCALE .sdf or Serpent sensitivity file does{}",
+                         format == nullptr ? "" : "; it is a covariance tape");
+  }
+  return format->parse_sensitivities(text, file, response);
 }
 
-std::vector<nuclear::TapeMaterial> read_tape(const std::filesystem::path& path) {
+std::vector<nuclear::CovarianceSet> read_covariances(const std::filesystem::path& path) {
   const std::string file = path.string();
   const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-  const NuclearFormat format = format_of(text, file);
-  if (format == NuclearFormat::errorr) return parse_errorr(text, file);
-  throw InputError("{}:1: does not begin as an NJOY ERRORR tape does{}", file,
-                   format == NuclearFormat::other ? "" : "; it is a sensitivity file");
+  const NuclearFormat* format = format_of(text, file);
+  if (format == nullptr || format->parse_covariances == nullptr) {
+    throw InputError::at(file_line(file, 1), "does not begin as an NJOY ERRORR tape does{}",
+                         format == nullptr ? "" : "; it is a sensitivity file");
+  }
+  return format->parse_covariances(text, file);
 }
 
 }  // namespace abic::io

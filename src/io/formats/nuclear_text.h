@@ -9,7 +9,8 @@
 
 namespace abic::io {
 
-// Finite, and the whole of `word`. The exponent's letter may be D, or missing as in 2.2-5.
+// The finite number that is the whole of `word`. The exponent's letter may be D, or missing as
+// in 2.2-5.
 std::optional<double> fortran_real(std::string_view word);
 std::optional<int> whole_number(std::string_view word);
 
@@ -25,12 +26,12 @@ class TextCursor {
   }
   // The rest of this line, without its end.
   std::string_view line();
-  // It may be on a later line. Empty at the end.
+  // The next word, which may be on a later line. It is empty at the end.
   std::string_view word();
 
-  // To throw. `where` is a part of the text, whose line is named.
+  // An error to throw. `where` is a part of the text, whose line is named.
   InputError error(std::string_view where, std::string_view cause) const;
-  // To throw where `word` is not what `wanted` describes, or is the end of the file.
+  // An error to throw where `word` is not what `wanted` describes, or is the end of the file.
   InputError unexpected(std::string_view word, std::string_view wanted) const;
 
   static bool is_space(char letter) { return letter == ' ' || (letter >= 9 && letter <= 13); }

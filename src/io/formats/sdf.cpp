@@ -1,7 +1,11 @@
 // SCALE's sensitivity data file: the layout of the Monte Carlo sequences, and the older one of the
 // one-dimensional sequence.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
+#include <limits>
+#include <map>
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
@@ -22,23 +26,68 @@ std::vector<std::string_view> words_of(std::string_view line) {
   return words;
 }
 
+bool is_digit(char letter) {
+  return std::isdigit(static_cast<unsigned char>(letter)) != 0;
+}
+
+// The state that a name such as "am-242m" or "am-242m2" gives, or 0.
+int isomer_in_name(const std::string& name) {
+  const std::size_t m = name.rfind('m');
+  if (m == std::string::npos || m == 0 || !is_digit(name[m - 1])) return 0;
+  return m + 1 == name.size() ? 1 : whole_number(name.substr(m + 1)).value_or(0);
+}
+
 // SCALE puts a digit before the zaid for an isomer (1095242), but also for a nuclide that is bound
-// in a moderator (3006000), and none of those is heavier than zirconium, uranium apart.
-int isomer_of(std::string_view name, int zaid) {
-  const std::string lower = lower_case(name);
-  const std::size_t m = lower.rfind('m');
-  if (m != std::string::npos && m > 0 && std::isdigit(static_cast<unsigned char>(lower[m - 1]))) {
-    if (m + 1 == lower.size()) return 1;
-    if (const auto state = whole_number(lower.substr(m + 1))) return *state;
-  }
+// in a moderator (3006000). Those are no heavier than zirconium, uranium and plutonium apart, and
+// Co-58 is the one lighter isomer in its libraries.
+int isomer_in_zaid(int zaid) {
   const int z = zaid / 1000 % 1000;
-  return z > 40 && z != 92 ? zaid / 1'000'000 : 0;
+  const bool is_isomer = (z > 40 && z != 92 && z != 94) || zaid % 1'000'000 == 27058;
+  return is_isomer ? zaid / 1'000'000 : 0;
+}
+
+nuclear::Nuclide nuclide_of(const std::string& name, int zaid) {
+  const int named_isomer = isomer_in_name(name);
+  if (named_isomer == 0) return {zaid, isomer_in_zaid(zaid)};
+  // Older libraries give an isomer a mass number that no nuclide has, as 95601 for am-242m.
+  if (zaid % 1000 >= 300) {
+    const std::size_t first = name.find_first_of("0123456789");
+    const auto mass = whole_number(name.substr(first, name.rfind('m') - first));
+    if (mass && *mass < 300) zaid += *mass - zaid % 1000;
+  }
+  return {zaid, named_isomer};
+}
+
+// A profile's MT, or nothing if it is of no cross section. Converters, such as that of the DICE
+// database, give some profiles the number of another reaction, and then the name is right.
+std::optional<int> reaction_of(const std::string& name, int mt) {
+  static const std::map<std::string, int> named = {
+      {"elastic", 2},  {"n,n'", 4},  {"inelastic", 4},  {"n,2n", 16},    {"n,3n", 17},
+      {"fission", 18}, {"n,f", 18},  {"n,fission", 18}, {"n,4n", 37},    {"n,gamma", 102},
+      {"n,p", 103},    {"n,d", 104}, {"n,t", 105},      {"n,he-3", 106}, {"n,alpha", 107}};
+  // A Legendre moment, as "elastic-p1", has a zaid and an MT that mean nothing.
+  const std::size_t moment = name.rfind("-p");
+  if (moment != std::string::npos && whole_number(name.substr(moment + 2))) return std::nullopt;
+  if (std::ranges::none_of(named, [&](const auto& entry) { return entry.second == mt; })) return mt;
+  if (named.contains(name)) return named.at(name);
+  const bool is_other_channel = mt == nuclear::mt::FISSION && name.starts_with("n,");
+  return is_other_channel ? std::nullopt : std::optional(mt);
+}
+
+bool is_sdf(std::string_view start) {
+  TextCursor lines(start, "");
+  lines.line();
+  const std::string_view second = lines.line(), third = lines.line();
+  return second.find("neutron groups") != second.npos ||
+         third.find("sensitivity profiles") != third.npos;
 }
 
 class SdfReader {
  public:
   SdfReader(std::string_view text, const std::string& file) : text_(text, file) {
     result_.source = file;
+    // SCALE's TSAR divides the sensitivities of a reactivity by its absolute value.
+    result_.is_relative_to_magnitude = true;
   }
 
   nuclear::Sensitivities read() && {
@@ -59,8 +108,10 @@ class SdfReader {
  private:
   struct Heading {
     std::string_view line;
-    nuclear::Reaction reaction;
-    // Only the one-dimensional layout has one here.
+    nuclear::Nuclide nuclide;
+    std::string reaction_name;
+    std::optional<int> mt;
+    // Only the one-dimensional layout has a zone on this line.
     std::optional<int> zone;
   };
 
@@ -88,7 +139,7 @@ class SdfReader {
     }
   }
 
-  // The file lists them from the highest energy down.
+  // The file lists group values from the highest energy down.
   Vector group_values(Index size, std::string_view what) {
     Vector values(size);
     for (double& value : values.reverse()) value = real(what);
@@ -110,8 +161,8 @@ class SdfReader {
       if (!value) throw text_.unexpected(line, what);
       return value;
     };
-    result_.k = first_real(line.substr(0, sign), "k-eff");
-    if (sign != line.npos) result_.k_sd = first_real(line.substr(sign + 3), "k-eff +/- its sd");
+    result_.value = first_real(line.substr(0, sign), "k-eff");
+    if (sign != line.npos) result_.value_sd = first_real(line.substr(sign + 3), "k-eff +/- its sd");
   }
 
   void read_boundaries() {
@@ -129,7 +180,8 @@ class SdfReader {
   Heading read_heading() {
     const std::string_view line = filled_line();
     std::vector<std::string_view> words = words_of(line);
-    Heading heading{line, {}, {}};
+    Heading heading;
+    heading.line = line;
     if (words.size() >= 6 && !whole_number(words.back()) && fortran_real(words.back())) {
       heading.zone = whole_number(words[words.size() - 2]);
       if (heading.zone) words.resize(words.size() - 2);
@@ -140,7 +192,11 @@ class SdfReader {
     if (!zaid || !mt || *zaid <= 0) {
       throw text_.unexpected(line, "a profile's nuclide, reaction, zaid and MT");
     }
-    heading.reaction = {{*zaid, isomer_of(words.front(), *zaid)}, *mt};
+    heading.nuclide = nuclide_of(lower_case(words.front()), *zaid);
+    // The reaction's name may have blanks in it.
+    const std::string_view name(words[1].data(), words[words.size() - 2].data());
+    heading.reaction_name = lower_case(trimmed(name));
+    heading.mt = reaction_of(heading.reaction_name, *mt);
     return heading;
   }
 
@@ -193,8 +249,14 @@ class SdfReader {
                                     "sum as {:.6g}; it is damaged",
                                     values.sum(), sum));
     }
-    const auto [entry, is_new] = result_.profiles.emplace(heading.reaction, values);
-    if (!is_new) entry->second += values;
+    if (heading.mt) {
+      const nuclear::Reaction reaction{heading.nuclide, *heading.mt};
+      const auto [entry, is_new] = result_.profiles.emplace(reaction, values);
+      if (!is_new) entry->second += values;
+    } else if (!values.isZero(0) &&
+               std::ranges::count(result_.passed_over, heading.reaction_name) == 0) {
+      result_.passed_over.push_back(heading.reaction_name);
+    }
   }
 
   TextCursor text_;
@@ -202,10 +264,15 @@ class SdfReader {
   nuclear::Sensitivities result_;
 };
 
-}  // namespace
-
-nuclear::Sensitivities parse_sdf(std::string_view text, const std::string& file) {
+// The file has one response, so there is none to choose.
+nuclear::Sensitivities parse_sdf(std::string_view text, const std::string& file,
+                                 const std::string& /*response*/) {
   return SdfReader(text, file).read();
 }
+
+}  // namespace
+
+const NuclearFormat SDF{
+    .name = "SCALE sdf", .recognises = is_sdf, .parse_sensitivities = parse_sdf};
 
 }  // namespace abic::io

@@ -2,166 +2,246 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <set>
 
+#include "abic/core/names.h"
 #include "abic/core/text.h"
-#include "io/jobs/import_steps.h"
+#include "abic/io/base/symmetric_matrix.h"
+#include "abic/io/base/table.h"
+#include "abic/io/formats/benchmark_table.h"
+#include "abic/io/formats/nuclear_files.h"
 
 namespace abic::io {
 namespace {
 
-using Field = std::optional<double> Benchmark::*;
+constexpr int LARGEST_ZAID = 999'999;
+// With the digits that SCALE puts before it for a bound nuclide.
+constexpr int LARGEST_SCALE_IDENTIFIER = 99'999'999;
 
-// A column that is filled in every row, or nothing if it is filled in none.
-std::optional<Vector> column_of(const std::vector<Benchmark>& benchmarks, Field field,
-                                std::string_view name) {
-  if (std::ranges::none_of(benchmarks,
-                           [&](const Benchmark& row) { return (row.*field).has_value(); })) {
-    return std::nullopt;
-  }
-  Vector values(benchmarks.size());
-  for (Index i = 0; i < values.size(); ++i) {
-    const std::optional<double>& value = benchmarks[i].*field;
-    if (!value)
-      throw InputError::at(benchmarks[i].place, "has no value for {}, though other rows have",
-                           name);
-    values[i] = *value;
-  }
-  return values;
+// An item is a file's name, or a table with the key "file" and these others.
+JobValue file_of(const JobValue& item, std::vector<std::string_view> keys) {
+  if (!item.is_table()) return item;
+  keys.insert(keys.begin(), "file");
+  item.allow_keys(keys);
+  return item.at("file");
 }
 
-// Sets the residual, and returns what makes the table's uncertainties relative.
-Vector read_residual(const std::vector<Benchmark>& benchmarks, covariance::Responses& responses) {
-  responses.residual = column_of(benchmarks, &Benchmark::residual, "residual");
-  const auto measured = column_of(benchmarks, &Benchmark::measured, "measured");
-  const auto calculated = column_of(benchmarks, &Benchmark::calculated, "calculated");
-  const std::string& place = benchmarks.front().place;
-  if (responses.residual && (measured || calculated)) {
-    throw InputError::at(place,
-                         "has a residual beside a measured or calculated value; give one or the "
-                         "other, since they put the standard deviations in different units");
-  }
-  if (measured && !calculated) {
-    throw InputError::at(place, "has a measured value, but none in a column named calculated");
-  }
-  if (!calculated) return Vector::Ones(std::ssize(benchmarks));
-  if (Index row = 0; calculated->cwiseAbs().minCoeff(&row) == 0) {
-    throw InputError::at(benchmarks[row].place,
-                         "the calculated value is zero, and residuals are relative to it; for "
-                         "absolute responses give a column named residual");
-  }
-  if (measured) responses.residual = (*measured - *calculated).cwiseQuotient(*calculated);
-  return calculated->cwiseInverse();
+std::optional<JobValue> option_of(const JobValue& item, std::string_view key) {
+  return item.is_table() ? item.find(key) : std::nullopt;
 }
 
-// Ve or Vm in the table's units: from a matrix, or from a column and any correlations.
-std::optional<Matrix> read_covariance(const JobValue& job, const std::string& kind,
-                                      const std::optional<Vector>& sd, std::string_view column,
-                                      Import& imported) {
-  const std::vector<std::string>& names = imported.problem.responses.experiment_names;
-  const auto covariance = job.find(kind + "_covariance"),
-             correlation = job.find(kind + "_correlation");
-  if (covariance && correlation) {
-    throw correlation->error(fmt::format("cannot stand beside \"{}_covariance\"", kind));
+// The rows or the columns of a table of numbers, or what they must match. Names may be absent.
+struct Axis {
+  Index size;
+  const std::vector<std::string>& names;
+  std::string_view kind;
+};
+
+// The positions of `wanted` along `given`, which must have these and no others: by name where both
+// have names, and otherwise in order.
+std::vector<Index> positions_along(const Axis& given, const Axis& wanted) {
+  if (given.size != wanted.size) {
+    throw InputError("has {} {}s of numbers, but there are {} {}", given.size, given.kind,
+                     wanted.size, wanted.kind);
   }
-  if (covariance) {
-    Matrix matrix =
-        read_experiment_covariance(input_path(*covariance, imported), names, imported.notes);
-    for (Index i = 0; sd && i < sd->size(); ++i) {
-      const double implied = std::sqrt(matrix(i, i));
-      if (std::abs(implied - (*sd)[i]) <= 0.05 * implied) continue;
-      throw covariance->error(
-          fmt::format("gives \"{}\" a standard deviation of {:g}, but its {} is {:g}; "
-                      "both must be in the units of the measured value",
-                      names[i], implied, column, (*sd)[i]));
+  if (!wanted.names.empty() && !given.names.empty()) {
+    return order_by_name(wanted.names, given.names, given.kind);
+  }
+  std::vector<Index> in_order(given.size);
+  std::iota(in_order.begin(), in_order.end(), 0);
+  return in_order;
+}
+
+class ImportJobReader {
+ public:
+  explicit ImportJobReader(const JobValue& job) : job_(job) {
+    if (job.source_file()) result_.inputs.push_back(*job.source_file());
+  }
+
+  ImportJob read() && {
+    std::vector<std::string_view> keys = {"experiments",           "experiment_correlation",
+                                          "experiment_covariance", "method_correlation",
+                                          "method_covariance",     "matrices"};
+    const bool is_plain =
+        !job_.find("covariances") && (job_.find("prior_covariance") || job_.find("sensitivity"));
+    if (is_plain) {
+      keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance"});
+    } else {
+      keys.insert(keys.end(), {"targets", "covariances", "aliases"});
     }
-    return matrix;
-  }
-  if (correlation && !sd) {
-    throw correlation->error(fmt::format("needs a column named {} in the table", column));
-  }
-  if (!sd) return std::nullopt;
-  if (!correlation) return sd->cwiseAbs2().asDiagonal().toDenseMatrix();
-  const Matrix matrix =
-      read_experiment_correlation(input_path(*correlation, imported), names, imported.notes);
-  return matrix.cwiseProduct(*sd * sd->transpose());
-}
+    job_.allow_keys(keys);
 
-void read_responses(const JobValue& job, const std::vector<Benchmark>& benchmarks,
-                    Import& imported) {
-  covariance::Responses& responses = imported.problem.responses;
-  const Vector scales = read_residual(benchmarks, responses);
-  const auto relative = [&](const std::string& kind, Field field, std::string_view column) {
-    auto matrix =
-        read_covariance(job, kind, column_of(benchmarks, field, column), column, imported);
-    if (matrix) matrix->array() *= (scales * scales.transpose()).array();
-    if (matrix && !matrix->allFinite()) {
-      throw job.at("experiments").error(fmt::format("has a {} that overflows", column));
+    nuclear::ImportSpec& spec = result_.spec;
+    spec.place = job_.place();
+    rows_ = read_benchmarks(input(job_.at("experiments")), spec.notes);
+    spec.experiments = read_experiments();
+    if (is_plain) {
+      spec.data = read_plain_matrices();
+    } else {
+      spec.data = read_nuclear_data();
     }
-    return matrix;
-  };
-  auto experiment = relative("experiment", &Benchmark::measured_sd, "measured_sd");
-  if (!experiment) {
-    throw InputError::at(benchmarks.front().place,
-                         "has no value in a column named measured_sd, and the job has no "
-                         "experiment_covariance");
+    nuclear::validate(spec);
+    return std::move(result_);
   }
-  responses.experiment_covariance = std::move(*experiment);
-  responses.method_covariance = relative("method", &Benchmark::calculated_sd, "calculated_sd");
-  if (!responses.residual) {
-    imported.notes.push_back(
-        fmt::format("{}: has no column named measured or residual, so the problem "
-                    "serves study but not adjust",
-                    job.at("experiments").path().string()));
-  }
-}
 
-void read_named_matrices(const JobValue& table, Import& imported) {
-  covariance::Responses& responses = imported.problem.responses;
-  for (const auto& [name, file] : table.entries()) {
-    const std::string lower = lower_case(name);
-    if (lower == "vm" || lower == "ve" || lower == "i") {
-      throw file.error("is a name that jobs give to another matrix");
-    }
-    if (name.empty() || name == "." ||
-        name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
-      throw file.error("cannot name a matrix, which needs a name without a slash");
-    }
-    responses.matrices[name] = read_experiment_covariance(
-        input_path(file, imported), responses.experiment_names, imported.notes);
+ private:
+  // The value itself. If it names a file, that becomes one of the inputs.
+  JobValue input(const JobValue& value) {
+    if (value.is_text()) result_.inputs.push_back(value.path());
+    return value;
   }
-}
+
+  nuclear::StatedMatrix read_matrix(const JobValue& value, MatrixKind kind) {
+    return read_experiment_matrix(input(value), kind, names_, result_.spec.notes);
+  }
+
+  nuclear::StatedErrors read_errors(const std::string& kind) {
+    nuclear::StatedErrors errors;
+    if (const auto value = job_.find(kind + "_covariance")) {
+      errors.covariance = read_matrix(*value, MatrixKind::covariance);
+    }
+    if (const auto value = job_.find(kind + "_correlation")) {
+      errors.correlation = read_matrix(*value, MatrixKind::correlation);
+    }
+    return errors;
+  }
+
+  nuclear::BenchmarkSet read_experiments() {
+    nuclear::BenchmarkSet set;
+    set.place = place_of_table(job_.at("experiments"));
+    for (const BenchmarkRow& row : rows_) {
+      set.benchmarks.push_back(row.benchmark);
+      names_.push_back(row.benchmark.name);
+    }
+    // The matrices go by these names, and their size by this count.
+    nuclear::validate(set);
+    set.experiment = read_errors("experiment");
+    set.method = read_errors("method");
+    if (const auto table = job_.find("matrices")) {
+      for (const auto& [name, value] : table->entries()) {
+        set.matrices[name] = read_matrix(value, MatrixKind::covariance);
+      }
+    }
+    return set;
+  }
+
+  nuclear::SystemSpec system_in(const std::filesystem::path& path, const std::string& response,
+                                const std::string& place) {
+    result_.inputs.push_back(path);
+    return {[path, response] { return read_sensitivities(path, response); }, response, place};
+  }
+
+  // A target is named after its file, with the folder if that tells two apart, and its response.
+  std::vector<nuclear::TargetSpec> read_targets() {
+    const std::vector<JobValue> items = job_.at("targets").items();
+    std::vector<JobValue> files;
+    std::multiset<std::filesystem::path> file_names;
+    for (const JobValue& item : items) {
+      files.push_back(file_of(item, {"name", "calculated", "response"}));
+      file_names.insert(files.back().path().filename());
+    }
+    std::vector<nuclear::TargetSpec> targets;
+    for (std::size_t j = 0; j < items.size(); ++j) {
+      const std::filesystem::path path = files[j].path();
+      const auto stated_response = option_of(items[j], "response");
+      const std::string response = stated_response ? stated_response->name() : "";
+      nuclear::TargetSpec& target = targets.emplace_back();
+      target.system = system_in(path, response, items[j].place());
+      const bool is_shared = file_names.count(path.filename()) > 1;
+      target.name = is_shared ? files[j].name() : path.filename().string();
+      if (stated_response) target.name += " " + response;
+      if (const auto name = option_of(items[j], "name")) target.name = name->name();
+      if (const auto value = option_of(items[j], "calculated")) target.calculated = value->number();
+    }
+    return targets;
+  }
+
+  nuclear::CovarianceSpec read_covariance_spec(const JobValue& item) {
+    const std::filesystem::path path = input(file_of(item, {"absolute", "isomer"})).path();
+    nuclear::CovarianceSpec spec{[path] { return read_covariances(path); }};
+    if (const auto value = option_of(item, "absolute")) spec.is_absolute = value->boolean();
+    if (const auto value = option_of(item, "isomer")) {
+      spec.isomer = static_cast<int>(value->integer(0, 9));
+    }
+    return spec;
+  }
+
+  nuclear::Aliases read_aliases() const {
+    nuclear::Aliases aliases;
+    const auto table = job_.find("aliases");
+    if (!table) return aliases;
+    for (const auto& [key, value] : table->entries()) {
+      const double zaid = parse_number(key).value_or(0);
+      if (zaid < 1 || zaid > LARGEST_SCALE_IDENTIFIER || zaid != std::floor(zaid)) {
+        throw value.error("must be a zaid, such as 6012");
+      }
+      aliases[static_cast<int>(zaid)] = static_cast<int>(value.integer(1, LARGEST_ZAID));
+    }
+    return aliases;
+  }
+
+  nuclear::NuclearData read_nuclear_data() {
+    nuclear::NuclearData data;
+    for (const auto& [benchmark, sensitivity, response] : rows_) {
+      if (!sensitivity) {
+        throw InputError::at(benchmark.place, "no file is given in a column named sensitivity");
+      }
+      data.experiments.push_back(system_in(*sensitivity, response, benchmark.place));
+    }
+    data.targets = read_targets();
+    for (const JobValue& item : job_.at("covariances").items()) {
+      data.covariances.push_back(read_covariance_spec(item));
+    }
+    data.aliases = read_aliases();
+    return data;
+  }
+
+  // A table of sensitivities with its columns in the order of M. It names the parameters if nothing
+  // has yet.
+  NumberTable read_sensitivity_table(const JobValue& source, nuclear::PlainMatrices& data) {
+    NumberTable table = read_number_table(input(source).path());
+    const std::vector<Index> columns = with_place(place_of_table(source), [&] {
+      return positions_along(
+          {table.values.cols(), table.column_names, "column"},
+          {data.prior_covariance.rows(), data.parameter_names, "parameters in M"});
+    });
+    table.values = table.values(Eigen::indexing::all, columns).eval();
+    if (data.parameter_names.empty()) data.parameter_names = table.column_names;
+    return table;
+  }
+
+  nuclear::PlainMatrices read_plain_matrices() {
+    nuclear::PlainMatrices data;
+    NamedMatrix prior = read_symmetric_matrix(input(job_.at("prior_covariance")).path());
+    data.prior_covariance = std::move(prior.values);
+    data.parameter_names = std::move(prior.names);
+
+    const NumberTable experiments = read_sensitivity_table(job_.at("sensitivity"), data);
+    const std::vector<Index> rows = with_place(place_of_table(job_.at("sensitivity")), [&] {
+      return positions_along({experiments.values.rows(), experiments.row_names, "row"},
+                             {std::ssize(names_), names_, "experiments"});
+    });
+    const NumberTable targets = read_sensitivity_table(job_.at("target_sensitivity"), data);
+    const Index t = targets.values.rows();
+    data.target_names =
+        targets.row_names.empty() ? covariance::numbered_names("target", t) : targets.row_names;
+    data.sensitivity.resize(std::ssize(rows) + t, targets.values.cols());
+    data.sensitivity << experiments.values(rows, Eigen::indexing::all), targets.values;
+    return data;
+  }
+
+  const JobValue& job_;
+  std::vector<BenchmarkRow> rows_;
+  // The experiments' names.
+  std::vector<std::string> names_;
+  ImportJob result_;
+};
 
 }  // namespace
 
-std::filesystem::path input_path(const JobValue& value, Import& imported) {
-  return imported.inputs.emplace_back(value.path());
-}
-
-Import import_problem(const JobValue& job) {
-  std::vector<std::string_view> keys = {"experiments",           "experiment_correlation",
-                                        "experiment_covariance", "method_correlation",
-                                        "method_covariance",     "matrices"};
-  const bool is_plain =
-      !job.find("covariances") && (job.find("prior_covariance") || job.find("sensitivity"));
-  if (is_plain) {
-    keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance"});
-  } else {
-    keys.insert(keys.end(), {"targets", "covariances", "aliases"});
-  }
-  job.allow_keys(keys);
-
-  Import imported;
-  std::vector<Benchmark> benchmarks =
-      read_benchmarks(input_path(job.at("experiments"), imported), imported.notes);
-  for (const Benchmark& benchmark : benchmarks) {
-    covariance::Responses& responses = imported.problem.responses;
-    responses.experiment_names.push_back(benchmark.name);
-    if (!benchmark.group.empty()) responses.experiment_groups.push_back(benchmark.group);
-  }
-  is_plain ? import_plain_matrices(job, imported) : import_nuclear_files(job, benchmarks, imported);
-  read_responses(job, benchmarks, imported);
-  if (const auto table = job.find("matrices")) read_named_matrices(*table, imported);
-  return imported;
+ImportJob read_import_job(const JobValue& job) {
+  return ImportJobReader(job).read();
 }
 
 }  // namespace abic::io

@@ -1,131 +1,208 @@
 #include "abic/io/results/contents.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "abic/core/limits.h"
 #include "abic/core/matrix_checks.h"
 #include "abic/io/base/output_file.h"
+#include "abic/io/base/summary.h"
+#include "abic/io/base/table.h"
 #include "abic/io/base/text_file.h"
 #include "abic/io/formats/benchmark_table.h"
 #include "abic/io/formats/nuclear_files.h"
+#include "abic/io/results/import_document.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::io {
 namespace {
 
-Json or_null(const std::optional<double>& value) {
-  return value ? Json(*value) : Json();
+// JSON has it as null.
+double or_nan(const std::optional<double>& value) {
+  return value.value_or(std::nan(""));
 }
 
-Json describe_sensitivities(const nuclear::Sensitivities& file, const char* format) {
-  Json profiles = Json::array();
-  for (const auto& [reaction, values] : file.profiles) {
-    profiles.push_back({{"name", nuclear::reaction_name(reaction)},
-                        {"zaid", reaction.nuclide.zaid},
-                        {"isomer", reaction.nuclide.isomer},
-                        {"mt", reaction.mt},
-                        {"integral", values.sum()}});
+// Adds the name, zaid, isomer and MT of each row's reaction, under keys that end in `suffix`.
+template <class Row>
+void add_reaction(Columns<std::vector<Row>>& columns, nuclear::Reaction Row::*reaction,
+                  const std::string& suffix = "") {
+  columns
+      .add("name" + suffix, [&](const Row& row) { return nuclear::reaction_name(row.*reaction); })
+      .add("zaid" + suffix, [&](const Row& row) { return (row.*reaction).nuclide.zaid; })
+      .add("isomer" + suffix, [&](const Row& row) { return (row.*reaction).nuclide.isomer; })
+      .add("mt" + suffix, [&](const Row& row) { return (row.*reaction).mt; });
+}
+
+Document describe_sensitivities(const nuclear::Sensitivities& file, std::string_view format) {
+  struct Row {
+    nuclear::Reaction reaction;
+    double integral;
+  };
+  std::vector<Row> rows;
+  rows.reserve(file.profiles.size());
+  for (const auto& [reaction, values] : file.profiles) rows.push_back({reaction, values.sum()});
+  Columns profiles(rows);
+  add_reaction(profiles, &Row::reaction);
+  return Document()
+      .add("kind", "sensitivities")
+      .add("format", format)
+      .add("groups", file.boundaries.size() - 1)
+      .add("group_boundaries", file.boundaries)
+      .add("k", or_nan(file.value))
+      .add("k_sd", or_nan(file.value_sd))
+      .add("response", file.response)
+      .add("responses", file.responses)
+      .add("passed_over", file.passed_over)
+      .add("profiles", profiles.add("integral", &Row::integral));
+}
+
+struct MaterialRow {
+  nuclear::Nuclide nuclide;
+  int mat = 0;
+  Vector boundaries;
+};
+
+Node material_columns(const std::vector<MaterialRow>& materials) {
+  using Row = MaterialRow;
+  return Columns(materials)
+      .add("name", [](const Row& row) { return nuclear::nuclide_name(row.nuclide); })
+      .add("zaid", [](const Row& row) { return row.nuclide.zaid; })
+      .add("isomer", [](const Row& row) { return row.nuclide.isomer; })
+      .add("mat", &Row::mat)
+      .add("groups", [](const Row& row) { return row.boundaries.size() - 1; })
+      .add("low_energy", [](const Row& row) { return row.boundaries.minCoeff(); })
+      .add("high_energy", [](const Row& row) { return row.boundaries.maxCoeff(); })
+      .node();
+}
+
+struct BlockRow {
+  nuclear::Reaction rows, columns;
+  int column_mat = 0;
+  double sum = 0;
+};
+
+Node block_columns(const std::vector<BlockRow>& blocks, bool has_column_nuclides) {
+  Columns columns(blocks);
+  add_reaction(columns, &BlockRow::rows);
+  if (has_column_nuclides) {
+    add_reaction(columns, &BlockRow::columns, "2");
+  } else {
+    columns.add("mt2", [](const BlockRow& row) { return row.columns.mt; });
   }
-  return {{"kind", "sensitivities"},
-          {"format", format},
-          {"groups", file.boundaries.size() - 1},
-          {"group_boundaries", json_list(file.boundaries)},
-          {"k", or_null(file.k)},
-          {"k_sd", or_null(file.k_sd)},
-          {"passed_over", file.passed_over},
-          {"profiles", std::move(profiles)}};
+  return columns.add("mat2", &BlockRow::column_mat).add("sum", &BlockRow::sum).node();
 }
 
-Json describe_tape(const std::vector<nuclear::TapeMaterial>& tape) {
+// The MAT of a block's columns, or 0 if the set has none for them.
+int column_mat_of(const nuclear::CovarianceBlock& block, const nuclear::CovarianceSet& set) {
+  for (const auto& [mat, nuclide] : set.materials) {
+    if (nuclide == block.columns.nuclide) return mat;
+  }
+  return block.column_mat.value_or(0);
+}
+
+Document describe_covariances(const std::vector<nuclear::CovarianceSet>& sets,
+                              std::string_view format) {
+  std::vector<MaterialRow> materials;
   std::map<int, nuclear::Nuclide> nuclides_by_mat;
-  for (const nuclear::TapeMaterial& material : tape)
-    nuclides_by_mat.emplace(material.mat, material.nuclide);
-  Json materials = Json::array(), blocks = Json::array(), cross_material = Json::array();
-  Json groups = tape.front().groups();
-  for (const nuclear::TapeMaterial& material : tape) {
-    const auto [zaid, isomer] = material.nuclide;
-    if (groups != material.groups()) groups = nullptr;
-    materials.push_back({{"name", nuclear::nuclide_name(material.nuclide)},
-                         {"zaid", zaid},
-                         {"isomer", isomer},
-                         {"mat", material.mat},
-                         {"groups", material.groups()},
-                         {"low_energy", material.boundaries[0]},
-                         {"high_energy", material.boundaries[material.groups()]}});
-    nuclides_by_mat[material.mat] = material.nuclide;
-    for (const nuclear::TapeBlock& block : material.blocks) {
-      Json record = {{"name", nuclear::reaction_name({material.nuclide, block.mt})},
-                     {"zaid", zaid},
-                     {"isomer", isomer},
-                     {"mt", block.mt}};
-      const auto partner = nuclides_by_mat.find(block.mat2);
-      const bool is_known = partner != nuclides_by_mat.end();
-      if (is_known) {
-        record["name2"] = nuclear::reaction_name({partner->second, block.mt2});
-        record["zaid2"] = partner->second.zaid;
-        record["isomer2"] = partner->second.isomer;
+  std::vector<std::string> passed_over;
+  bool has_one_size = true;
+  for (const nuclear::CovarianceSet& set : sets) {
+    for (const auto& [mat, nuclide] : set.materials) {
+      materials.push_back({nuclide, mat, set.boundaries});
+      nuclides_by_mat.emplace(mat, nuclide);
+    }
+    passed_over.insert(passed_over.end(), set.passed_over.begin(), set.passed_over.end());
+    has_one_size = has_one_size && set.groups() == sets.front().groups();
+  }
+  std::vector<BlockRow> blocks, cross_material;
+  for (const nuclear::CovarianceSet& set : sets) {
+    for (const nuclear::CovarianceBlock& block : set.blocks) {
+      BlockRow row{block.rows, block.columns, column_mat_of(block, set), block.sum()};
+      if (block.column_mat && !nuclides_by_mat.contains(row.column_mat)) {
+        cross_material.push_back(row);
+        continue;
       }
-      record["mat2"] = block.mat2;
-      record["mt2"] = block.mt2;
-      record["sum"] = block.sum();
-      (is_known ? blocks : cross_material).push_back(std::move(record));
+      if (block.column_mat) row.columns.nuclide = nuclides_by_mat.at(row.column_mat);
+      blocks.push_back(row);
     }
   }
-  return {{"kind", "covariances"},
-          {"format", "NJOY ERRORR"},
-          {"groups", groups},
-          {"materials", std::move(materials)},
-          {"blocks", std::move(blocks)},
-          {"cross_material", std::move(cross_material)}};
+  return Document()
+      .add("kind", "covariances")
+      .add("format", format)
+      .add("groups", has_one_size ? node_of(sets.front().groups()) : node_of(std::nan("")))
+      .add("passed_over", passed_over)
+      .add("materials", material_columns(materials))
+      .add("blocks", block_columns(blocks, true))
+      .add("cross_material", block_columns(cross_material, false));
 }
 
-Json describe_benchmarks(const std::filesystem::path& path) {
-  std::vector<std::string> notes;
-  Json records = Json::array();
-  for (const Benchmark& benchmark : read_benchmarks(path, notes)) {
-    records.push_back({{"name", benchmark.name},
-                       {"group", benchmark.group},
-                       {"sensitivity", benchmark.sensitivity.value_or("").filename().string()},
-                       {"measured", or_null(benchmark.measured)},
-                       {"measured_sd", or_null(benchmark.measured_sd)},
-                       {"calculated", or_null(benchmark.calculated)},
-                       {"calculated_sd", or_null(benchmark.calculated_sd)},
-                       {"residual", or_null(benchmark.residual)}});
-  }
-  return {
-      {"kind", "benchmarks"}, {"experiments", records.size()}, {"benchmarks", std::move(records)}};
+Document describe_benchmarks(const std::filesystem::path& path, std::vector<std::string>& notes) {
+  using nuclear::Benchmark;
+  using Row = BenchmarkRow;
+  const JobValue file(path.string(), std::make_shared<JobValue::Source>(JobValue::Source{""}));
+  const std::vector<Row> rows = read_benchmarks(file, notes);
+  nuclear::BenchmarkSet set;
+  set.place = path.string();
+  for (const Row& row : rows) set.benchmarks.push_back(row.benchmark);
+  nuclear::validate(set);
+  const auto number = [](std::optional<double> Benchmark::*field) {
+    return [field](const Row& row) { return or_nan(row.benchmark.*field); };
+  };
+  const auto file_name = [](const Row& row) {
+    return row.sensitivity.value_or("").filename().string();
+  };
+  return Document()
+      .add("kind", "benchmarks")
+      .add("experiments", rows.size())
+      .add("benchmarks", Columns(rows)
+                             .add("name", [](const Row& row) { return row.benchmark.name; })
+                             .add("group", [](const Row& row) { return row.benchmark.group; })
+                             .add("sensitivity", file_name)
+                             .add("response", &Row::response)
+                             .add("measured", number(&Benchmark::measured))
+                             .add("measured_sd", number(&Benchmark::measured_sd))
+                             .add("calculated", number(&Benchmark::calculated))
+                             .add("calculated_sd", number(&Benchmark::calculated_sd))
+                             .add("residual", number(&Benchmark::residual)));
 }
 
-Json describe_numbers(const NumberTable& table) {
+Document describe_numbers(const NumberTable& table) {
   const Matrix& values = table.values;
-  return {{"kind", "numbers"},
-          {"rows", values.rows()},
-          {"columns", values.cols()},
-          {"row_names", table.row_names},
-          {"column_names", table.column_names},
-          {"symmetric", values.rows() == values.cols() && !first_asymmetry(values)},
-          {"smallest", values.minCoeff()},
-          {"largest", values.maxCoeff()},
-          {"sum", values.sum()}};
+  return Document()
+      .add("kind", "numbers")
+      .add("rows", values.rows())
+      .add("columns", values.cols())
+      .add("row_names", table.row_names)
+      .add("column_names", table.column_names)
+      .add("symmetric", values.rows() == values.cols() && !first_asymmetry(values))
+      .add("smallest", values.minCoeff())
+      .add("largest", values.maxCoeff())
+      .add("sum", values.sum());
 }
 
-// Its datasets, with the value of each that is one number or one line.
-void list_datasets(const Hdf5Group& group, const std::string& prefix, Json& records) {
+struct DatasetRow {
+  std::string path, shape, value;
+};
+
+// A group's datasets, with the value of each that is one number or one line.
+void list_datasets(const Hdf5Group& group, const std::string& prefix,
+                   std::vector<DatasetRow>& rows) {
   // These also end a walk through links that form a loop.
-  constexpr std::size_t MOST_MEMBERS = 64, MOST_RECORDS = 2000, LONGEST_PATH = 256;
+  constexpr std::size_t MOST_MEMBERS = 64, MOST_ROWS = 2000, LONGEST_PATH = 256;
   const std::vector<std::string> members = group.members();
   if (members.size() > MOST_MEMBERS || prefix.size() > LONGEST_PATH ||
       prefix == "/prior_covariance/") {
-    records.push_back(
-        {{"path", prefix}, {"shape", ""}, {"value", fmt::format("{} members", members.size())}});
+    rows.push_back({prefix, "", fmt::format("{} members", members.size())});
     return;
   }
   for (const std::string& member : members) {
-    if (records.size() >= MOST_RECORDS) return;
+    if (rows.size() >= MOST_ROWS) return;
     if (prefix + member == "/checkpoint") continue;
     if (group.has_group(member)) {
-      list_datasets(group.group(member), prefix + member + '/', records);
+      list_datasets(group.group(member), prefix + member + '/', rows);
       continue;
     }
     const Hdf5Dataset dataset = group.dataset(member);
@@ -134,94 +211,107 @@ void list_datasets(const Hdf5Group& group, const std::string& prefix, Json& reco
     if (value.find('\n') != std::string::npos) {
       value = fmt::format("{} lines", std::ranges::count(value, '\n'));
     }
-    records.push_back({{"path", prefix + member},
-                       {"shape", is_single ? "" : shape_text(dataset.shape())},
-                       {"value", value}});
+    rows.push_back({prefix + member, is_single ? "" : shape_text(dataset.shape()), value});
   }
 }
 
-Json describe_hdf5(const std::filesystem::path& path) {
+Document describe_hdf5(const std::filesystem::path& path) {
   const Hdf5File file = Hdf5File::open(path);
   const std::optional<std::string> command = command_that_wrote(file);
   if (!command || file.has("target_sensitivity")) return describe_problem(read_problem(path));
-  Json datasets = Json::array();
+  std::vector<DatasetRow> datasets;
   list_datasets(file, "/", datasets);
-  const bool has_rows = file.has_group("rows") && file.has("rows/name");
-  Json contents = {{"kind", file.integer_attribute("finished") == 0 ? "checkpoint" : "results"},
-                   {"command", *command},
-                   {"version", file.text_attribute("version").value_or("")},
-                   {"format_version", file.integer_attribute("format_version").value_or(0)},
-                   {"row_names", has_rows ? file.dataset("rows/name").read_strings()
-                                          : std::vector<std::string>()},
-                   {"datasets", std::move(datasets)}};
-  if (file.has("checkpoint")) contents["samples"] = file.integer_attribute("samples").value_or(0);
+  std::vector<std::string> row_names;
+  if (file.has_group("rows") && file.has("rows/name")) {
+    row_names = file.dataset("rows/name").read_strings();
+  }
+  Document contents;
+  contents.add("kind", file.integer_attribute("finished") == 0 ? "checkpoint" : "results")
+      .add("command", *command)
+      .add("version", file.text_attribute("version").value_or(""))
+      .add("format_version", file.integer_attribute("format_version").value_or(0))
+      .add("row_names", row_names)
+      .add("datasets", Columns(datasets)
+                           .add("path", &DatasetRow::path)
+                           .add("shape", &DatasetRow::shape)
+                           .add("value", &DatasetRow::value));
+  if (file.has("checkpoint")) {
+    contents.add("samples", file.integer_attribute("samples").value_or(0));
+  }
   return contents;
+}
+
+std::optional<Document> describe_nuclear_file(const std::filesystem::path& path,
+                                              const std::string& response) {
+  const std::string file = path.string();
+  const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
+  const NuclearFormat* format = format_of(text, file);
+  if (format == nullptr) return std::nullopt;
+  if (format->parse_sensitivities != nullptr) {
+    return describe_sensitivities(format->parse_sensitivities(text, file, response), format->name);
+  }
+  return describe_covariances(format->parse_covariances(text, file), format->name);
+}
+
+Document describe(const std::filesystem::path& path, const std::string& response,
+                  std::vector<std::string>& notes) {
+  require_readable(path);
+  if (Hdf5File::is_hdf5(path)) return describe_hdf5(path);
+  if (auto contents = describe_nuclear_file(path, response)) return std::move(*contents);
+  if (is_benchmark_table(path)) return describe_benchmarks(path, notes);
+  try {
+    return describe_numbers(read_number_table(path));
+  } catch (const InputError& error) {
+    throw InputError::at(error.place(),
+                         "{} (it was read as a table, since it does not begin as an .sdf, Serpent, "
+                         "ERRORR or HDF5 file does)",
+                         error.cause());
+  }
 }
 
 }  // namespace
 
-Json describe_problem(const covariance::Problem& problem) {
-  const covariance::Responses& responses = problem.responses;
-  const covariance::ParameterLabels& labels = problem.labels;
-  Index blocks = 0, entries = 0;
-  problem.prior->for_each_block([&](const covariance::PriorBlock& block) {
-    ++blocks;
-    entries += block.values.size();
-  });
-  std::set<nuclear::Nuclide> nuclides;
-  for (std::size_t j = 0; j < labels.zaid.size(); ++j) {
-    nuclides.insert({static_cast<int>(labels.zaid[j]),
-                     labels.isomer.empty() ? 0 : static_cast<int>(labels.isomer[j])});
-  }
-  Json nuclide_names = Json::array(), matrices = Json::array();
-  for (const nuclear::Nuclide& nuclide : nuclides)
-    nuclide_names.push_back(nuclear::nuclide_name(nuclide));
-  for (const auto& [name, matrix] : responses.matrices) matrices.push_back(name);
-  Json groups;
-  if (!labels.group.empty()) groups = std::ranges::max(labels.group);
-  return {{"kind", "problem"},
-          {"experiments", responses.experiments()},
-          {"targets", responses.targets()},
-          {"parameters", problem.parameters()},
-          {"groups", groups},
-          {"nuclides", nuclide_names},
-          {"prior_blocks", blocks},
-          {"prior_entries", entries},
-          {"has_residual", responses.residual.has_value()},
-          {"has_method_covariance", responses.method_covariance.has_value()},
-          {"experiment_names", responses.experiment_names},
-          {"experiment_groups",
-           std::set(responses.experiment_groups.begin(), responses.experiment_groups.end())},
-          {"target_names", responses.target_names},
-          {"matrices", matrices}};
+Document describe_file(const std::filesystem::path& path, const std::string& response) {
+  std::vector<std::string> notes;
+  Document contents = describe(path, response, notes);
+  return contents.add("notes", notes);
 }
 
-Json describe_file(const std::filesystem::path& path) {
-  require_readable(path);
-  if (Hdf5File::is_hdf5(path)) return describe_hdf5(path);
-  const std::string file = path.string();
-  {
-    const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-    switch (format_of(text, file)) {
-      case NuclearFormat::sdf:
-        return describe_sensitivities(parse_sdf(text, file), "SCALE sdf");
-      case NuclearFormat::serpent:
-        return describe_sensitivities(parse_serpent(text, file), "Serpent");
-      case NuclearFormat::errorr:
-        return describe_tape(parse_errorr(text, file));
-      case NuclearFormat::other:
-        break;
-    }
-  }
-  if (is_benchmark_table(path)) return describe_benchmarks(path);
-  try {
-    return describe_numbers(read_number_table(path));
-  } catch (const InputError& error) {
-    throw InputError(
-        "{} (it was read as a table, since it does not begin as an .sdf, Serpent, "
-        "ERRORR or HDF5 file does)",
-        error.what());
-  }
+std::string contents_summary(const View& contents) {
+  Summary summary;
+  summary.add_facts(contents);
+  const auto add_list = [&](const char* key, const std::string& title,
+                            const std::vector<RecordColumn>& columns) {
+    if (contents.has(key)) summary.add_records(title, contents[key].items(), columns);
+  };
+  add_list("profiles", "Profiles, summed over groups",
+           {{"reaction", "name"},
+            {"zaid", "zaid", "{}"},
+            {"MT", "mt", "{}"},
+            {"integral", "integral", "{:.5e}"}});
+  add_list("materials", "Materials",
+           {{"nuclide", "name"},
+            {"MAT", "mat", "{}"},
+            {"groups", "groups", "{}"},
+            {"from eV", "low_energy", "{:g}"},
+            {"to eV", "high_energy", "{:g}"}});
+  add_list("blocks", "Blocks that are not zero",
+           {{"rows", "name"}, {"columns", "name2"}, {"sum", "sum", "{:.5e}"}});
+  add_list(
+      "cross_material", "Blocks with materials that are not on this tape",
+      {{"rows", "name"}, {"MAT", "mat2", "{}"}, {"MT", "mt2", "{}"}, {"sum", "sum", "{:.5e}"}});
+  add_list("benchmarks", "Benchmarks",
+           {{"name", "name"},
+            {"group", "group"},
+            {"sensitivity", "sensitivity"},
+            {"response", "response"},
+            {"measured", "measured", "{}"},
+            {"sd", "measured_sd", "{}"},
+            {"calculated", "calculated", "{}"},
+            {"sd", "calculated_sd", "{}"},
+            {"residual", "residual", "{}"}});
+  add_list("datasets", "Datasets", {{"path", "path"}, {"shape", "shape"}, {"value", "value"}});
+  return summary.text();
 }
 
 }  // namespace abic::io

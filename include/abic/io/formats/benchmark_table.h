@@ -1,4 +1,5 @@
-// The table of experiments, and the matrices between them, from CSV files.
+// The table of experiments, and the matrices between them. What the user should know of them goes
+// to `notes`.
 #pragma once
 
 #include <filesystem>
@@ -6,35 +7,32 @@
 #include <string>
 #include <vector>
 
-#include "abic/io/base/table.h"
+#include "abic/io/base/job_value.h"
+#include "abic/nuclear/benchmarks.h"
 
 namespace abic::io {
 
-// Values are in the experiment's own units, such as k-eff.
-struct Benchmark {
-  std::string name;
-  std::string group;
-  // The file and the line.
-  std::string place;
+struct BenchmarkRow {
+  nuclear::Benchmark benchmark;
   std::optional<std::filesystem::path> sensitivity;
-  std::optional<double> measured, measured_sd, calculated, calculated_sd;
-  // In place of `measured` and `calculated`. The standard deviations are then relative.
-  std::optional<double> residual;
+  // Which of that file's responses was measured, or empty text.
+  std::string response;
 };
 
 bool is_benchmark_table(const std::filesystem::path& path);
 
-// What the user should know goes to `notes`, here and below.
-std::vector<Benchmark> read_benchmarks(const std::filesystem::path& path,
-                                       std::vector<std::string>& notes);
+// The rows of a table's file, or of the columns that stand in its place.
+std::vector<BenchmarkRow> read_benchmarks(const JobValue& source, std::vector<std::string>& notes);
 
-// These are in the order of `experiments`, by name if the file has names.
-Matrix read_experiment_covariance(const std::filesystem::path& path,
-                                  const std::vector<std::string>& experiments,
-                                  std::vector<std::string>& notes);
-// Experiments that the file does not name are uncorrelated.
-Matrix read_experiment_correlation(const std::filesystem::path& path,
-                                   const std::vector<std::string>& experiments,
-                                   std::vector<std::string>& notes);
+enum class MatrixKind { covariance, correlation };
+
+// A matrix in the order of `experiments`, if it has names. A correlation matrix may leave some out,
+// which are then uncorrelated.
+nuclear::StatedMatrix read_experiment_matrix(const JobValue& source, MatrixKind kind,
+                                             const std::vector<std::string>& experiments,
+                                             std::vector<std::string>& notes);
+
+// For messages: the file that `source` names, or where the job gives its contents.
+std::string place_of_table(const JobValue& source);
 
 }  // namespace abic::io

@@ -1,26 +1,39 @@
-// Readers of SCALE and Serpent sensitivity files and NJOY ERRORR tapes. A damaged file throws
-// InputError with its line. Time and memory are linear in the length of the text.
+// The registry of formats for sensitivities and covariances. A damaged file throws InputError with
+// its line. Time and memory are linear in the length of the text.
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "abic/nuclear/data.h"
+#include "abic/nuclear/covariances.h"
+#include "abic/nuclear/sensitivities.h"
 
 namespace abic::io {
 
-enum class NuclearFormat { sdf, serpent, errorr, other };
+// A format has one of the two parsers. Their `file` is the name for messages.
+struct NuclearFormat {
+  std::string_view name;
+  // Whether a file with this beginning, in lower case, is of the format.
+  bool (*recognises)(std::string_view start) = nullptr;
+  // `response` chooses among the file's responses, if it has several. Empty text asks for k-eff or,
+  // where there is none, the first.
+  nuclear::Sensitivities (*parse_sensitivities)(std::string_view text, const std::string& file,
+                                                const std::string& response) = nullptr;
+  std::vector<nuclear::CovarianceSet> (*parse_covariances)(std::string_view text,
+                                                           const std::string& file) = nullptr;
+};
 
-// By content. It refuses, by name, formats that abic knows and does not read.
-NuclearFormat format_of(std::string_view text, const std::string& file);
+// Each is defined in the source file of its name, and listed in nuclear_files.cpp.
+extern const NuclearFormat SDF, SERPENT, ERRORR;
 
-// `file` is the name for messages.
-nuclear::Sensitivities parse_sdf(std::string_view text, const std::string& file);
-nuclear::Sensitivities parse_serpent(std::string_view text, const std::string& file);
-std::vector<nuclear::TapeMaterial> parse_errorr(std::string_view text, const std::string& file);
+// The format of a file's text, or null. It refuses, by name, formats that abic knows and does not
+// read.
+const NuclearFormat* format_of(std::string_view text, const std::string& file);
 
-// Of either format.
-nuclear::Sensitivities read_sensitivities(const std::filesystem::path& path);
-std::vector<nuclear::TapeMaterial> read_tape(const std::filesystem::path& path);
+nuclear::Sensitivities read_sensitivities(const std::filesystem::path& path,
+                                          const std::string& response);
+std::vector<nuclear::CovarianceSet> read_covariances(const std::filesystem::path& path);
 
 }  // namespace abic::io

@@ -1,26 +1,21 @@
-// Makes a problem of the files that an import job lists. docs/import.md has its keys.
+// Reads an import job. docs/import.md has its keys.
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <vector>
 
-#include "abic/covariance/problem.h"
 #include "abic/io/base/job_value.h"
-#include "abic/nuclear/matching.h"
+#include "abic/nuclear/import.h"
 
 namespace abic::io {
 
-struct Import {
-  covariance::Problem problem;
-  // Their systems count through the experiments and then the targets.
-  std::vector<nuclear::UncoveredReaction> uncovered;
-  // What the user should know.
-  std::vector<std::string> notes;
-  // Every file that was read.
+struct ImportJob {
+  // It is valid. Its tables are read, but not yet its sensitivities and covariances.
+  nuclear::ImportSpec spec;
+  // Every file that the import reads, the job's own among them.
   std::vector<std::filesystem::path> inputs;
 };
 
-Import import_problem(const JobValue& job);
+ImportJob read_import_job(const JobValue& job);
 
 }  // namespace abic::io

@@ -1,17 +1,17 @@
-// What is in a file, for `inspect`. Each description has the key "kind".
+// What is in a file, for `inspect`.
 #pragma once
 
 #include <filesystem>
+#include <string>
 
-#include "abic/covariance/problem.h"
-#include "abic/io/base/json.h"
+#include "abic/io/base/document.h"
 
 namespace abic::io {
 
-// The file's kind is judged from its content.
-Json describe_file(const std::filesystem::path& path);
+// The file's kind is judged from its content. Each description has the keys "kind" and "notes".
+// `response` chooses among those of a sensitivity file; by default it is k-eff.
+Document describe_file(const std::filesystem::path& path, const std::string& response = "");
 
-// It visits all of M.
-Json describe_problem(const covariance::Problem& problem);
+std::string contents_summary(const View& contents);
 
 }  // namespace abic::io

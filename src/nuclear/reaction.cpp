@@ -1,9 +1,8 @@
-#include "abic/nuclear/data.h"
+#include "abic/nuclear/reaction.h"
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
+#include <map>
 
 #include "abic/core/text.h"
 
@@ -15,12 +14,6 @@ constexpr std::string_view SYMBOLS =
     "H HeLiBeB C N O F NeNaMgAlSiP S ClArK CaScTiV CrMnFeCoNiCuZnGaGeAsSeBrKrRbSrY Zr"
     "NbMoTcRuRhPdAgCdInSnSbTeI XeCsBaLaCePrNdPmSmEuGdTbDyHoErTmYbLuHfTaW ReOsIrPtAuHg"
     "TlPbBiPoAtRnFrRaAcThPaU NpPuAmCmBkCfEsFm";
-
-bool is_in_lump(int channel, int main) {
-  if (main == mt::N_GAMMA) return channel > mt::N_GAMMA && channel <= 117;
-  constexpr std::array MULTIPLYING = {11, 17, 24, 25, 30, 37, 41, 42};
-  return std::ranges::count(MULTIPLYING, channel) > 0;
-}
 
 }  // namespace
 
@@ -43,10 +36,19 @@ std::string reaction_name(const Reaction& reaction) {
       {16, "(n,2n)"},          {17, "(n,3n)"},         {18, "fission"}, {101, "capture"},
       {102, "(n,gamma)"},      {103, "(n,p)"},         {104, "(n,d)"},  {105, "(n,t)"},
       {106, "(n,He-3)"},       {107, "(n,alpha)"},     {251, "mu-bar"}, {452, "nu-bar"},
-      {455, "delayed nu-bar"}, {456, "prompt nu-bar"}, {1018, "chi"}};
+      {455, "delayed nu-bar"}, {456, "prompt nu-bar"}, {1018, "chi"},   {37, "(n,4n)"},
+      {1455, "delayed chi"},   {1456, "prompt chi"}};
   const auto found = names.find(reaction.mt);
   return fmt::format("{} {}", nuclide_name(reaction.nuclide),
                      found == names.end() ? fmt::format("MT {}", reaction.mt) : found->second);
+}
+
+bool is_sum(int mt) {
+  return mt == 0 || mt == mt::TOTAL || mt == 3 || mt == 27 || mt == mt::ALL_CAPTURE;
+}
+
+bool is_lump(int mt) {
+  return mt >= 851 && mt <= 870;
 }
 
 std::optional<int> parent_of(int mt) {
@@ -57,29 +59,19 @@ std::optional<int> parent_of(int mt) {
   return std::nullopt;
 }
 
-Vector rest_of_lump(const Vector& lump, const Reaction& main, const Profiles& profiles) {
-  Vector rest = lump;
-  for (auto entry = profiles.lower_bound({main.nuclide, 0});
-       entry != profiles.end() && entry->first.nuclide == main.nuclide; ++entry) {
-    const std::optional<int> parent = parent_of(entry->first.mt);
-    if (parent && profiles.contains({main.nuclide, *parent})) continue;
-    if (is_in_lump(parent.value_or(entry->first.mt), main.mt)) rest -= entry->second;
-  }
-  return rest;
-}
-
-double TapeBlock::sum() const {
-  double total = 0;
-  for (const Segment& run : runs) total += run.values.sum();
-  return total;
-}
-
-Matrix TapeBlock::dense(Index groups) const {
-  Matrix matrix = Matrix::Zero(groups, groups);
-  for (const Segment& run : runs) {
-    matrix.row(run.row).segment(run.first_column, run.values.size()) = run.values;
-  }
-  return matrix;
+std::vector<int> free_zaids_of(int zaid) {
+  // Since version 6.2, SCALE puts the millions before the free nuclide's zaid.
+  constexpr int PREFIX = 1'000'000;
+  // Before that it added hundreds to the mass number, as in 1801 and 4309.
+  const int z = zaid / 1000, a = zaid % 1000;
+  const bool is_old_style = z >= 1 && z <= 8 && a >= 100;
+  if (zaid < PREFIX && !is_old_style) return {zaid};
+  const int free = is_old_style ? 1000 * z + a % 100 : zaid % PREFIX;
+  // Bound iron is evaluated for Fe-56, and a library has carbon as the element or as isotopes.
+  if (free == 26000) return {26056, 26000};
+  if (free == 6000) return {6000, 6012};
+  if (free == 6012) return {6012, 6000};
+  return {free};
 }
 
 }  // namespace abic::nuclear

@@ -1,0 +1,82 @@
+// Makes a problem of benchmarks and either nuclear data or plain matrices.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "abic/covariance/problem.h"
+#include "abic/nuclear/benchmarks.h"
+#include "abic/nuclear/matching.h"
+
+namespace abic::nuclear {
+
+// The sensitivities of an experiment or a target. They are loaded one system at a time, so that
+// only what the problem needs stays in memory.
+struct SystemSpec {
+  std::function<Sensitivities()> load;
+  // The response as the user names it, or empty text.
+  std::string response;
+  // Where the user stated it, for messages.
+  std::string place;
+};
+
+struct TargetSpec {
+  std::string name;
+  SystemSpec system;
+  // By default, the value that comes with the sensitivities.
+  std::optional<double> calculated = {};
+};
+
+// One file of covariances, and what the user says of all its sets.
+struct CovarianceSpec {
+  std::function<std::vector<CovarianceSet>()> load;
+  std::optional<bool> is_absolute = {};
+  std::optional<int> isomer = {};
+};
+
+struct NuclearData {
+  // One for each benchmark. A benchmark with no calculated value gets that of its sensitivities.
+  std::vector<SystemSpec> experiments;
+  std::vector<TargetSpec> targets;
+  std::vector<CovarianceSpec> covariances;
+  Aliases aliases;
+};
+
+// For parameters that are not nuclear data, or that are matched already.
+struct PlainMatrices {
+  // G above g.
+  Matrix sensitivity;
+  Matrix prior_covariance;
+  std::vector<std::string> target_names;
+  // It may be empty.
+  std::vector<std::string> parameter_names;
+};
+
+struct ImportSpec {
+  BenchmarkSet experiments;
+  std::variant<NuclearData, PlainMatrices> data;
+  // Where the user stated the spec, for messages.
+  std::string place;
+  // What its reader has to tell the user. The result's notes begin with these.
+  std::vector<std::string> notes;
+};
+
+// Checks all that can be checked without loading sensitivities and covariances.
+void validate(const ImportSpec& spec);
+
+struct ImportResults {
+  std::shared_ptr<const covariance::Problem> problem;
+  // Their systems count through the experiments and then the targets.
+  std::vector<UncoveredReaction> uncovered;
+  // What the user should know.
+  std::vector<std::string> notes;
+};
+
+// The spec must be valid.
+ImportResults import_problem(ImportSpec spec);
+
+}  // namespace abic::nuclear

@@ -1,0 +1,106 @@
+#include "abic/io/results/import_document.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "abic/core/interruption.h"
+#include "abic/io/base/document_forms.h"
+#include "abic/io/base/summary.h"
+#include "abic/io/store/problem_file.h"
+
+namespace abic::io {
+namespace {
+
+std::vector<std::string> nuclide_names(const covariance::ParameterLabels& labels) {
+  std::set<nuclear::Nuclide> nuclides;
+  for (std::size_t j = 0; j < labels.zaid.size(); ++j) {
+    const std::int64_t isomer = labels.isomer.empty() ? 0 : labels.isomer[j];
+    nuclides.insert({static_cast<int>(labels.zaid[j]), static_cast<int>(isomer)});
+  }
+  std::vector<std::string> names;
+  names.reserve(nuclides.size());
+  for (const nuclear::Nuclide& nuclide : nuclides) names.push_back(nuclear::nuclide_name(nuclide));
+  return names;
+}
+
+Document describe_omissions(const nuclear::ImportResults& results) {
+  using Row = nuclear::UncoveredReaction;
+  const covariance::Responses& responses = results.problem->responses;
+  const auto system_name = [&](const Row& row) {
+    const std::size_t experiments = responses.experiment_names.size();
+    if (row.system < experiments) return responses.experiment_names[row.system];
+    return responses.target_names[row.system - experiments];
+  };
+  return Document()
+      .add("without_covariance",
+           Columns(results.uncovered)
+               .add("name", [](const Row& row) { return nuclear::reaction_name(row.reaction); })
+               .add("zaid", [](const Row& row) { return row.reaction.nuclide.zaid; })
+               .add("isomer", [](const Row& row) { return row.reaction.nuclide.isomer; })
+               .add("mt", [](const Row& row) { return row.reaction.mt; })
+               .add("sensitivity", &Row::size)
+               .add("system", system_name))
+      .add("notes", results.notes);
+}
+
+}  // namespace
+
+Document describe_problem(const covariance::Problem& problem) {
+  const covariance::Responses& responses = problem.responses;
+  Index blocks = 0, entries = 0;
+  problem.prior->for_each_block([&](const covariance::PriorBlock& block) {
+    throw_if_stopped();
+    ++blocks;
+    entries += block.values.size();
+  });
+  const std::vector<std::int64_t>& energy_groups = problem.labels.group;
+  const std::set<std::string> groups(responses.experiment_groups.begin(),
+                                     responses.experiment_groups.end());
+  std::vector<std::string> matrices;
+  matrices.reserve(responses.matrices.size());
+  for (const auto& [name, matrix] : responses.matrices) matrices.push_back(name);
+  return Document()
+      .add("kind", "problem")
+      .add("experiments", responses.experiments())
+      .add("targets", responses.targets())
+      .add("parameters", problem.parameters())
+      .add("groups",
+           energy_groups.empty() ? node_of(std::nan("")) : node_of(std::ranges::max(energy_groups)))
+      .add("nuclides", nuclide_names(problem.labels))
+      .add("prior_blocks", blocks)
+      .add("prior_entries", entries)
+      .add("has_residual", responses.residual.has_value())
+      .add("has_method_covariance", responses.method_covariance.has_value())
+      .add("experiment_names", responses.experiment_names)
+      .add("experiment_groups", std::vector(groups.begin(), groups.end()))
+      .add("target_names", responses.target_names)
+      .add("matrices", matrices);
+}
+
+Document document_of(const nuclear::ImportResults& results) {
+  return describe_problem(*results.problem).merge(describe_omissions(results));
+}
+
+void write_import(const Hdf5Group& file, const nuclear::ImportResults& results,
+                  const std::string& job) {
+  write_problem(file, *results.problem);
+  file.write("notes", results.notes);
+  file.write("import/job", job);
+  write_document(file.group("import"), describe_omissions(results));
+}
+
+std::string import_summary(const View& results) {
+  Summary summary;
+  summary.add_facts(results);
+  summary.add_records("Sensitivities with no covariance, which add no uncertainty",
+                      results["without_covariance"].items(),
+                      {{"reaction", "name"},
+                       {"largest in", "system"},
+                       {"zaid", "zaid", "{}"},
+                       {"MT", "mt", "{}"},
+                       {"sum of |sensitivity|", "sensitivity", "{:.3g}"}});
+  return summary.text();
+}
+
+}  // namespace abic::io
