@@ -125,12 +125,7 @@ UncertaintyRanking rank_nuclides(const covariance::Problem& problem, const React
 
 PairRanking rank_pairs(const covariance::Problem& problem, const Propagation& propagation) {
   const covariance::Responses& responses = problem.responses;
-  std::vector<std::pair<Index, Index>> pairs;
-  Matrix variances(responses.targets(), std::ssize(propagation.pair_variances));
-  for (const auto& [pair, variance] : propagation.pair_variances) {
-    variances.col(std::ssize(pairs)) = variance;
-    pairs.push_back(pair);
-  }
+  const auto [pairs, variances] = propagation.pair_variances.table();
   const auto name_of = [&](Index reaction) {
     return source_at(problem.labels, propagation.index.first_parameter[reaction]).name;
   };

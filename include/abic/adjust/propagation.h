@@ -2,25 +2,10 @@
 // uncertainty comes from.
 #pragma once
 
-#include <map>
-#include <utility>
-#include <vector>
-
 #include "abic/adjust/adjustment.h"
+#include "abic/adjust/pair_variances.h"
 
 namespace abic::adjust {
-
-// Parameters with the same zaid, isomer and MT are one reaction. Without these labels each
-// parameter is a reaction of its own.
-struct ReactionIndex {
-  explicit ReactionIndex(const covariance::Problem& problem);
-
-  Index reactions() const { return std::ssize(first_parameter); }
-
-  bool has_labels = false;
-  std::vector<Index> of_parameter;
-  std::vector<Index> first_parameter;
-};
 
 struct Propagation {
   explicit Propagation(const covariance::Problem& problem);
@@ -30,9 +15,7 @@ struct Propagation {
   Matrix product;
   // M's diagonal.
   Vector parameter_variance;
-  // For reactions a <= b and each target: g_a M_ab g_b', doubled unless a = b. It is empty where
-  // the pairs would be too many to keep.
-  std::map<std::pair<Index, Index>, Vector> pair_variances;
+  PairVariances pair_variances;
 };
 
 // Each reaction's g_a (M g')_a, with M and with M'. They sum to the target's variance, and may be
