@@ -41,9 +41,9 @@ void require_room(const ProblemSize& size, const std::vector<ModelSpec>& models)
   const Index numbers = SENSITIVITY_COPIES * responses * size.parameters + responses * responses +
                         (MATRIX_COPIES * size.matrices + WORKING_MATRICES) * r * r +
                         TERM_COPIES * terms;
-  require_memory(static_cast<double>(numbers) * sizeof(double),
-                 fmt::format("fitting {} models to {} experiments with {} parameters",
-                             models.size(), r, size.parameters));
+  require_memory(
+      static_cast<double>(numbers) * sizeof(double),
+      fmt::format("fitting the models to {} experiments with {} parameters", r, size.parameters));
 }
 
 }  // namespace abic::covariance

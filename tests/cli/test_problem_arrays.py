@@ -88,7 +88,7 @@ def write_unfilled_problem(path, experiments, matrices=0):
 @pytest.mark.parametrize("command", ["adjust", "study"])
 @pytest.mark.parametrize("matrices, cause", [
     (6, "p.h5: /matrices/m5: has 600000000 entries"),
-    (0, "p.h5: fitting 2 models to 10000 experiments with 2 parameters needs about"),
+    (0, "p.h5: fitting the models to 10000 experiments with 2 parameters needs about"),
 ])
 def test_what_cannot_fit_is_refused_before_it_is_read(abic, command, matrices, cause):
     def limit_memory():
