@@ -1,6 +1,11 @@
 #include "abic/adjust/propagation.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "abic/core/error.h"
+#include "abic/covariance/prior_product.h"
+#include "abic/covariance/rounding.h"
 
 namespace abic::adjust {
 namespace {
@@ -23,6 +28,57 @@ class ObservedPrior : public covariance::Prior {
   Visitor observe_;
 };
 
+// The reactions whose posterior share of a target is a small difference of large terms.
+std::vector<Index> cancelled_reactions(const covariance::Problem& problem,
+                                       const Propagation& propagation, const Posterior& posterior,
+                                       Index target, double variance) {
+  const Index r = problem.responses.experiments();
+  Eigen::RowVectorXd terms = propagation.product.row(r + target).cwiseAbs();
+  for (Index i = 0; i < r; ++i) {
+    terms += std::abs(posterior.target_gain(target, i)) * propagation.product.row(i).cwiseAbs();
+  }
+  Vector errors = Vector::Zero(propagation.index.reactions());
+  for (Index j = 0; j < problem.parameters(); ++j) {
+    errors[propagation.index.of_parameter[j]] +=
+        covariance::EPSILON * std::abs(problem.sensitivity(r + target, j)) * terms[j];
+  }
+  std::vector<Index> cancelled;
+  for (Index reaction = 0; reaction < errors.size(); ++reaction) {
+    if (errors[reaction] > covariance::NEGLIGIBLE_ROUNDING * variance) {
+      cancelled.push_back(reaction);
+    }
+  }
+  return cancelled;
+}
+
+// A share is the posterior covariance of the target with the reaction's part of it. `reactions`
+// are in rising order.
+Vector exact_shares(const covariance::Problem& problem, const Propagation& propagation,
+                    const Estimator& estimator, Index target, const std::vector<Index>& reactions) {
+  const Index count = std::ssize(reactions);
+  Matrix rows = Matrix::Zero(count + 1, problem.parameters());
+  rows.row(count) = problem.sensitivity.row(problem.responses.experiments() + target);
+  for (Index j = 0; j < problem.parameters(); ++j) {
+    const auto found = std::ranges::equal_range(reactions, propagation.index.of_parameter[j]);
+    if (!found.empty()) rows(found.begin() - reactions.begin(), j) = rows(count, j);
+  }
+  const Matrix joint = estimator.of_rows(rows).covariance;
+  // Where the experiments fix the target but leave a part of it wide, the last digit of the
+  // target's sensitivities decides that part's share. An exactly known target has none to lose.
+  const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
+  const double magnitude = scaled.magnitudes(rows.bottomRows(1))[0];
+  const bool is_exact = joint(count, count) <= covariance::VANISHING_SHARE * magnitude;
+  for (Index i = 0; i < count && !is_exact; ++i) {
+    const double error = covariance::EPSILON * std::sqrt(std::abs(joint(i, i)) * magnitude);
+    if (error <= 0.01 * std::max(std::abs(joint(i, count)), joint(count, count))) continue;
+    throw InputError(
+        "the prior is too wide: the shares of the variance of the target \"{}\" are lost in "
+        "rounding; check the units, or narrow the prior",
+        problem.responses.target_names[target]);
+  }
+  return joint.col(count).head(count);
+}
+
 Matrix cosines(const Matrix& products, const Vector& squares) {
   const Vector scales =
       squares.unaryExpr([](double x) { return x > 0 ? 1 / std::sqrt(x) : std::nan(""); });
@@ -33,26 +89,20 @@ Matrix cosines(const Matrix& products, const Vector& squares) {
 }  // namespace
 
 Propagation::Propagation(const covariance::Problem& problem)
-    : index(problem),
-      parameter_variance(Vector::Zero(problem.parameters())),
-      pair_variances(index, problem.responses.targets()) {
+    : index(problem), pair_variances(index, problem.responses.targets()) {
   const MatrixView g = problem.sensitivity.bottomRows(problem.responses.targets());
   const ObservedPrior prior(*problem.prior, [&](const covariance::PriorBlock& block) {
-    if (block.is_diagonal()) {
-      parameter_variance.segment(block.row, block.values.rows()) = block.values.diagonal();
-    }
     pair_variances.add(block, g, index);
   });
-  product = covariance::times_prior(problem.sensitivity, prior);
+  product = covariance::times_prior(problem.sensitivity, prior, &parameter_variance);
 }
 
 VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
-                               const covariance::Projection& projection,
-                               const Posterior& posterior) {
-  const Index r = projection.experiments(), t = projection.targets();
+                               const Posterior& posterior, const Estimator& estimator,
+                               const Vector& variances) {
+  const Index r = problem.responses.experiments(), t = problem.responses.targets();
   const ReactionIndex& index = propagation.index;
-  const Matrix gains = projection.cross().transpose() * posterior.kernel;
-  const Matrix reductions = gains * propagation.product.topRows(r);
+  const Matrix reductions = posterior.target_gain * propagation.product.topRows(r);
   VarianceShares shares{Matrix::Zero(t, index.reactions()), Matrix::Zero(t, index.reactions())};
   for (Index target = 0; target < t; ++target) {
     for (Index j = 0; j < problem.parameters(); ++j) {
@@ -61,6 +111,16 @@ VarianceShares variance_shares(const covariance::Problem& problem, const Propaga
       const Index reaction = index.of_parameter[j];
       shares.prior(target, reaction) += sensitivity * covariance;
       shares.posterior(target, reaction) += sensitivity * (covariance - reductions(target, j));
+    }
+    if (!estimator.can_cancel()) continue;
+    const std::vector<Index> cancelled =
+        cancelled_reactions(problem, propagation, posterior, target, variances[target]);
+    for (auto first = cancelled.begin(); first != cancelled.end();) {
+      const auto last = std::ranges::next(first, Estimator::ROWS_AT_ONCE, cancelled.end());
+      const std::vector<Index> slice(first, last);
+      shares.posterior.row(target)(slice) =
+          exact_shares(problem, propagation, estimator, target, slice);
+      first = last;
     }
   }
   return shares;

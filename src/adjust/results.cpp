@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "abic/adjust/estimator.h"
 #include "abic/core/error.h"
 
 namespace abic::adjust {
@@ -28,7 +29,7 @@ TargetColumns target_columns(const covariance::Projection& projection, const Adj
 }
 
 ExperimentColumns experiment_columns(const covariance::Projection& projection,
-                                     const Adjustment& adjustment) {
+                                     const Adjustment& adjustment, const Estimates& calculated) {
   const covariance::Responses& responses = projection.responses;
   const Posterior& posterior = adjustment.posterior;
   const Index r = responses.experiments();
@@ -37,13 +38,12 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   columns.group = responses.experiment_groups;
   columns.group.resize(r);
   columns.status.assign(r, ExperimentStatus::excluded);
-  for (const Index i : adjustment.used) columns.status[i] = ExperimentStatus::used;
+  for (const Index i : adjustment.space.used) columns.status[i] = ExperimentStatus::used;
   for (const Index i : adjustment.removed) columns.status[i] = ExperimentStatus::filtered;
 
   // A residual's variance has three parts: the data's, the experiment's own and the method's.
-  const auto data_covariance = projection.joint.topLeftCorner(r, r);
-  const Vector data = data_covariance.diagonal();
-  const Vector data_after = data - posterior.variance_reductions(data_covariance);
+  const Vector data = projection.joint.diagonal().head(r);
+  const Vector& data_after = calculated.variance;
   const Vector own = responses.experiment_covariance.diagonal();
   Vector method = Vector::Zero(r);
   if (responses.method_covariance) method = responses.method_covariance->diagonal();
@@ -53,7 +53,7 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
 
   columns.residual = *responses.residual;
   columns.residual_sd = (data + own + method).cwiseSqrt();
-  columns.residual_after = columns.residual - posterior.shifts(data_covariance);
+  columns.residual_after = columns.residual - calculated.shift;
   columns.residual_after_sd = (data_after + own + method_after).cwiseSqrt();
   columns.experiment_sd = own.cwiseSqrt();
   columns.method_sd = method.cwiseSqrt();
@@ -73,10 +73,17 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   return columns;
 }
 
-// All but `sd`.
-AdjustedParameters shifted_parameters(const AdjustedCovariance& adjusted, Vector prior_variance) {
+// `sd` is left for later, unless the sums can cancel: mending that needs the problem at hand.
+AdjustedParameters adjusted_parameters(const Estimator& estimator, const Posterior& posterior,
+                                       const MatrixView& h, Vector prior_variance) {
   AdjustedParameters parameters;
-  parameters.shift = adjusted.posterior.shifts(adjusted.cross_covariance());
+  if (estimator.can_cancel()) {
+    Estimates estimates = estimator.of_parameters(h);
+    parameters.shift = std::move(estimates.shift);
+    parameters.sd = estimates.variance.cwiseSqrt();
+  } else {
+    parameters.shift = posterior.shifts(h);
+  }
   parameters.prior_variance = std::move(prior_variance);
   parameters.prior_sd = parameters.prior_variance.cwiseSqrt();
   const Vector ratio = parameters.shift.cwiseQuotient(parameters.prior_sd);
@@ -92,9 +99,13 @@ Vector sds_after(const Posterior& posterior, const MatrixView& h, const Vector& 
 ShiftRanking largest_shifts(const Results& results) {
   ShiftRanking ranking = rank_shifts(results.labels, results.parameters);
   const AdjustedCovariance& adjusted = results.covariance;
-  const Vector sd = sds_after(adjusted.posterior,
-                              adjusted.cross_covariance()(Eigen::indexing::all, ranking.index),
-                              results.parameters.prior_variance(ranking.index));
+  const AdjustedParameters& parameters = results.parameters;
+  const Vector sd =
+      parameters.sd.size() > 0
+          ? Vector(parameters.sd(ranking.index))
+          : sds_after(adjusted.posterior,
+                      adjusted.cross_covariance()(Eigen::indexing::all, ranking.index),
+                      parameters.prior_variance(ranking.index));
   ranking.sd.assign(sd.begin(), sd.end());
   return ranking;
 }
@@ -126,32 +137,37 @@ std::vector<std::string> notes_on(const Results& results) {
 
 Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
   Propagation propagation(problem);
-  const covariance::Projection projection = covariance::project(problem, propagation.product);
+  const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
+  const covariance::Projection projection = covariance::project(scaled, propagation.product);
   Adjustment adjustment = adjust(projection, plan);
+  const Estimator estimator(scaled, projection, adjustment.space, adjustment.posterior);
 
   Results results;
   results.rows = adjustment.rows;
   results.adopted = adjustment.rows[adjustment.adopted].name;
-  results.degrees_of_freedom = std::ssize(adjustment.used);
+  results.degrees_of_freedom = std::ssize(adjustment.space.used);
   for (const Index i : adjustment.removed) {
     results.filtered.push_back(problem.responses.experiment_names[i]);
   }
   results.targets = target_columns(projection, adjustment.rows[adjustment.adopted]);
-  results.experiments = experiment_columns(projection, adjustment);
+  results.experiments =
+      experiment_columns(projection, adjustment, estimator.of_calculated_values());
   results.similarity_ck = similarity_ck(projection);
   results.similarity_e = similarity_e(problem);
 
   const VarianceShares shares =
-      variance_shares(problem, propagation, projection, adjustment.posterior);
+      variance_shares(problem, propagation, adjustment.posterior, estimator,
+                      adjustment.rows[adjustment.adopted].variance);
   results.by_nuclide = rank_nuclides(problem, propagation.index, shares);
   results.by_reaction = rank_reactions(problem, propagation.index, shares);
   results.by_pair = rank_pairs(problem, propagation);
 
   results.labels = problem.labels;
+  results.parameters = adjusted_parameters(estimator, adjustment.posterior,
+                                           propagation.product.topRows(projection.experiments()),
+                                           propagation.parameter_variance);
   results.covariance = {problem.prior, std::move(propagation.product),
                         std::move(adjustment.posterior)};
-  results.parameters =
-      shifted_parameters(results.covariance, std::move(propagation.parameter_variance));
   results.largest_shifts = largest_shifts(results);
   return results;
 }
@@ -160,10 +176,9 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
 
 Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan) {
   const covariance::Responses& responses = problem.responses;
-  const AdjustmentPlan whole_plan = with_defaults(plan, responses);
-  validate(whole_plan, responses);
+  validate(with_defaults(plan, responses), responses);
   Results results =
-      with_default_place(responses.origin.place, [&] { return results_of(problem, whole_plan); });
+      with_default_place(responses.origin.place, [&] { return results_of(problem, plan); });
   results.notes = notes_on(results);
   const Index r = responses.experiments();
   if (r * r * problem.parameters() <= CHEAP_SDS) add_parameter_sds(results);

@@ -1,6 +1,8 @@
 #include "abic/core/linalg.h"
 
 #include <complex>
+#include <limits>
+#include <vector>
 
 #define LAPACK_COMPLEX_CPP
 #include <lapacke.h>
@@ -19,12 +21,16 @@ lapack_int stride_of(const Matrix& matrix) {
   return std::max<lapack_int>(1, order_of(matrix));
 }
 
+void require_success(lapack_int status, const char* sought, const Matrix& matrix) {
+  if (status == 0) return;
+  throw RunError("LAPACK found no {} for a matrix of order {}", sought, matrix.rows());
+}
+
 Vector diagonalise(char job, Matrix& symmetric) {
   Vector values(symmetric.rows());
-  if (LAPACKE_dsyevd(LAPACK_COL_MAJOR, job, 'U', order_of(symmetric), symmetric.data(),
-                     stride_of(symmetric), values.data()) != 0) {
-    throw RunError("LAPACK found no eigenvalues for a matrix of order {}", symmetric.rows());
-  }
+  require_success(LAPACKE_dsyevd(LAPACK_COL_MAJOR, job, 'U', order_of(symmetric), symmetric.data(),
+                                 stride_of(symmetric), values.data()),
+                  "eigenvalues", symmetric);
   return values.reverse();
 }
 
@@ -54,6 +60,12 @@ Matrix Cholesky::whiten(const MatrixView& right) const {
   return solution;
 }
 
+Matrix Cholesky::unwhitened_rows(const MatrixView& rows) const {
+  Matrix solution = rows.transpose();
+  if (solution.size() > 0) lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(solution);
+  return solution.transpose();
+}
+
 Matrix Cholesky::whitener() const {
   Matrix result = lower_;
   LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', order_of(result), result.data(),
@@ -67,6 +79,44 @@ Matrix Cholesky::inverse() const {
   return result.selfadjointView<Eigen::Lower>();
 }
 
+Vector Cholesky::inverse_diagonal() const {
+  const Matrix rows = whitener();
+  Vector diagonal = Vector::Zero(rows.cols());
+  for (Index i = 0; i < rows.rows(); ++i) diagonal += rows.row(i).cwiseAbs2().transpose();
+  return diagonal;
+}
+
+Cholesky Cholesky::times(const Cholesky& other) const {
+  return Cholesky(lower_ * other.lower_);
+}
+
+// To LAPACK our F is F', so its QR factorisation is our LQ.
+LqFactors::LqFactors(Matrix root) : packed_(std::move(root)), scales_(packed_.rows()) {
+  const auto columns = static_cast<lapack_int>(packed_.cols());
+  require_success(LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, order_of(packed_), packed_.data(),
+                                 columns, scales_.data()),
+                  "orthogonal factors", packed_);
+  signs_ = packed_.diagonal().unaryExpr([](double pivot) { return pivot < 0 ? -1.0 : 1.0; });
+}
+
+Cholesky LqFactors::triangle() const {
+  Matrix lower = packed_.leftCols(packed_.rows()) * signs_.asDiagonal();
+  lower.triangularView<Eigen::StrictlyUpper>().setZero();
+  return Cholesky(std::move(lower));
+}
+
+LqFactors::Parts LqFactors::split(const MatrixView& rows) const {
+  const auto columns = static_cast<lapack_int>(packed_.cols());
+  Matrix rotated = Matrix::Zero(rows.rows(), columns);
+  rotated.leftCols(rows.cols()) = rows;
+  require_success(
+      LAPACKE_dormqr(LAPACK_COL_MAJOR, 'L', 'T', columns, order_of(rotated), order_of(packed_),
+                     packed_.data(), columns, scales_.data(), rotated.data(), columns),
+      "rotation", packed_);
+  return {rotated.leftCols(packed_.rows()) * signs_.asDiagonal(),
+          rotated.rightCols(columns - packed_.rows())};
+}
+
 Matrix Spectrum::with_values(const Vector& replaced) const {
   const Matrix scaled = replaced.asDiagonal() * vectors;
   const Matrix product = vectors.transpose() * scaled;
@@ -78,10 +128,18 @@ Spectrum spectrum_of(Matrix symmetric) {
   return {std::move(values), symmetric.colwise().reverse()};
 }
 
-Spectrum spectrum_of(const Matrix& symmetric, const Cholesky& base) {
-  Spectrum spectrum = spectrum_of(base.whiten(base.whiten(symmetric).transpose()));
-  spectrum.vectors = spectrum.vectors * base.whitener();
-  return spectrum;
+Spectrum spectrum_from_root(Matrix root) {
+  const auto columns = static_cast<lapack_int>(root.cols());
+  Vector singular_values = Vector::Zero(root.rows());
+  Matrix left = Matrix::Identity(root.rows(), root.rows()), right(columns, columns);
+  if (columns > 0) {
+    // LAPACK sees F', so its left and right vectors are our right and left.
+    require_success(
+        LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'A', columns, order_of(root), root.data(), columns,
+                       singular_values.data(), right.data(), columns, left.data(), order_of(left)),
+        "singular values", root);
+  }
+  return {singular_values.cwiseAbs2(), left.transpose()};
 }
 
 Vector eigenvalues_of(Matrix symmetric) {
@@ -102,6 +160,27 @@ Matrix square_root_of(const Matrix& covariance) {
       [rounding](double value) { return value > rounding ? std::sqrt(value) : 0.0; });
   const Vector deviations = covariance.diagonal().cwiseMax(0).cwiseSqrt();
   return deviations.asDiagonal() * spectrum.with_values(roots);
+}
+
+Matrix thin_root_of(const Matrix& covariance) {
+  const Vector deviations = covariance.diagonal().cwiseMax(0).cwiseSqrt();
+  if (covariance.isDiagonal(0)) {
+    Matrix root = Matrix::Zero(covariance.rows(), (deviations.array() > 0).count());
+    for (Index i = 0, column = 0; i < root.rows(); ++i) {
+      if (deviations[i] > 0) root(i, column++) = deviations[i];
+    }
+    return root;
+  }
+  // Rounding can carry Cholesky's method through a singular matrix, but only with tiny pivots.
+  if (const std::optional<Cholesky> factor = Cholesky::of(covariance);
+      factor && (factor->lower().diagonal().array() > 1e-3 * deviations.array()).all()) {
+    return factor->lower();
+  }
+  const Spectrum spectrum = spectrum_of(correlation_of(covariance));
+  const double rounding = 16 * std::numeric_limits<double>::epsilon() * spectrum.values[0];
+  const Index rank = (spectrum.values.array() > rounding).count();
+  return deviations.asDiagonal() * spectrum.vectors.topRows(rank).transpose() *
+         spectrum.values.head(rank).cwiseSqrt().asDiagonal();
 }
 
 }  // namespace abic

@@ -4,6 +4,7 @@
 
 #include "abic/core/linalg.h"
 #include "abic/core/simd_targets.h"
+#include "abic/covariance/rounding.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "covariance/dense_likelihood.cpp"
@@ -16,6 +17,7 @@ namespace abic::covariance::HWY_NAMESPACE {
 
 using namespace abic::HWY_NAMESPACE;
 
+// The scores of one vector of samples.
 class ScoreLanes {
  public:
   using State = LaneMatrix<double, 0>;
@@ -71,7 +73,7 @@ class ScoreLanes {
     }
   }
 
-  // Of the lower triangle of B_k.
+  // Visits each entry (i, j, value) in the lower triangle of B_k that can be other than zero.
   template <class Visit>
   void for_each_entry(Index k, Visit visit) const {
     const Term& term = likelihood_.terms[k];
@@ -147,6 +149,7 @@ Matrix DenseLikelihood::total(const Vector& x) const {
 
 void DenseLikelihood::score(const Vector& residual, const Vector& x, bool with_information,
                             Score& score) const {
+  score.rounding = 0;
   score.traces.setZero(x.size());
   score.squares.setZero(x.size());
   score.objective = std::numeric_limits<double>::infinity();
@@ -167,11 +170,39 @@ void DenseLikelihood::score(const Vector& residual, const Vector& x, bool with_i
 void DenseLikelihood::score_batch(const Matrix& residuals, const Matrix& x,
                                   std::span<Score> scores) const {
   for (Score& score : scores) {
+    score.rounding = 0;
     score.traces.resize(x.rows());
     score.squares.resize(x.rows());
     score.information.resize(x.rows(), x.rows());
   }
   HWY_DYNAMIC_DISPATCH(score_in_lanes)(*this, residuals, x, scores);
+}
+
+// With V = L L', B_k = R_k R_k', Y_k = L⁻¹R_k and y = L⁻¹d, all is a sum of squares or of products:
+// tr(V⁻¹B_k) = |Y_k|², z'B_k z = |Y_k'y|², and L⁻¹B_k z = Y_k Y_k'y.
+Score square_root_score(const TotalCovariance& total, const Vector& units, const Vector& residual,
+                        const Vector& x) {
+  Score score{
+      std::numeric_limits<double>::infinity(), Vector::Zero(x.size()), Vector::Zero(x.size()), {}};
+  const Vector theta = units.cwiseProduct(x);
+  if (!theta.allFinite()) return score;
+  const Cholesky factor = total.square_root(theta).triangle();
+  const Vector whitened = factor.whiten(residual);
+  Matrix products(x.size(), residual.size());
+  for (Index k = 0; k < x.size(); ++k) {
+    const Matrix root = std::sqrt(units[k]) * factor.whiten(total.term_root(k));
+    const Vector along = root.transpose() * whitened;
+    score.traces[k] = root.squaredNorm();
+    score.squares[k] = along.squaredNorm();
+    products.row(k) = root * along;
+  }
+  score.objective = factor.log_determinant() + whitened.squaredNorm();
+  score.information = products * products.transpose();
+  // Each pivot of L is known to EPSILON times the length of its row.
+  const Vector lengths = factor.lower().rowwise().norm();
+  const double magnification = lengths.cwiseQuotient(factor.lower().diagonal()).maxCoeff();
+  score.rounding = 4 * EPSILON * magnification * (1 + whitened.squaredNorm());
+  return score;
 }
 
 }  // namespace abic::covariance

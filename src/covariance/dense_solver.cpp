@@ -1,7 +1,7 @@
 // Any terms. Each sample takes Fisher-scoring steps of its own, and the samples that need the
 // likelihood at a new point get it together.
 #include "abic/core/batch.h"
-#include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/core/random.h"
 #include "covariance/dense_likelihood.h"
 #include "covariance/solvers.h"
@@ -13,19 +13,20 @@ constexpr int EVALUATIONS = 100;
 // Beyond this a matrix in each lane no longer fits the cache, and LAPACK is faster.
 constexpr Index LARGEST_IN_LANES = 160;
 
-// The p ≥ -x that minimises g'p + p'F p / 2, by coordinate descent, which a singular F cannot hurt.
-Vector bounded_step(const Matrix& curvature, Vector slope, const Vector& x) {
+// The step p ≥ -x that minimises gradient'p + p' hessian p / 2. It takes coordinate descent, which
+// a singular Hessian cannot hurt.
+Vector bounded_step(const Matrix& hessian, Vector gradient, const Vector& x) {
   Vector step = Vector::Zero(x.size());
   double gain = 0;
   for (int sweep = 0; sweep < 500; ++sweep) {
     double sweep_gain = 0;
     for (Index k = 0; k < x.size(); ++k) {
-      const double moved = std::max(-x[k], step[k] - slope[k] / curvature(k, k));
+      const double moved = std::max(-x[k], step[k] - gradient[k] / hessian(k, k));
       const double change = moved - step[k];
       if (change == 0) continue;
       step[k] = moved;
-      slope += change * curvature.row(k).transpose();
-      sweep_gain += change * change * curvature(k, k);
+      gradient += change * hessian.row(k).transpose();
+      sweep_gain += change * change * hessian(k, k);
     }
     gain += sweep_gain;
     if (sweep_gain <= 1e-6 * gain) break;
@@ -41,24 +42,25 @@ class Search {
   // Takes the score at `trial`, and sets the next trial. Returns whether it has converged.
   bool advance(const Score& score, double tolerance) {
     // Near the minimum the objective's rounding is larger than its changes.
-    if (!(score.objective <= objective + 1e-11 * (1 + std::abs(score.objective)))) {
+    const double rounding = score.rounding + 1e-11 * (1 + std::abs(score.objective));
+    if (!(score.objective <= objective + rounding)) {
       trial = x + 0.3 * (trial - x);
       return false;
     }
-    const Vector slope = score.traces - score.squares;
+    const Vector gradient = score.traces - score.squares;
     // The information is right at a minimum. Scaled like this, it also makes the step exact for a
     // single rank-one term at any distance.
     const Vector scale = (score.traces.array() / score.squares.array().max(1e-300)).sqrt();
-    Matrix curvature = scale.asDiagonal() * score.information * scale.asDiagonal();
-    curvature.diagonal() =
-        curvature.diagonal().cwiseMax(1e-6 * score.traces.cwiseAbs2()).cwiseMax(1e-300);
-    if (objective - score.objective < 0.1) correct(curvature, trial - x, slope - slope_);
+    Matrix hessian = scale.asDiagonal() * score.information * scale.asDiagonal();
+    hessian.diagonal() =
+        hessian.diagonal().cwiseMax(1e-6 * score.traces.cwiseAbs2()).cwiseMax(1e-300);
+    if (objective - score.objective < 0.1) correct(hessian, trial - x, gradient - gradient_);
     objective = score.objective;
     x = trial;
-    slope_ = slope;
-    const Vector step = bounded_step(curvature, slope, x);
+    gradient_ = gradient;
+    const Vector step = bounded_step(hessian, gradient, x);
     trial = x + step;
-    return -slope.dot(step) < tolerance;
+    return -gradient.dot(step) < std::max(tolerance, score.rounding * score.rounding);
   }
 
   Index sample;
@@ -67,35 +69,37 @@ class Search {
 
  private:
   // A BFGS update with the last step makes the final convergence faster than linear.
-  static void correct(Matrix& curvature, const Vector& step, const Vector& slope_change) {
-    const Vector expected = curvature.lazyProduct(step);
-    const double seen = slope_change.dot(step), assumed = expected.dot(step);
+  static void correct(Matrix& hessian, const Vector& step, const Vector& gradient_change) {
+    const Vector expected = hessian.lazyProduct(step);
+    const double seen = gradient_change.dot(step), assumed = expected.dot(step);
     if (!(seen > 0.01 * assumed && assumed > 0)) return;
-    curvature.noalias() += (slope_change / seen) * slope_change.transpose();
-    curvature.noalias() -= (expected / assumed) * expected.transpose();
+    hessian.noalias() += (gradient_change / seen) * gradient_change.transpose();
+    hessian.noalias() -= (expected / assumed) * expected.transpose();
   }
 
-  Vector slope_;
+  Vector gradient_;
 };
 
 class DenseSolver : public Solver {
  public:
-  DenseSolver(const Projection& projection, const FixedAdjustment& base, const Model& model) {
-    // Scaled so that A's pivots are at least one, as LaneMatrix needs.
-    const Matrix inverse = base.factor().inverse();
-    scale_ = inverse.diagonal().cwiseSqrt();
-    likelihood_.base = scale_.asDiagonal() * base.total() * scale_.asDiagonal();
+  explicit DenseSolver(const TotalCovariance& total)
+      : total_(total), scale_(total.projection().base_precision.cwiseSqrt()) {
+    const Projection& projection = total.projection();
+    const Model& model = total.model();
+    const Matrix inverse = projection.base_factor.inverse();
+    likelihood_.base = scale_.asDiagonal() * projection.base() * scale_.asDiagonal();
     inverse_ = scale_.cwiseInverse().asDiagonal() * inverse * scale_.cwiseInverse().asDiagonal();
-    cross_ = scale_.asDiagonal() * projection.cross();
-    prior_variance_ = projection.prior_variance();
-    constant_ = base.constant() - base.factor().log_determinant() - 2 * scale_.array().log().sum();
     units_.resize(model.q());
     for (Index k = 0; k < model.q(); ++k) {
-      units_[k] = 1 / model.terms[k].trace_with(inverse);
+      const double trace = projection.is_refined
+                               ? projection.base_factor.whiten(total.term_root(k)).squaredNorm()
+                               : model.terms[k].trace_with(inverse);
+      units_[k] = 1 / trace;
       likelihood_.terms.push_back(scaled(model.terms[k], units_[k]));
     }
   }
 
+  // A fixed part for the steps' small matrices, and then an inverse and a product for each term.
   double cost() const override {
     const auto size = static_cast<double>(scale_.size());
     return 4e4 + size * size * (size + 10 * static_cast<double>(units_.size()));
@@ -141,6 +145,7 @@ class DenseSolver : public Solver {
     }
     std::vector<Score> scores(searches.size());
     for (int evaluation = 0; evaluation < EVALUATIONS && !searches.empty(); ++evaluation) {
+      throw_if_stopped();
       score_trials(d, searches, scores);
       const Score* score = scores.data();
       std::erase_if(searches, [&](Search& search) {
@@ -156,27 +161,24 @@ class DenseSolver : public Solver {
 
   double objective(const Vector& d, const Vector& x, Vector& gradient) const override {
     Score score;
-    likelihood_.score(d, x, false, score);
+    if (can_be_summed(x)) {
+      likelihood_.score(d, x, false, score);
+    } else {
+      score = careful_score(d, x);
+    }
     gradient = score.traces - score.squares;
     return score.objective;
   }
 
-  void move_to(const Matrix& d, const Matrix& x, Index samples, Fits& fits) const override {
-    Matrix right(d.rows(), 1 + cross_.cols());
-    right.rightCols(cross_.cols()) = cross_;
-    for (Index sample = 0; sample < samples; ++sample) {
-      const std::optional<Cholesky> factor = Cholesky::of(likelihood_.total(x.col(sample)));
-      if (!factor) throw RunError("a fitted covariance is singular to rounding");
-      right.col(0) = d.col(sample);
-      const Matrix whitened = factor->whiten(right);
-      const auto targets = whitened.rightCols(cross_.cols());
-      fits.abic(0, sample) = constant_ + factor->log_determinant() + whitened.col(0).squaredNorm();
-      fits.shift.col(sample) = targets.transpose().lazyProduct(whitened.col(0));
-      fits.variance.col(sample) = prior_variance_ - targets.colwise().squaredNorm().transpose();
-    }
+ private:
+  bool can_be_summed(const Vector& x) const { return total_.can_be_summed(units_.cwiseProduct(x)); }
+
+  Score careful_score(const Vector& d, const Vector& x) const {
+    Score score = square_root_score(total_, units_, d.cwiseQuotient(scale_), x);
+    score.objective += 2 * scale_.array().log().sum();
+    return score;
   }
 
- private:
   Term scaled(const Term& term, double unit) const {
     const Matrix values = unit * (scale_.asDiagonal() * term.dense() * scale_.asDiagonal());
     if (values.isDiagonal(0)) return {Term::Shape::diagonal, values.diagonal().transpose(), {}};
@@ -185,13 +187,22 @@ class DenseSolver : public Solver {
 
   void score_trials(const Matrix& d, const std::vector<Search>& searches,
                     std::vector<Score>& scores) const {
-    const Index count = std::ssize(searches);
-    if (d.rows() > LARGEST_IN_LANES) {
-      for (Index i = 0; i < count; ++i) {
-        likelihood_.score(d.col(searches[i].sample), searches[i].trial, true, scores[i]);
+    const bool is_in_lanes = d.rows() <= LARGEST_IN_LANES && !total_.projection().is_refined;
+    if (is_in_lanes) score_in_lanes(d, searches, scores);
+    for (std::size_t i = 0; i < searches.size(); ++i) {
+      const Search& search = searches[i];
+      if (!can_be_summed(search.trial)) {
+        scores[i] = careful_score(d.col(search.sample), search.trial);
+      } else if (!is_in_lanes) {
+        throw_if_stopped();
+        likelihood_.score(d.col(search.sample), search.trial, true, scores[i]);
       }
-      return;
     }
+  }
+
+  void score_in_lanes(const Matrix& d, const std::vector<Search>& searches,
+                      std::vector<Score>& scores) const {
+    const Index count = std::ssize(searches);
     Matrix residuals(d.rows(), batch_width(count)), trials(units_.size(), residuals.cols());
     for (Index i = 0; i < residuals.cols(); ++i) {
       const Search& search = searches[std::min(i, count - 1)];
@@ -201,19 +212,18 @@ class DenseSolver : public Solver {
     likelihood_.score_batch(residuals, trials, std::span(scores).first(count));
   }
 
+  const TotalCovariance& total_;
+  // The experiments are scaled by this, so that A's pivots are at least one, as LaneMatrix needs.
   Vector scale_;
+  // The likelihood and A⁻¹ of the scaled experiments.
   DenseLikelihood likelihood_;
-  Matrix inverse_, cross_;
-  Vector prior_variance_;
-  // L less the objective.
-  double constant_ = 0;
+  Matrix inverse_;
 };
 
 }  // namespace
 
-std::unique_ptr<Solver> make_dense_solver(const Projection& projection, const FixedAdjustment& base,
-                                          const Model& model) {
-  return std::make_unique<DenseSolver>(projection, base, model);
+std::unique_ptr<Solver> make_dense_solver(const TotalCovariance& total) {
+  return std::make_unique<DenseSolver>(total);
 }
 
 }  // namespace abic::covariance

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "abic/core/error.h"
 #include "abic/core/simd_targets.h"
+#include "abic/covariance/rounding.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "covariance/ensemble.cpp"
@@ -85,6 +87,17 @@ namespace abic::covariance {
 
 HWY_EXPORT(combine_members);
 
+void require_comparable(const Vector& abic) {
+  const double lowest = abic.minCoeff();
+  // A model this far above the best has no weight to speak of, whatever the rounding.
+  const double reach = 40 + 1e-6 * lowest;
+  if (lowest <= LARGEST_COMPARABLE_ABIC || (abic.array() < lowest + reach).count() == 1) return;
+  throw InputError(
+      "the residuals are too large for every model: the best have an ABIC of {:.1g}, whose "
+      "rounding hides their weights; check the units",
+      lowest);
+}
+
 EnsembleFits combine(const std::vector<Index>& positions, const std::vector<Fits>& fits) {
   std::vector<const Fits*> members;
   std::set<Index> failed;
@@ -102,6 +115,12 @@ EnsembleFits combine(const std::vector<Index>& positions, const std::vector<Fits
   };
   EnsembleFits combined{blank(), blank(), Matrix(1, width)};
   HWY_DYNAMIC_DISPATCH(combine_members)(members, combined);
+  for (Index sample = 0; sample < width; ++sample) {
+    if (combined.select.abic(0, sample) <= LARGEST_COMPARABLE_ABIC) continue;
+    Vector abic(members.size());
+    for (Index i = 0; i < abic.size(); ++i) abic[i] = members[i]->abic(0, sample);
+    require_comparable(abic);
+  }
   combined.average.abic = combined.select.abic;
   return combined;
 }

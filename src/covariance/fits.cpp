@@ -3,35 +3,19 @@
 #include <numbers>
 
 #include "abic/core/batch.h"
-#include "abic/core/error.h"
 
 namespace abic::covariance {
-namespace {
-
-Cholesky factor_of(const Matrix& total) {
-  std::optional<Cholesky> factor = Cholesky::of(total);
-  if (!factor) {
-    throw InputError("G M G' + Ve + Vm is singular to rounding; Vm is too large beside the rest");
-  }
-  return std::move(*factor);
-}
-
-}  // namespace
 
 double likelihood_constant(const Cholesky& total) {
   const auto experiments = static_cast<double>(total.lower().rows());
   return total.log_determinant() + experiments * std::log(2 * std::numbers::pi);
 }
 
-FixedAdjustment::FixedAdjustment(const Projection& projection, Matrix total)
-    : total_(std::move(total)),
-      factor_(factor_of(total_)),
-      whitener_(factor_.whitener()),
-      gain_(factor_.solve(projection.cross()).transpose()),
-      constant_(likelihood_constant(factor_)) {
-  const Vector explained = factor_.whiten(projection.cross()).colwise().squaredNorm();
-  variance_ = (projection.prior_variance() - explained).cwiseMax(0);
-}
+FixedAdjustment::FixedAdjustment(JointFactor joint)
+    : joint_(std::move(joint)),
+      whitener_(joint_.total.whitener()),
+      gain_(joint_.total.unwhitened_rows(joint_.loadings)),
+      constant_(likelihood_constant(joint_.total)) {}
 
 Fits FixedAdjustment::apply(const Matrix& residuals) const {
   Fits fits;
@@ -39,7 +23,7 @@ Fits FixedAdjustment::apply(const Matrix& residuals) const {
   fits.abic = squared_norms(transform_batch(whitener_, residuals));
   fits.abic.array() += constant_;
   fits.shift = transform_batch(gain_, residuals);
-  fits.variance = constant_batch(variance_, residuals.cols());
+  fits.variance = constant_batch(joint_.variance, residuals.cols());
   return fits;
 }
 

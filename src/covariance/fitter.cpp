@@ -1,17 +1,24 @@
 #include "abic/covariance/fitter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
+#include "abic/covariance/rounding.h"
 #include "covariance/multistart.h"
 
 namespace abic::covariance {
 namespace {
 
-// For a model so costly that no pilot is affordable.
+// The starts of a model so costly that no pilot is affordable.
 constexpr Index STARTS_WITHOUT_PILOT = 8;
+// The solvers' searches end a little past this x.
+constexpr double LARGEST_X = 1e25;
+// A solver's shortcut may magnify rounding this much, for an error of 2e-6 at the very worst.
+constexpr double LARGEST_MAGNIFICATION = 1e10;
 
 bool extends(const Model& larger, const Model& smaller) {
   const auto same = [](const Term& left, const Term& right) {
@@ -39,23 +46,95 @@ std::vector<Index> first_numbers(Index count) {
   return numbers;
 }
 
+// Sets one sample's L, shifts and variances from its θ, in forms that do not cancel.
+void evaluate_exactly(const TotalCovariance& total, const Matrix& residuals, Index sample,
+                      Fits& fits) {
+  const JointFactor joint = total.at(fits.theta.col(sample));
+  const Vector whitened = joint.total.whiten(residuals.col(sample));
+  fits.abic(0, sample) = likelihood_constant(joint.total) + whitened.squaredNorm();
+  fits.shift.col(sample) = joint.loadings.lazyProduct(whitened);
+  fits.variance.col(sample) = joint.variance;
+}
+
 }  // namespace
 
 Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, Optimizer optimizer)
-    : base_(projection, projection.base()), optimizer_(optimizer), plans_(models.size()) {
+    : projection_(projection),
+      base_({projection.base_factor, projection.targets_given_base.loadings,
+             projection.targets_given_base.remaining.diagonal()}),
+      optimizer_(optimizer),
+      plans_(models.size()) {
+  const Vector prior = projection.prior_variance();
+  for (Index j = 0; j < prior.size(); ++j) {
+    if (prior[j] > 0) shrinkage_ = std::max(shrinkage_, prior[j] / base_.variance()[j]);
+  }
   for (std::size_t i = 0; i < models.size(); ++i) {
+    throw_if_stopped();
+    Plan& plan = plans_[i];
+    plan.total = std::make_unique<TotalCovariance>(projection, models[i]);
     if (models[i].fixed) {
-      with_place(models[i].place,
-                 [&] { plans_[i].fixed.emplace(projection, base_.total() + *models[i].fixed); });
+      plan.fixed.emplace(plan.total->at(Vector()));
     } else if (models[i].q() > 0) {
-      plans_[i].solver = make_solver(projection, base_, models[i]);
-      plans_[i].nested = nested_in(models, i);
+      plan.solver = make_solver(*plan.total, base_);
+      plan.nested = nested_in(models, i);
+    }
+  }
+}
+
+// Whitening a residual leaves an error of EPSILON times its largest ratio to the sd that its
+// experiment has once the others are known. A fixed Vm widens that sd, but a fitted one may not.
+void Fitter::require_resolved(const Matrix& residuals, Index samples) const {
+  const Vector largest = residuals.leftCols(samples).cwiseAbs().rowwise().maxCoeff();
+  const auto ratios_under = [&](const Vector& precision) -> Vector {
+    return largest.cwiseProduct(precision.cwiseSqrt());
+  };
+  if (ratios_under(projection_.base_precision).maxCoeff() <= 10 * WIDEST_RATIO) return;
+  for (const Plan& plan : plans_) {
+    const Vector ratios = ratios_under(plan.fixed ? plan.fixed->factor().inverse_diagonal()
+                                                  : projection_.base_precision);
+    Index worst = 0;
+    if (ratios.maxCoeff(&worst) <= 10 * WIDEST_RATIO) continue;
+    throw InputError(
+        "the residuals are too large for their uncertainties: that of \"{}\" is {:.1g} standard "
+        "deviations, and its rounding would hide the others; check the units",
+        projection_.responses.experiment_names[worst], ratios[worst]);
+  }
+}
+
+// Evaluates again the samples for which the solver's shortcut has cancelled, or which it has left.
+void Fitter::mend_rounding(const Plan& plan, const Matrix& residuals, const Fits& at_zero,
+                           Index samples, Fits& fits) const {
+  const double condition = plan.solver->shortcut_condition();
+  const auto is_accurate = [&](double likelihood_at_zero, const auto& theta) {
+    const double chi2 = likelihood_at_zero - base_.constant();
+    return condition * std::max(chi2, shrinkage_) + plan.total->rounding_rates().dot(theta) <=
+           LARGEST_MAGNIFICATION;
+  };
+  const std::string& place = plan.total->model().place;
+  const Vector largest_theta = fits.theta.leftCols(samples).rowwise().maxCoeff();
+  if (!(largest_theta.cwiseQuotient(plan.solver->units()).maxCoeff() <= LARGEST_X)) {
+    throw InputError::at(place,
+                         "the residuals call for a Vm too large beside G M G' + Ve to be fitted; "
+                         "check the units");
+  }
+  if (is_accurate(at_zero.abic.leftCols(samples).maxCoeff(), largest_theta)) return;
+  for (Index sample = 0; sample < samples; ++sample) {
+    if (is_accurate(at_zero.abic(0, sample), fits.theta.col(sample))) continue;
+    throw_if_stopped();
+    evaluate_exactly(*plan.total, residuals, sample, fits);
+    // A solver with no shortcut has the whole of L in its objective, even what no θ can change.
+    if (std::isinf(condition) && fits.abic(0, sample) > LARGEST_COMPARABLE_ABIC) {
+      throw InputError::at(place,
+                           "the residuals are too large for it: its ABIC is {:.1g}, whose rounding "
+                           "hides the best θ; check the units",
+                           fits.abic(0, sample));
     }
   }
 }
 
 std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
                                    const Search& search) const {
+  require_resolved(residuals, samples);
   const Fits at_zero = base_.apply(residuals);
   std::vector<Fits> all;
   for (const Plan& plan : plans_) {
@@ -63,13 +142,15 @@ std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
     if (plan.solver) {
       const Matrix data = plan.solver->reduce(residuals);
       Descent best = search(plan, data, all);
-      plan.solver->move_to(data, best.x, samples, fits);
-      fits.abic.array() += 2 * static_cast<double>(best.x.rows());
-      fits.variance = fits.variance.cwiseMax(0);
+      plan.solver->move_to(data, best.x, fits);
       fits.theta = std::move(best.x);
       for (Index k = 0; k < fits.theta.rows(); ++k) fits.theta.row(k) *= plan.solver->units()[k];
+      mend_rounding(plan, residuals, at_zero, samples, fits);
+      fits.abic.array() += 2 * static_cast<double>(fits.theta.rows());
       fits.failed = std::move(best.unconverged);
     }
+    // The columns past the samples were not fitted, and must not look like huge residuals.
+    fits.abic.rightCols(fits.abic.cols() - samples).setZero();
     all.push_back(std::move(fits));
   }
   return all;
@@ -115,9 +196,9 @@ void Fitter::choose_starts(const std::function<Matrix(Index)>& draw) {
   for (const Plan& plan : plans_) {
     sizes.push_back(plan.solver ? pilot_size(*plan.solver, optimizer_) : 0);
   }
-  const Index widest = std::accumulate(sizes.begin(), sizes.end(), Index{0},
-                                       [](Index a, Index b) { return std::max(a, b); });
+  const Index widest = sizes.empty() ? 0 : std::ranges::max(sizes);
   const Matrix residuals = widest > 0 ? draw(widest) : Matrix();
+  if (widest > 0) require_resolved(residuals, residuals.cols());
   // Only θ is kept, for the models that extend this one.
   std::vector<Fits> earlier(plans_.size());
   for (std::size_t i = 0; i < plans_.size(); ++i) {
@@ -139,14 +220,16 @@ void Fitter::choose_starts(const std::function<Matrix(Index)>& draw) {
 
 std::vector<Index> Fitter::start_counts() const {
   std::vector<Index> counts;
-  for (const Plan& plan : plans_) counts.push_back(std::ssize(plan.starts) + !!plan.nested);
+  counts.reserve(plans_.size());
+  for (const Plan& plan : plans_) counts.push_back(std::ssize(plan.starts) + (plan.nested ? 1 : 0));
   return counts;
 }
 
 double Fitter::cost() const {
   double cycles = 0;
   for (const Plan& plan : plans_) {
-    if (plan.fixed) cycles += static_cast<double>(base_.total().size()) / 16;
+    // Whitening takes r² / 2 multiply-adds, counted at eight a cycle.
+    if (plan.fixed) cycles += static_cast<double>(base_.factor().lower().size()) / 16;
     if (plan.solver) cycles += descent_cost(*plan.solver, optimizer_);
   }
   return cycles;

@@ -125,6 +125,11 @@ Matrix Term::dense() const {
   return matrix;
 }
 
+Matrix Term::root() const {
+  if (shape == Shape::rank_one) return values.transpose();
+  return thin_root_of(dense());
+}
+
 void Term::add_to(Matrix& sum, double theta) const {
   if (theta == 0) return;
   if (shape == Shape::rank_one) {
@@ -159,6 +164,12 @@ std::string ModelSpec::description() const {
   return fmt::format("{:?}: kind {}, matrices {}, factor {}, nugget {}, rank {}, by group {}", name,
                      static_cast<int>(kind), matrices, factor, nugget.value_or(-1), modes,
                      by_group);
+}
+
+bool names_a_matrix(const Responses& responses, const std::string& name) {
+  const std::string built_in = lower_case(name);
+  return responses.matrices.contains(name) || built_in == "ve" || built_in == "i" ||
+         (built_in == "vm" && responses.method_covariance);
 }
 
 Matrix named_matrix(const Responses& responses, const std::string& name) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "abic/core/batch.h"
+#include "abic/core/interruption.h"
 
 namespace abic::covariance {
 namespace {
@@ -13,8 +14,10 @@ namespace {
 constexpr double MISS = 1e-4;
 // A pilot must see this share of the allowed misses at most, which leaves room for its own chance.
 constexpr double MARGIN = 0.25;
+// Budgets of about a second each, at 3 GHz: for a model's pilot, and for its fit in `adjust`.
 constexpr double PILOT_CYCLES = 3e9;
 constexpr double THOROUGH_CYCLES = 3e9;
+// A pilot tries this many starts first, and then this many for each one that it has chosen.
 constexpr Index PILOT_POOL = 16;
 constexpr Index POOL_PER_START = 6;
 
@@ -124,6 +127,7 @@ class StartChooser {
 
 Descent descend(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent descent,
                 Accuracy accuracy) {
+  throw_if_stopped();
   if (optimizer == Optimizer::automatic) solver.descend(data, accuracy, descent);
   descend_with_nlopt(solver, data, descent);
   return descent;
@@ -164,6 +168,8 @@ Descent descend_thoroughly(const Solver& solver, Optimizer optimizer, const Matr
                  Accuracy::rounding);
 }
 
+// NLopt pays for its set-up, and then takes one sample at a time where the solvers take a vector.
+// Both coefficients are estimates, like those of Solver::cost().
 double descent_cost(const Solver& solver, Optimizer optimizer) {
   return optimizer == Optimizer::automatic ? solver.cost() : 4e4 + 15 * solver.cost();
 }
@@ -177,13 +183,17 @@ Index pilot_size(const Solver& solver, Optimizer optimizer) {
 
 Pilot run_pilot(const Solver& solver, Optimizer optimizer, const Matrix& data,
                 std::vector<Matrix> given) {
+  const bool is_started = !given.empty();
   StartChooser chooser(solver, optimizer, data, std::move(given));
   // The best minima are known only if the pool is much larger than the part of it that is needed.
-  for (Index pool = pilot_pool(solver); chooser.pool() < std::min(pool, solver.pool_size());
-       pool = POOL_PER_START * std::ssize(chooser.chosen())) {
-    chooser.widen_pool(std::min(pool, solver.pool_size()));
+  Index pool = pilot_pool(solver);
+  while (chooser.pool() < pool) {
+    chooser.widen_pool(pool);
     chooser.take_until(MARGIN * allowed_miss_rate(solver));
+    pool = std::min(POOL_PER_START * std::ssize(chooser.chosen()), solver.pool_size());
   }
+  // Where no fit has a finite objective none counts as a miss, but a fit still needs a start.
+  if (!is_started && chooser.chosen().empty()) chooser.take_one();
   // A short pilot cannot vouch for the rate, so it adds a start for each factor of four it lacks.
   for (Index size = data.cols(); 2 * size <= full_pilot_size(solver); size *= 4) chooser.take_one();
   return {chooser.chosen(), chooser.reached().x};

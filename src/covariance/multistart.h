@@ -1,9 +1,11 @@
+// Descents from several starts, since the likelihood can have several minima.
 #pragma once
 
 #include "abic/covariance/fitter.h"
 
 namespace abic::covariance {
 
+// One descent: by the solver, and by NLopt for the samples that the solver leaves unconverged.
 Descent descend(const Solver& solver, Optimizer optimizer, const Matrix& data, Descent descent,
                 Accuracy accuracy = Accuracy::statistics);
 

@@ -1,14 +1,16 @@
 #include <nlopt.h>
 
+#include <exception>
 #include <limits>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/covariance/solver.h"
 
 namespace abic::covariance {
 namespace {
 
-// NLopt's variables are u = ln(1 + x), in which the curvature is of order one at any size of x.
+// NLopt's variables are u = ln(1 + x), in which the Hessian is of order one at any size of x.
 // Unlike the paper's p, they have no false stationary point at zero.
 constexpr double HIGHEST_U = 60;
 constexpr double FLAT_GRADIENT = 1e-4;
@@ -44,6 +46,7 @@ class Minimiser {
       // Its status says little: it reports rounding as failure, and a stalled search as success.
       double reached = 0;
       nlopt_optimize(optimiser_.get(), u.data(), &reached);
+      if (failure_) std::rethrow_exception(failure_);
       if (!(lowest_ < before - 1e-10)) break;
     }
     x = best_.unaryExpr([](double value) { return std::expm1(value); });
@@ -52,18 +55,28 @@ class Minimiser {
   }
 
  private:
-  static double evaluate(unsigned size, const double* point, double* slope, void* self) {
-    return static_cast<Minimiser*>(self)->objective(Eigen::Map<const Vector>(point, size), slope);
+  // An exception must not pass through NLopt's C, so it waits until NLopt has returned.
+  static double evaluate(unsigned size, const double* point, double* gradient, void* self) {
+    Minimiser& minimiser = *static_cast<Minimiser*>(self);
+    try {
+      throw_if_stopped();
+      return minimiser.objective(Eigen::Map<const Vector>(point, size), gradient);
+    } catch (...) {
+      minimiser.failure_ = std::current_exception();
+      nlopt_force_stop(minimiser.optimiser_.get());
+      return std::numeric_limits<double>::infinity();
+    }
   }
 
-  double objective(const Eigen::Map<const Vector>& u, double* slope) {
+  double objective(const Eigen::Map<const Vector>& u, double* gradient) {
     x_ = u.unaryExpr([](double value) { return std::expm1(std::max(value, 0.0)); });
     const double value = solver_.objective(data_, x_, gradient_);
     gradient_.array() *= 1 + x_.array();
-    if (slope != nullptr) std::copy(gradient_.begin(), gradient_.end(), slope);
+    if (gradient != nullptr) std::copy(gradient_.begin(), gradient_.end(), gradient);
     if (value < lowest_) {
       lowest_ = value;
       best_ = u;
+      // A gradient that points into the bound counts only as far as u can still fall.
       steepest_ = gradient_.cwiseMin(u * 1e3).cwiseAbs().maxCoeff();
     }
     return value;
@@ -72,6 +85,7 @@ class Minimiser {
   const Solver& solver_;
   std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> optimiser_;
   Vector data_, x_, gradient_, best_;
+  std::exception_ptr failure_;
   double lowest_ = 0;
   // The largest component of the gradient at the best point, of those that the bound leaves free.
   double steepest_ = 0;

@@ -1,6 +1,11 @@
-// Vm = θ B. With B w = λ A w, W'AW = I and z = W'd, the objective is
-//   Σ ln(1 + x λ) − z² x λ / (1 + x λ),
-// which costs O(r). A grid finds its basins, and safeguarded Newton steps finish.
+// Vm = θ B. Let B w = λ A w, with W'AW = I. Then W'Vt W = I + θΛ is diagonal for every θ, so with
+// z = W'd and e = W'c, and with the largest λ scaled to one,
+//   objective = Σ ln(1 + x λ) + z² / (1 + x λ)
+//   gradient  = −Σ ρ u,  Hessian = Σ ρ² (2u + 1),  where ρ = λ / (1 + x λ), u = z² / (1 + x λ) − 1
+//   shift     = shift(0)    − Σ e z x λ / (1 + x λ)
+//   variance  = variance(0) + Σ e² x λ / (1 + x λ)
+// Each costs O(r), and the sums leave out the λ that are zero. A grid finds the objective's basins,
+// and safeguarded Newton steps finish.
 #include <limits>
 
 #include "abic/core/batch.h"
@@ -19,7 +24,8 @@ namespace abic::covariance::HWY_NAMESPACE {
 using namespace abic::HWY_NAMESPACE;
 
 using Lanes = hn::Vec<Doubles>;
-constexpr int NEWTON_STEPS = 80;
+// Far below a minimum a step multiplies x by 1.5, so these reach any x that the fitter accepts.
+constexpr int NEWTON_STEPS = 200;
 
 // The lowest and the second lowest local minimum over the grid, or the lowest twice.
 void find_basins(const Vector& grid, const Matrix& objective, Matrix& lowest, Matrix& second) {
@@ -45,7 +51,8 @@ void find_basins(const Vector& grid, const Matrix& objective, Matrix& lowest, Ma
   }
 }
 
-// From a grid's minimum, within `ratio` of it. `unconverged` gets ones and zeros.
+// Takes each point from a minimum of the grid to the minimum between its neighbours, and bisects
+// where Newton's step would leave that bracket. `unconverged` gets ones and zeros.
 void newton(const Vector& spectrum, const Matrix& z, const Vector& grid, double tolerance,
             Matrix& points, Matrix& unconverged) {
   const Doubles d;
@@ -55,23 +62,23 @@ void newton(const Vector& spectrum, const Matrix& z, const Vector& grid, double 
     Lanes x = hn::Load(d, &points(0, column));
     Lanes low = hn::IfThenElseZero(x > first, x / ratio);
     Lanes high = hn::IfThenElse(x < last, hn::Max(first, x * ratio), hn::Set(d, 1e30));
-    auto live = x == x;
+    auto live = hn::Not(hn::IsNaN(x));
     for (int step = 0; step < NEWTON_STEPS && !hn::AllFalse(d, live); ++step) {
-      Lanes slope = zero, curvature = zero;
+      Lanes gradient = zero, hessian = zero;
       for (Index i = 0; i < spectrum.size(); ++i) {
         const Lanes lambda = hn::Set(d, spectrum[i]), z_i = hn::Load(d, &z(i, column));
         const Lanes shrink = one / hn::MulAdd(x, lambda, one);
         const Lanes rate = lambda * shrink, surprise = hn::MulSub(z_i * z_i, shrink, one);
-        slope = hn::NegMulAdd(rate, surprise, slope);
-        curvature = hn::MulAdd(rate * rate, surprise + surprise + one, curvature);
+        gradient = hn::NegMulAdd(rate, surprise, gradient);
+        hessian = hn::MulAdd(rate * rate, surprise + surprise + one, hessian);
       }
-      low = hn::IfThenElse(slope < zero, x, low);
-      high = hn::IfThenElse(slope < zero, high, x);
-      const Lanes move = slope / curvature, proposal = x - move;
-      const auto is_safe = hn::And(curvature > zero, hn::And(proposal >= low, proposal <= high));
+      low = hn::IfThenElse(gradient < zero, x, low);
+      high = hn::IfThenElse(gradient < zero, high, x);
+      const Lanes move = gradient / hessian, proposal = x - move;
+      const auto is_safe = hn::And(hessian > zero, hn::And(proposal >= low, proposal <= high));
       const Lanes middle = hn::Min(hn::Set(d, 0.5) * (low + high), hn::MulAdd(x, ratio, first));
       x = hn::IfThenElse(live, hn::IfThenElse(is_safe, proposal, middle), x);
-      const Lanes at_stake = hn::Abs(slope * hn::IfThenElse(is_safe, move, high - low));
+      const Lanes at_stake = hn::Abs(gradient * hn::IfThenElse(is_safe, move, high - low));
       live = hn::And(live, at_stake > hn::Set(d, tolerance));
     }
     hn::Store(x, d, &points(0, column));
@@ -89,9 +96,9 @@ void evaluate(const Vector& spectrum, const Matrix& z, const Matrix& points, Mat
     Lanes sum = hn::Zero(d), product = one;
     for (Index i = 0; i < spectrum.size(); ++i) {
       const Lanes added = x * hn::Set(d, spectrum[i]), z_i = hn::Load(d, &z(i, column));
-      const Lanes share = added / (one + added);
-      if (shares.size() > 0) hn::Store(share, d, &shares(i, column));
-      sum = hn::NegMulAdd(z_i * z_i, share, sum);
+      const Lanes shrink = one / (one + added);
+      if (shares.size() > 0) hn::Store(added * shrink, d, &shares(i, column));
+      sum = hn::MulAdd(z_i * z_i, shrink, sum);
       product *= one + added;
       // Ten factors of up to 1e30 cannot overflow.
       if (i % 10 == 9 || i + 1 == spectrum.size()) {
@@ -117,8 +124,8 @@ HWY_EXPORT(evaluate);
 constexpr double POINTS_PER_DECADE = 4;
 
 // Zero, and then from where the largest λ begins to matter to well past where the smallest does.
-Vector grid_for(const Vector& spectrum) {
-  const double first = 0.03, last = std::min(1e10, 300 / spectrum.minCoeff());
+Vector grid_for(const Vector& spectrum, double reach) {
+  const double first = 0.03, last = std::min(reach, 300 / spectrum.minCoeff());
   Vector grid(2 + static_cast<Index>(POINTS_PER_DECADE * std::log10(last / first)));
   grid[0] = 0;
   for (Index i = 1; i < grid.size(); ++i) {
@@ -129,22 +136,25 @@ Vector grid_for(const Vector& spectrum) {
 
 class OneParameterSolver : public Solver {
  public:
-  OneParameterSolver(const Projection& projection, const FixedAdjustment& base, const Term& term) {
-    const Spectrum spectrum = spectrum_of(term.dense(), base.factor());
+  OneParameterSolver(const FixedAdjustment& base, const Term& term) {
+    const Spectrum spectrum = whitened_spectrum(term, base.factor());
     units_ = Vector::Constant(1, 1 / spectrum.values[0]);
-    const Index rank = (spectrum.values.array() * units_[0] > 1e-15).count();
+    const Index rank = (spectrum.values.array() > 0).count();
     spectrum_ = spectrum.values.head(rank) * units_[0];
-    basis_ = spectrum.vectors.topRows(rank);
-    const Matrix cross = (basis_ * projection.cross()).transpose();
+    basis_ = base.factor().unwhitened_rows(spectrum.vectors.topRows(rank));
+    const Matrix cross = base.loadings() * spectrum.vectors.topRows(rank).transpose();
     shift_loss_ = -cross;
     variance_gain_ = cross.cwiseAbs2();
 
-    grid_ = grid_for(spectrum_);
+    // The least eigenvalues of a singular dense matrix are its rounding, and no place for a search.
+    const bool is_exact = term.shape != Term::Shape::dense || rank == base.experiments();
+    grid_ = grid_for(spectrum_, is_exact ? 1e24 : 1e10);
     const Eigen::ArrayXXd added = grid_ * spectrum_.transpose();
     grid_constants_ = added.log1p().rowwise().sum();
-    grid_weights_ = -added / (1 + added);
+    grid_weights_ = 1 / (1 + added);
   }
 
+  // The grid, and a few Newton steps of one division for each λ.
   double cost() const override { return 100 + 10 * static_cast<double>(spectrum_.size()); }
 
   Matrix reduce(const Matrix& residuals) const override {
@@ -175,17 +185,19 @@ class OneParameterSolver : public Solver {
   double objective(const Vector& z, const Vector& x, Vector& gradient) const override {
     const Eigen::ArrayXd added = x[0] * spectrum_, shrink = 1 / (1 + added);
     gradient.setConstant(1, (spectrum_.array() * shrink * (1 - z.array().square() * shrink)).sum());
-    return (-shrink.log() - z.array().square() * added * shrink).sum();
+    return (z.array().square() * shrink - shrink.log()).sum();
   }
 
-  void move_to(const Matrix& z, const Matrix& x, Index /*samples*/, Fits& fits) const override {
-    Matrix change(1, z.cols()), shares(z.rows(), z.cols());
-    HWY_DYNAMIC_DISPATCH(evaluate)(spectrum_, z, x, change, shares);
-    fits.abic += change;
+  void move_to(const Matrix& z, const Matrix& x, Fits& fits) const override {
+    Matrix objective(1, z.cols()), shares(z.rows(), z.cols());
+    HWY_DYNAMIC_DISPATCH(evaluate)(spectrum_, z, x, objective, shares);
+    fits.abic += objective - squared_norms(z);
     add_transformed_batch(variance_gain_, shares, fits.variance);
     shares.array() *= z.array();
     add_transformed_batch(shift_loss_, shares, fits.shift);
   }
+
+  double shortcut_condition() const override { return 1; }
 
  private:
   // λ, scaled so that the largest is 1, and W' for those that are not zero.
@@ -200,9 +212,8 @@ class OneParameterSolver : public Solver {
 
 }  // namespace
 
-std::unique_ptr<Solver> make_one_parameter_solver(const Projection& projection,
-                                                  const FixedAdjustment& base, const Term& term) {
-  return std::make_unique<OneParameterSolver>(projection, base, term);
+std::unique_ptr<Solver> make_one_parameter_solver(const FixedAdjustment& base, const Term& term) {
+  return std::make_unique<OneParameterSolver>(base, term);
 }
 
 }  // namespace abic::covariance

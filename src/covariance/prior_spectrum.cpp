@@ -3,6 +3,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/core/limits.h"
 #include "abic/core/linalg.h"
 #include "abic/core/memory.h"
@@ -130,6 +131,7 @@ Matrix factor_of(const Component& component) {
 void apply_floor(Problem& problem, double floor) {
   std::vector<PriorBlock> blocks;
   for (Component& component : components_of(*problem.prior, problem.parameters())) {
+    throw_if_stopped();
     component.covariance = floored(component.covariance, floor);
     append_blocks(component, blocks);
     component.covariance = Matrix();
@@ -145,6 +147,7 @@ void apply_floor(Problem& problem, double floor) {
 Matrix prior_loadings(const Problem& problem) {
   Matrix loadings(problem.sensitivity.rows(), problem.parameters());
   for (const Component& component : components_of(*problem.prior, problem.parameters())) {
+    throw_if_stopped();
     const Matrix sensitivity = problem.sensitivity(Eigen::indexing::all, component.members);
     loadings(Eigen::indexing::all, component.members) = Matrix(sensitivity * factor_of(component));
   }

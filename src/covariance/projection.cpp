@@ -1,31 +1,31 @@
 #include "abic/covariance/projection.h"
 
-#include <algorithm>
-
-#include "abic/core/batch.h"
 #include "abic/core/error.h"
-
-#include "abic/core/large_matrix.h"
-#include "abic/core/linalg.h"
 #include "abic/covariance/checks.h"
+#include "abic/covariance/prior_product.h"
+#include "abic/covariance/rounding.h"
 
 namespace abic::covariance {
 namespace {
 
-// An experiment with less of its variance left, once the others are known, only repeats them.
-constexpr double INDEPENDENT_SHARE = 1e-13;
-constexpr Index STRIP = 48;
+constexpr const char* NARROW_THE_PRIOR =
+    "check the units, or narrow the prior: 1e12 times the experiments' variance is already flat";
 
-void require_positive_definite(const Matrix& base, const Responses& responses) {
-  const std::optional<Cholesky> factor = Cholesky::of(base);
-  if (factor &&
-      (factor->lower().diagonal().array().square() > INDEPENDENT_SHARE * base.diagonal().array())
-          .all()) {
-    return;
+[[noreturn]] void refuse_base(const Projection& projection, const Vector& magnitudes) {
+  const Responses& responses = projection.responses;
+  // If Ve is sound and A is within rounding of a definite matrix, only M's size is to blame.
+  const Matrix& noise = responses.experiment_covariance;
+  const std::optional<Cholesky> noise_factor = Cholesky::of(noise);
+  const Matrix raised = projection.base() + Matrix(1e-10 * magnitudes.asDiagonal());
+  if (noise_factor && Cholesky::of(raised) &&
+      EPSILON * noise.diagonal().dot(noise_factor->inverse_diagonal()) < REFUSED_ROUNDING / 2) {
+    throw InputError(
+        "the prior is too wide: G M G' is up to {:.1g} times Ve, which is lost in its rounding; {}",
+        magnitudes.cwiseQuotient(noise.diagonal()).maxCoeff(), NARROW_THE_PRIOR);
   }
-  const Spectrum spectrum = spectrum_of(base);
+  const Spectrum spectrum = spectrum_of(projection.base());
   Index culprit = 0;
-  spectrum.vectors.row(base.rows() - 1).cwiseAbs().maxCoeff(&culprit);
+  spectrum.vectors.row(noise.rows() - 1).cwiseAbs().maxCoeff(&culprit);
   throw InputError(
       "G M G' + Ve is not positive definite: its eigenvalues run from {:.3g} to {:.3g}, and the "
       "lowest is mostly that of \"{}\". Look for a repeated experiment with no uncertainty of its "
@@ -33,67 +33,90 @@ void require_positive_definite(const Matrix& base, const Responses& responses) {
       spectrum.values.minCoeff(), spectrum.values.maxCoeff(), responses.experiment_names[culprit]);
 }
 
+// An adjusted sd is of the order of the experiment's own, and has an error of EPSILON times the
+// prior's. An experiment that is stated to be exact is taken at its word.
+void require_resolved_noise(const Responses& responses, const Vector& magnitudes) {
+  Vector noise = responses.experiment_covariance.diagonal();
+  if (responses.method_covariance) noise += responses.method_covariance->diagonal();
+  for (Index i = 0; i < noise.size(); ++i) {
+    if (noise[i] <= 0 || magnitudes[i] <= WIDEST_RATIO * WIDEST_RATIO * noise[i]) continue;
+    throw InputError(
+        "the prior is too wide: it gives \"{}\" {:.1g} times the variance of Ve + Vm, which is "
+        "lost in its rounding; {}",
+        responses.experiment_names[i], magnitudes[i] / noise[i], NARROW_THE_PRIOR);
+  }
+}
+
 // The variance left once the experiments are known is least with no method error.
-void require_target_variances(const Projection& projection) {
-  const Matrix whitened = Cholesky::of(projection.base())->whiten(projection.cross());
+void require_target_variances(const Projection& projection, const RefinedRegression& targets) {
   const Vector prior = projection.prior_variance();
   for (Index target = 0; target < prior.size(); ++target) {
-    const double left = prior[target] - whitened.col(target).squaredNorm();
-    if (prior[target] >= 0 && left >= -1e-9 * prior[target]) continue;
-    throw InputError(
-        "the variance of the target \"{}\" is negative {} the adjustment, {:.3g}, so M or Ve is "
-        "indefinite where it matters; the job key \"floor\" raises their eigenvalues",
-        projection.responses.target_names[target], prior[target] < 0 ? "before" : "after",
-        prior[target] < 0 ? prior[target] : left);
-  }
-}
-
-// A benchmark holds few of a library's nuclides, so within one nuclide's columns most rows of G are
-// zero. These are the rows where either matrix is not, or nothing if that would save little.
-std::optional<std::vector<Index>> few_rows_in_use(const MatrixView& one, const MatrixView& other) {
-  const auto is_used = [](const auto& row) { return row[0] != 0 || row.template lpNorm<1>() != 0; };
-  std::vector<Index> used;
-  for (Index i = 0; i < one.rows(); ++i) {
-    if (is_used(one.row(i)) || is_used(other.row(i))) used.push_back(i);
-    if (4 * std::ssize(used) > 3 * one.rows()) return std::nullopt;
-  }
-  return used;
-}
-
-// sum += left right, through the batch kernel, one strip of `right` that fits the cache at a time.
-template <class Right>
-void add_product(const MatrixView& left, const Right& right, Eigen::Ref<Matrix> sum) {
-  Matrix strip;
-  for (Index first = 0; first < right.cols(); first += STRIP) {
-    const Index width = std::min(STRIP, right.cols() - first);
-    strip.resize(right.rows(), batch_width(width));
-    strip.rightCols(strip.cols() - width).setZero();
-    // A cache line of columns at a time, since `right` may be a transpose with very long rows.
-    Index column = 0;
-    for (; !Right::IsRowMajor && column + 8 <= width; column += 8) {
-      strip.middleCols<8>(column) = right.template middleCols<8>(first + column);
+    const std::string& name = projection.responses.target_names[target];
+    const double left = targets.remaining(target, target);
+    if (prior[target] < 0 || left < 0) {
+      throw InputError(
+          "the variance of the target \"{}\" is negative {} the adjustment, {:.3g}, so M or Ve is "
+          "indefinite where it matters; the job key \"floor\" raises their eigenvalues",
+          name, prior[target] < 0 ? "before" : "after", prior[target] < 0 ? prior[target] : left);
     }
-    strip.middleCols(column, width - column) = right.middleCols(first + column, width - column);
-    sum.middleCols(first, width) += transform_batch(left, strip).leftCols(width);
+    if (targets.rounding[target] > REFUSED_ROUNDING * left) {
+      throw InputError(
+          "the variance of the target \"{}\" is lost in the rounding of M's entries, which are "
+          "too large and too nearly singular; {}",
+          name, NARROW_THE_PRIOR);
+    }
   }
 }
 
-template <class Block>
-void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matrix> sum) {
-  const auto used = few_rows_in_use(rows, rows);
-  if (!used) return add_product(rows, block, sum);
-  Matrix part = Matrix::Zero(std::ssize(*used), block.cols());
-  add_product(rows(*used, Eigen::indexing::all), block, part);
-  for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
+// Factors A and regresses the targets by the plain formulas, and tells whether they are accurate.
+// Entry (i, j) of the joint covariance has an error of about EPSILON √(magnitude_i magnitude_j).
+bool factor_plainly(Projection& projection, const Vector& magnitudes) {
+  const Index r = projection.experiments(), t = projection.targets();
+  std::optional<Cholesky> factor = Cholesky::of(projection.base());
+  if (!factor) return false;
+  projection.base_precision = factor->inverse_diagonal();
+  Regression& targets = projection.targets_given_base;
+  targets.loadings = factor->whiten(projection.cross()).transpose();
+  targets.remaining = projection.joint.bottomRightCorner(t, t);
+  targets.remaining.noalias() -= targets.loadings * targets.loadings.transpose();
+  const Matrix gain = factor->unwhitened_rows(targets.loadings);
+  projection.base_factor = std::move(*factor);
+
+  const double base_error = EPSILON * magnitudes.head(r).dot(projection.base_precision);
+  const Vector errors = EPSILON * (magnitudes.tail(t) + gain.cwiseAbs2() * magnitudes.head(r));
+  return base_error <= NEGLIGIBLE_ROUNDING &&
+         (errors.array() <= NEGLIGIBLE_ROUNDING * targets.remaining.diagonal().array()).all();
 }
 
-// Adds left right' to the lower triangle, for little more than half the work.
-void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
-  for (Index first = 0; first < lower.rows(); first += STRIP) {
-    const Index below = lower.rows() - first, width = std::min(STRIP, below);
-    add_product(left.bottomRows(below), right.middleRows(first, width).transpose(),
-                lower.block(first, first, below, width));
-  }
+void factor_by_refinement(Projection& projection, const ScaledProblem& scaled,
+                          const Vector& magnitudes) {
+  std::optional<Cholesky> factor = refined_base_factor(scaled, projection.base());
+  if (!factor) refuse_base(projection, magnitudes.head(projection.experiments()));
+  const RefinedRegression targets =
+      regress(scaled, *factor, scaled.problem.sensitivity.bottomRows(projection.targets()));
+  require_target_variances(projection, targets);
+  projection.base_precision = factor->inverse_diagonal();
+  projection.base_factor = std::move(*factor);
+  projection.targets_given_base = {targets.loadings, targets.remaining};
+  projection.is_refined = true;
+}
+
+Responses restricted(Responses responses, const std::vector<Index>& used) {
+  const auto pick = [&](std::vector<std::string>& names) {
+    if (names.empty()) return;
+    std::vector<std::string> picked;
+    picked.reserve(used.size());
+    for (const Index i : used) picked.push_back(names[i]);
+    names = std::move(picked);
+  };
+  const auto cut = [&](Matrix& matrix) { matrix = matrix(used, used).eval(); };
+  pick(responses.experiment_names);
+  pick(responses.experiment_groups);
+  if (responses.residual) responses.residual = (*responses.residual)(used).eval();
+  cut(responses.experiment_covariance);
+  if (responses.method_covariance) cut(*responses.method_covariance);
+  for (auto& [name, matrix] : responses.matrices) cut(matrix);
+  return responses;
 }
 
 }  // namespace
@@ -102,52 +125,46 @@ Matrix Projection::base() const {
   return joint.topLeftCorner(experiments(), experiments()) + responses.experiment_covariance;
 }
 
-Matrix times_prior(const MatrixView& rows, const Prior& prior) {
-  Matrix product = large_matrix(rows.rows(), rows.cols());
-  product.setZero();
-  prior.for_each_block([&](const PriorBlock& block) {
-    const Index height = block.values.rows(), width = block.values.cols();
-    add_times_block(rows.middleCols(block.row, height), block.values,
-                    product.middleCols(block.column, width));
-    if (block.is_diagonal()) return;
-    add_times_block(rows.middleCols(block.column, width), block.values.transpose(),
-                    product.middleCols(block.row, height));
-  });
-  return product;
-}
-
-Projection project(const Problem& problem, const Matrix& product) {
-  constexpr Index PANEL = 256;
-  Matrix lower = Matrix::Zero(product.rows(), product.rows());
-  for (Index first = 0; first < product.cols(); first += PANEL) {
-    const Index width = std::min(PANEL, product.cols() - first);
-    const auto left = product.middleCols(first, width),
-               right = problem.sensitivity.middleCols(first, width);
-    if (const auto used = few_rows_in_use(left, right)) {
-      Matrix part = Matrix::Zero(std::ssize(*used), std::ssize(*used));
-      add_lower(left(*used, Eigen::indexing::all), right(*used, Eigen::indexing::all), part);
-      lower(*used, *used) += part;
-    } else {
-      add_lower(left, right, lower);
-    }
+Projection project(const ScaledProblem& scaled, const Matrix& product) {
+  const Problem& problem = scaled.problem;
+  Projection projection{symmetric_product(product, problem.sensitivity), problem.responses};
+  const Index r = projection.experiments();
+  Vector magnitudes = scaled.magnitudes(problem.sensitivity);
+  if (!projection.joint.allFinite() || !magnitudes.allFinite()) {
+    throw InputError("G M G' overflows; check the units");
   }
-  return checked_projection(lower.selfadjointView<Eigen::Lower>(), problem.responses);
-}
-
-Projection project(const Problem& problem) {
-  return project(problem, times_prior(problem.sensitivity, *problem.prior));
-}
-
-Projection checked_projection(Matrix joint, Responses responses) {
-  Projection projection{std::move(joint), std::move(responses)};
-  if (!projection.joint.allFinite()) throw InputError("G M G' overflows; check the units");
-  require_positive_definite(projection.base(), projection.responses);
-  require_target_variances(projection);
+  magnitudes = magnitudes.cwiseMax(projection.joint.diagonal());
+  magnitudes.head(r) += problem.responses.experiment_covariance.diagonal();
+  require_resolved_noise(problem.responses, magnitudes);
+  if (!factor_plainly(projection, magnitudes)) factor_by_refinement(projection, scaled, magnitudes);
   if (std::optional<Matrix>& stated = projection.responses.method_covariance) {
     stated = with_place(projection.responses.place_of("method_covariance"),
                         [&] { return without_negative_eigenvalues(*stated); });
   }
   return projection;
+}
+
+Projection project(const Problem& problem) {
+  Vector parameter_variance;
+  const Matrix product = times_prior(problem.sensitivity, *problem.prior, &parameter_variance);
+  return project({problem, parameter_variance}, product);
+}
+
+LqFactors factors_among(const Cholesky& covariance, const std::vector<Index>& used) {
+  return LqFactors(covariance.lower()(used, Eigen::indexing::all));
+}
+
+Projection restricted(const Projection& projection, const std::vector<Index>& used) {
+  if (std::ssize(used) == projection.experiments()) return projection;
+  std::vector<Index> kept = used;
+  for (Index j = 0; j < projection.targets(); ++j) kept.push_back(projection.experiments() + j);
+  const LqFactors factors = factors_among(projection.base_factor, used);
+  Projection part{projection.joint(kept, kept), restricted(projection.responses, used)};
+  part.base_factor = factors.triangle();
+  part.base_precision = part.base_factor.inverse_diagonal();
+  part.targets_given_base = projection.targets_given_base.given(factors);
+  part.is_refined = projection.is_refined;
+  return part;
 }
 
 }  // namespace abic::covariance

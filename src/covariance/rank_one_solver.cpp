@@ -3,11 +3,15 @@
 //   L(θ)        = L(0)        + [ln|H + Θ| + w'S w]
 //   shift(θ)    = shift(0)    + [e'S w]
 //   variance(θ) = variance(0) − [e'S e]
-// where each bracket is taken less its value at θ = 0. Nothing here depends on r any more.
+// where each bracket is taken less its value at θ = 0. Nothing here depends on r any more. The
+// reason is that d splits into w, with the covariance H + Θ, and an independent rest that Θ does
+// not touch. The descent needs only the first bracket, which does not cancel. The other differences
+// do under a wide prior or a huge residual, and the fitter then replaces them.
 #include <limits>
 
 #include "abic/core/batch.h"
-#include "abic/core/error.h"
+#include "abic/core/interruption.h"
+#include "abic/covariance/rounding.h"
 #include "covariance/rank_one_kernel.h"
 #include "covariance/solvers.h"
 
@@ -16,6 +20,8 @@ namespace {
 
 // Single precision has twice the lanes. It finds the point, and double precision evaluates it.
 constexpr double SINGLE_PRECISION_CONDITION = 2e3;
+// Past this condition number of H even double precision cannot tell minima apart to 1e-6.
+constexpr double DOUBLE_PRECISION_CONDITION = 1e10;
 constexpr int SINGLE_ROUNDS = 6;
 constexpr int DOUBLE_ROUNDS = 40;
 // After a round the unfinished samples are packed together, which keeps the lanes full.
@@ -49,29 +55,24 @@ void unpack(const BatchOf<Real>& values, const std::vector<Index>& columns, Matr
 
 class RankOneSolver : public Solver {
  public:
-  RankOneSolver(const FixedAdjustment& base, const Model& model) {
-    Matrix directions(model.q(), base.total().rows());
-    for (Index k = 0; k < model.q(); ++k) directions.row(k) = model.terms[k].values;
-    Matrix solved = base.factor().solve(directions.transpose()).transpose();
-    units_ = directions.cwiseProduct(solved).rowwise().sum().cwiseInverse();
-    directions = units_.cwiseSqrt().asDiagonal() * directions;
-    solved = units_.cwiseSqrt().asDiagonal() * solved;
-
-    const Matrix precision = directions * solved.transpose();
-    const std::optional<Cholesky> factor = Cholesky::of(precision);
-    if (!factor) throw InputError("model \"{}\": its terms are not independent", model.name);
-    h_ = factor->inverse();
-    log_determinant_ = -factor->log_determinant();
-    estimator_ = factor->solve(solved);
-    precision_root_ = factor->lower().transpose();
-    const Matrix target_gain = base.gain() * directions.transpose();
+  // `whitened` is U'L⁻ᵀ for the scaled U, and `precision` is the factor of U'A⁻¹U.
+  RankOneSolver(const FixedAdjustment& base, Vector units, const Matrix& whitened,
+                const Cholesky& precision)
+      : h_(precision.inverse()),
+        log_determinant_(-precision.log_determinant()),
+        estimator_(precision.solve(base.factor().unwhitened_rows(whitened))),
+        precision_root_(precision.lower().transpose()) {
+    units_ = std::move(units);
+    const Matrix target_gain = base.loadings() * whitened.transpose();
     target_directions_ = target_gain * h_;
     target_loss_ = -target_gain;
     target_variance_ = target_gain.cwiseProduct(target_directions_).rowwise().sum();
     const Vector eigenvalues = eigenvalues_of(correlation_of(h_));
-    single_suffices_ = eigenvalues[0] < SINGLE_PRECISION_CONDITION * eigenvalues.minCoeff();
+    condition_ = eigenvalues[0] / std::abs(eigenvalues.minCoeff());
+    single_suffices_ = condition_ < SINGLE_PRECISION_CONDITION;
   }
 
+  // A few sweeps of rank³ / 2 operations, in registers up to rank 8 and in memory beyond it.
   double cost() const override {
     const auto rank = static_cast<double>(h_.rows());
     return 20 * rank + (rank > 8 ? 3 : 0.3) * rank * rank * rank;
@@ -96,7 +97,8 @@ class RankOneSolver : public Solver {
   }
 
   void descend(const Matrix& w, Accuracy accuracy, Descent& descent) const override {
-    const double tolerance = accuracy == Accuracy::statistics ? 2e-4 : 1e-9;
+    const double tolerance =
+        accuracy == Accuracy::statistics ? 2e-4 : std::max(1e-9, 16 * EPSILON * condition_);
     if (accuracy == Accuracy::statistics && single_suffices_) {
       run_rounds<float>(w, SINGLE_ROUNDS, tolerance, descent);
     }
@@ -116,7 +118,7 @@ class RankOneSolver : public Solver {
     return factor->log_determinant() + whitened.squaredNorm();
   }
 
-  void move_to(const Matrix& w, const Matrix& x, Index /*samples*/, Fits& fits) const override {
+  void move_to(const Matrix& w, const Matrix& x, Fits& fits) const override {
     add_transformed_batch(target_loss_, w, fits.shift);
     fits.variance += constant_batch(target_variance_, w.cols());
     Matrix point = x;
@@ -129,7 +131,10 @@ class RankOneSolver : public Solver {
                          squared_norms(transform_batch(precision_root_, w)).array();
   }
 
+  double shortcut_condition() const override { return condition_; }
+
  private:
+  // The start after one sweep over only the terms that are on.
   template <class Real>
   Matrix settled(const Matrix& w, const Matrix& start) const {
     const BatchOf<Real>& rounded_w = w.cast<Real>();
@@ -143,12 +148,16 @@ class RankOneSolver : public Solver {
   void run_rounds(const Matrix& w, int rounds, double tolerance, Descent& descent) const {
     std::vector<Index>& samples = descent.unconverged;
     for (int number = 1; number <= rounds && !samples.empty(); ++number) {
+      throw_if_stopped();
       const BatchOf<Real> packed_w = packed<Real>(w, samples);
       BatchOf<Real> x = packed<Real>(descent.x, samples);
       CoordinateRound<Real> round{h_, packed_w, x, std::min(MOST_SWEEPS, FIRST_SWEEPS * number),
                                   static_cast<Real>(tolerance)};
       BatchOf<Real> known;
-      if (descent.known != nullptr) round.known = &(known = packed<Real>(*descent.known, samples));
+      if (descent.known != nullptr) {
+        known = packed<Real>(*descent.known, samples);
+        round.known = &known;
+      }
       run_round(round);
       unpack(x, samples, descent.x);
       unpack(round.objective, samples, descent.objective);
@@ -157,8 +166,10 @@ class RankOneSolver : public Solver {
         // A sample that has overflowed starts again.
         const bool is_lost = !std::isfinite(round.objective(0, i));
         if (is_lost) descent.x.col(samples[i]).setZero();
+        const bool has_settled = round.change(0, i) <= round.tolerance;
+        // The unfinished samples move to the front. A branch here would often be mispredicted.
         samples[left] = samples[i];
-        left += is_lost | !(round.change(0, i) <= round.tolerance);
+        left += static_cast<std::size_t>(is_lost) | static_cast<std::size_t>(!has_settled);
       }
       samples.resize(left);
     }
@@ -172,13 +183,24 @@ class RankOneSolver : public Solver {
   // The rows e', the rows -e'H⁻¹, and each e'H⁻¹e.
   Matrix target_directions_, target_loss_;
   Vector target_variance_;
+  // The condition number of H, scaled to a unit diagonal.
+  double condition_ = 1;
   bool single_suffices_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Solver> make_rank_one_solver(const FixedAdjustment& base, const Model& model) {
-  return std::make_unique<RankOneSolver>(base, model);
+  Matrix directions(base.experiments(), model.q());
+  for (Index k = 0; k < model.q(); ++k) directions.col(k) = model.terms[k].values.transpose();
+  Matrix whitened = base.factor().whiten(directions).transpose();
+  Vector units = whitened.rowwise().squaredNorm().cwiseInverse();
+  whitened = units.cwiseSqrt().asDiagonal() * whitened;
+  const std::optional<Cholesky> precision = Cholesky::of(whitened * whitened.transpose());
+  if (!precision) return nullptr;
+  auto solver = std::make_unique<RankOneSolver>(base, std::move(units), whitened, *precision);
+  if (solver->shortcut_condition() > DOUBLE_PRECISION_CONDITION) return nullptr;
+  return solver;
 }
 
 }  // namespace abic::covariance

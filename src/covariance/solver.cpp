@@ -11,14 +11,14 @@ Descent::Descent(Matrix start, Index samples)
   std::iota(unconverged.begin(), unconverged.end(), 0);
 }
 
-std::unique_ptr<Solver> make_solver(const Projection& projection, const FixedAdjustment& base,
-                                    const Model& model) {
+std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base) {
+  const Model& model = total.model();
   const auto is_rank_one = [](const Term& term) { return term.shape == Term::Shape::rank_one; };
   if (std::all_of(model.terms.begin(), model.terms.end(), is_rank_one)) {
-    return make_rank_one_solver(base, model);
+    if (std::unique_ptr<Solver> solver = make_rank_one_solver(base, model)) return solver;
   }
-  if (model.q() == 1) return make_one_parameter_solver(projection, base, model.terms.front());
-  return make_dense_solver(projection, base, model);
+  if (model.q() == 1) return make_one_parameter_solver(base, model.terms.front());
+  return make_dense_solver(total);
 }
 
 Index switched_pool_size(Index terms) {
@@ -30,9 +30,11 @@ std::vector<Matrix> switched_starts(const Matrix& large, std::span<const Index> 
   std::vector<Matrix> starts;
   for (const Index number : numbers) {
     const Vector uniforms = RandomStream{0, Purpose::starts}.uniforms(number, 2 * terms);
+    // The share of the terms that are on: none, all, and then 3/4, 1/4 and 1/2 in turn.
     const double share = number < 2 ? static_cast<double>(number) : 0.25 + 0.25 * (number % 3);
     Matrix& start = starts.emplace_back(terms, large.cols());
     for (Index k = 0; k < terms; ++k) {
+      // Past start 1, a size lies within a factor of ten of `large`.
       const double size = number == 1 ? 1 : std::pow(10, 2 * uniforms[terms + k] - 1);
       start.row(k) = (uniforms[k] < share ? size : 0) * large.row(k);
     }

@@ -1,6 +1,7 @@
 #include "abic/study/scan.h"
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 
 namespace abic::study {
 
@@ -14,17 +15,23 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
   ScanResults results{model.name, Vector(scan.points), Vector(scan.points),
                       Matrix(scan.points, projection.targets())};
   // In the basis W in which A is the identity and B is diagonal, F⁻¹ is diagonal for every θ.
-  const Cholesky base = Cholesky::of(projection.base()).value();
-  const Spectrum spectrum = spectrum_of(model.terms.front().dense(), base);
-  const Matrix true_root = spectrum.vectors * ideal.factor().lower();
+  const Cholesky& base = projection.base_factor;
+  const Spectrum spectrum = covariance::whitened_spectrum(model.terms.front(), base);
+  // W'd and the ideal shift, as maps of independent normal numbers, and then c'W.
+  const Matrix true_root = spectrum.vectors * base.whiten(ideal.factor().lower());
   const Eigen::ArrayXd true_variances = true_root.rowwise().squaredNorm();
-  const Matrix cross = (spectrum.vectors * projection.cross()).transpose();
-  const Matrix ideal_response = ideal.gain() * ideal.factor().lower();
+  const Matrix& ideal_response = ideal.loadings();
+  const Matrix cross = projection.targets_given_base.loadings * spectrum.vectors.transpose();
+  // A scan whose far end is lost in the rounding of B is refused, as a fit there would be.
+  const covariance::TotalCovariance total(projection, model);
+  const Vector largest = Vector::Constant(1, std::max(scan.from, scan.to));
+  if (!total.can_be_summed(largest)) total.at(largest);
   for (Index point = 0; point < scan.points; ++point) {
+    throw_if_stopped();
     const double way =
         static_cast<double>(point) / static_cast<double>(std::max<Index>(1, scan.points - 1));
     const double theta = std::pow(scan.from, 1 - way) * std::pow(scan.to, way);
-    const Eigen::ArrayXd held = 1 + theta * spectrum.values.array().max(0);
+    const Eigen::ArrayXd held = 1 + theta * spectrum.values.array();
     results.theta[point] = theta;
     results.mean_abic[point] =
         covariance::likelihood_constant(base) + (held.log() + true_variances / held).sum() + 2;

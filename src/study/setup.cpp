@@ -36,10 +36,12 @@ Matrix true_method_covariance(const StudyDesign& design, const covariance::Proje
         "\"truth\"");
   }
   const std::string& name = *design.truth;
-  const bool is_matrix = name == "Ve" || name == "I" || responses.matrices.contains(name) ||
-                         (name == "Vm" && responses.method_covariance);
   const auto model = std::ranges::find(design.models, name, &covariance::ModelSpec::name);
   const bool is_model = model != design.models.end();
+  // A built-in matrix goes by any letter case, but then gives way to a model that is so spelt.
+  const bool is_exact =
+      name == "Vm" || name == "Ve" || name == "I" || responses.matrices.contains(name);
+  const bool is_matrix = covariance::names_a_matrix(responses, name) && (is_exact || !is_model);
   const auto true_covariance = [&] {
     if (is_matrix == is_model) {
       throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,

@@ -35,7 +35,7 @@ double power_of_two_above(double value) {
 Statistics::Statistics(const std::vector<covariance::Model>& models,
                        const std::vector<covariance::RowSpec>& specs,
                        const covariance::FixedAdjustment& ideal)
-    : abic_origin_(ideal.constant() + static_cast<double>(ideal.total().rows())) {
+    : abic_origin_(ideal.constant() + static_cast<double>(ideal.experiments())) {
   for (const covariance::RowSpec& spec : specs) {
     Row& row = rows_.emplace_back();
     row.spec = spec;

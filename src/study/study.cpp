@@ -22,16 +22,15 @@ Study::Study(const StudySetup& setup)
     : setup_(setup),
       models_(covariance::make_models(setup.design.models, setup.projection.responses)),
       rows_(covariance::row_specs(setup.design.models, setup.design.ensembles)),
-      ideal_(setup.projection, setup.projection.base() + setup.true_method_covariance),
+      ideal_(covariance::joint_factor(setup.projection, setup.true_method_covariance)),
       statistics_(models_, rows_, ideal_),
       fitter_(setup.projection, models_, setup.design.optimizer),
-      sampler_(setup.design.sampling == Sampling::full
-                   ? Sampler::full(setup)
-                   : Sampler::projected(setup.projection, ideal_)),
+      sampler_(setup.design.sampling == Sampling::full ? Sampler::full(setup, ideal_)
+                                                       : Sampler::projected(setup, ideal_)),
       block_size_(choose_block_size()) {}
 
 void Study::prepare() {
-  const Sampler sampler = Sampler::projected(setup_.projection, ideal_);
+  const Sampler sampler = Sampler::projected(setup_, ideal_);
   const RandomStream stream{0, Purpose::pilot};
   fitter_.choose_starts([&](Index width) { return sampler.draw(stream, 0, width).residual; });
   statistics_.choose_ranges(fit(sampler.draw(stream, 0, block_size_), block_size_));

@@ -14,7 +14,7 @@ TEST(Consistency, DeltaChi2IsThatOfARefit) {
   const Matrix total = random_covariance(7, 1);
   const Vector d = 5 * RandomStream{2}.normals(0, 7);
   const std::vector<Index> used = {0, 2, 3, 5, 6};
-  const Consistency consistency = consistency_of(total, d, used);
+  const Consistency consistency = consistency_of(*Cholesky::of(total), d, used);
   for (Index i = 0; i < 7; ++i) {
     std::vector<Index> changed = used;
     if (std::erase(changed, i) == 0) changed.push_back(i);
@@ -37,7 +37,7 @@ TEST(Consistency, TheFilterRemovesWhatRefitsWould) {
       }));
       std::erase(left, removed.back());
     }
-    EXPECT_EQ(filtered_out(total, d, all, {}), removed);
+    EXPECT_EQ(filtered_out(*Cholesky::of(total), d, all, {}), removed);
   }
 }
 

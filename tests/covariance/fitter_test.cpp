@@ -102,7 +102,7 @@ TEST(Fitter, LargeMatricesGoThroughLapackToTheSameKindOfMinimum) {
 // With A = I the terms separate, and each θ is max(0, d² - 1).
 TEST(Fitter, FindsTheClosedFormOfIndependentExperiments) {
   const Responses responses{{"a", "b", "c"}, {}, {"t"}, Matrix::Identity(3, 3), {}, {}, {}};
-  const Projection projection{Matrix::Zero(4, 4), responses};
+  const Projection projection = projection_without_data(responses);
   const std::vector<Model> models =
       make_models({{.name = "each", .kind = ModelKind::diagonal},
                    {.name = "all", .kind = ModelKind::scale, .matrices = {"I"}}},
@@ -116,7 +116,7 @@ TEST(Fitter, FindsTheClosedFormOfIndependentExperiments) {
 TEST(Fitter, TakesTheLowerOfTwoDistantMinima) {
   const Responses responses{
       {"a", "b"}, {}, {"t"}, Matrix::Identity(2, 2), Matrix{{1, 0}, {0, 1e-6}}, {}, {}};
-  const Projection projection{Matrix::Zero(3, 3), responses};
+  const Projection projection = projection_without_data(responses);
   const std::vector<Model> models = make_models({{"scale", ModelKind::scale}}, responses);
   const Fitter fitter(projection, models);
   EXPECT_NEAR(fitter.fit_one(Vector{{3, 2}})[0].theta(0, 0), 8, 0.01);

@@ -51,9 +51,8 @@ RC_GTEST_PROP(Projection, Equation17IsEquation12, (std::uint64_t seed)) {
   const Vector change = of_precision.inverse * g.transpose() * of_noise.inverse * d;
 
   const Projection projection = project(problem);
-  const Fits fits =
-      FixedAdjustment(projection, projection.base() + *problem.responses.method_covariance)
-          .apply(constant_batch(d, BATCH_STEP));
+  const Fits fits = FixedAdjustment(joint_factor(projection, *problem.responses.method_covariance))
+                        .apply(constant_batch(d, BATCH_STEP));
   RC_ASSERT(std::abs(fits.abic(0, 0) - equation_12) < 1e-9);
   RC_ASSERT(std::abs(fits.shift(0, 0) - target.row(0).dot(change)) < 1e-9);
   RC_ASSERT(std::abs(fits.variance(0, 0) -

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "abic/covariance/model.h"
+#include "abic/covariance/prior_product.h"
 #include "abic/covariance/projection.h"
 #include "abic/covariance/synthetic.h"
 #include "support/helpers.h"
@@ -23,6 +24,14 @@ inline Matrix random_covariance(Index size, std::uint64_t seed) {
 
 inline Matrix dense_prior(const covariance::Prior& prior, Index parameters) {
   return covariance::times_prior(Matrix::Identity(parameters, parameters), prior);
+}
+
+// Experiments that depend on no parameter, so that A = Ve.
+inline covariance::Projection projection_without_data(const covariance::Responses& responses) {
+  const auto no_prior =
+      std::make_shared<covariance::PriorInMemory>(std::vector<covariance::PriorBlock>());
+  const Index rows = responses.experiments() + responses.targets();
+  return covariance::project(covariance::Problem{Matrix::Zero(rows, 1), no_prior, responses, {}});
 }
 
 // Gauss-Jordan elimination in long double, which shares nothing with the product's algebra.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abic/adjust/plan.h"
+#include "abic/adjust/posterior.h"
 
 namespace abic::adjust {
 
@@ -27,37 +28,22 @@ struct AdjustmentRow {
   Vector mixture;
 };
 
-// The adopted row, in a form that serves any quantity whose covariance with the experiments'
-// calculated values is h: its shift is h' solved, and its variance falls by h' kernel h.
-// Experiments that are not in use have zeros in both.
-struct Posterior {
-  // Vt⁻¹d, averaged over the models.
-  Vector solved;
-  // Vt⁻¹, averaged over the models, less the covariance of their Vt⁻¹d.
-  Matrix kernel;
-  // These have NaN for experiments that are not in use.
-  Vector method_variance;
-  LeaveOneOut left_out;
-
-  // For the quantities in the columns of `h`.
-  Vector shifts(const MatrixView& h) const { return h.transpose() * solved; }
-  Vector variance_reductions(const MatrixView& h) const;
-};
-
 struct Adjustment {
-  // The experiments that were fitted.
-  std::vector<Index> used;
+  // The models, and the experiments that they were fitted to.
+  ModelSpace space;
   // The experiments that the filter removed, in that order.
   std::vector<Index> removed;
   std::vector<AdjustmentRow> rows;
   // The adopted row's position.
   Index adopted = 0;
+  // The adopted row's posterior.
   Posterior posterior;
   // The experiments' consistency is judged under the stated Vm, as the filter is.
   Consistency consistency;
 };
 
-// The part of results.h's adjust() that does not depend on n. The plan must be valid.
+// The part of results.h's adjust() that does not depend on n. With its defaults, the plan must be
+// valid. The default models are chosen here, for the experiments that the filter leaves.
 Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& plan);
 
 }  // namespace abic::adjust

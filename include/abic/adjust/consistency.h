@@ -8,8 +8,8 @@
 
 namespace abic::adjust {
 
-// G M G' + Ve + the stated Vm.
-Matrix stated_total(const covariance::Projection& projection);
+// The factor of G M G' + Ve + the stated Vm.
+Cholesky stated_total(const covariance::Projection& projection);
 
 // What the experiments in use predict for each residual, an experiment's own being left out.
 struct LeaveOneOut {
@@ -17,10 +17,10 @@ struct LeaveOneOut {
   Vector variance;
 };
 
-// From W and W d, for the experiments that W covers.
-LeaveOneOut leave_one_out(const Vector& residual, const Matrix& inverse, const Vector& solved);
+// The predictions for the experiments that W covers, from W's diagonal and W d.
+LeaveOneOut leave_one_out(const Vector& residual, const Vector& precision, const Vector& solved);
 
-// Each has an entry for every experiment, in use or not.
+// Each member has an entry for every experiment, in use or not.
 struct Consistency {
   // d_i² / V_ii.
   Vector individual_chi2;
@@ -32,7 +32,7 @@ struct Consistency {
   LeaveOneOut left_out;
 };
 
-Consistency consistency_of(const Matrix& total, const Vector& residual,
+Consistency consistency_of(const Cholesky& total, const Vector& residual,
                            const std::vector<Index>& used);
 
 // The scores by which TSURFER's filters choose the next experiment to remove.
@@ -40,12 +40,12 @@ enum class FilterScore { independent, diagonal, iterated_diagonal, delta_chi2 };
 
 struct Chi2Filter {
   FilterScore score = FilterScore::delta_chi2;
-  // Of χ² for each remaining experiment.
+  // The largest χ² to accept for each remaining experiment.
   double limit = 1.2;
 };
 
 // Those of `used` that the filter removes, in that order. It always leaves one.
-std::vector<Index> filtered_out(const Matrix& total, const Vector& residual,
+std::vector<Index> filtered_out(const Cholesky& total, const Vector& residual,
                                 const std::vector<Index>& used, const Chi2Filter& filter);
 
 }  // namespace abic::adjust

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abic/adjust/adjustment.h"
+#include "abic/adjust/estimator.h"
 #include "abic/adjust/pair_variances.h"
 
 namespace abic::adjust {
@@ -25,9 +26,10 @@ struct VarianceShares {
   Matrix posterior;
 };
 
+// `variances` are the targets' under the posterior. Throws InputError if rounding decides a share.
 VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
-                               const covariance::Projection& projection,
-                               const Posterior& posterior);
+                               const Posterior& posterior, const Estimator& estimator,
+                               const Vector& variances);
 
 // Both are r by t, and NaN where an experiment or target has no uncertainty or sensitivity.
 // c_k: the correlation of calculated values that M causes.

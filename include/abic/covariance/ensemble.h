@@ -36,6 +36,9 @@ struct EnsembleFits {
   Matrix selected;
 };
 
+// Throws InputError if these ABICs are so large that their rounding decides their weights.
+void require_comparable(const Vector& abic);
+
 // `fits` has an entry for each of the job's models, and `positions` are the members' among them.
 EnsembleFits combine(const std::vector<Index>& positions, const std::vector<Fits>& fits);
 

@@ -1,16 +1,17 @@
+// The results of fitting a model, and the adjustment with a Vm that needs no fit.
 #pragma once
 
 #include <vector>
 
 #include "abic/core/linalg.h"
-#include "abic/covariance/projection.h"
+#include "abic/covariance/total_covariance.h"
 
 namespace abic::covariance {
 
 // One model's adjustment of a batch of residuals. Each matrix is a batch.
 struct Fits {
   Matrix theta;
-  // One row.
+  // One row: L + 2q.
   Matrix abic;
   // A row for each target: its estimated shift, and the variance that the model claims for it.
   Matrix shift;
@@ -22,25 +23,26 @@ struct Fits {
 // The adjustment with one known total covariance: Eqs. 5, 6 and 17 of the paper.
 class FixedAdjustment {
  public:
-  // Throws InputError unless `total` is positive definite.
-  FixedAdjustment(const Projection& projection, Matrix total);
+  explicit FixedAdjustment(JointFactor joint);
 
   Fits apply(const Matrix& residuals) const;
 
-  const Matrix& total() const { return total_; }
-  const Cholesky& factor() const { return factor_; }
-  // c'Vt⁻¹, which turns a residual into the targets' shifts.
+  Index experiments() const { return gain_.cols(); }
+  // Vt = L L'.
+  const Cholesky& factor() const { return joint_.total; }
+  // c'L⁻ᵀ, which turns a whitened residual into the targets' shifts.
+  const Matrix& loadings() const { return joint_.loadings; }
+  // c'Vt⁻¹, which does the same for the residual itself.
   const Matrix& gain() const { return gain_; }
-  const Vector& variance() const { return variance_; }
-  // L at a residual of zero.
+  // The targets' posterior variances.
+  const Vector& variance() const { return joint_.variance; }
+  // The likelihood's L at a residual of zero.
   double constant() const { return constant_; }
 
  private:
-  Matrix total_;
-  Cholesky factor_;
+  JointFactor joint_;
   Matrix whitener_;
   Matrix gain_;
-  Vector variance_;
   double constant_;
 };
 

@@ -20,6 +20,8 @@ enum class Optimizer {
 
 class Fitter {
  public:
+  // The projection and the models must outlive it. A fit throws InputError if its residual is too
+  // large for the rounding error to be negligible.
   Fitter(const Projection& projection, const std::vector<Model>& models,
          Optimizer optimizer = Optimizer::automatic);
 
@@ -40,7 +42,9 @@ class Fitter {
 
  private:
   struct Plan {
-    // A model has one of these, or neither if its Vm is zero.
+    // It is on the heap because the solver refers to it.
+    std::unique_ptr<TotalCovariance> total;
+    // A model has one of these two, or neither if its Vm is zero.
     std::optional<FixedAdjustment> fixed;
     std::unique_ptr<Solver> solver;
     // An earlier model whose terms are the first of this one's. Its fit is then the first start,
@@ -52,11 +56,17 @@ class Fitter {
   using Search = std::function<Descent(const Plan&, const Matrix& data, const std::vector<Fits>&)>;
 
   std::vector<Fits> fit_each(const Matrix& residuals, Index samples, const Search& search) const;
+  void require_resolved(const Matrix& residuals, Index samples) const;
+  void mend_rounding(const Plan& plan, const Matrix& residuals, const Fits& at_zero, Index samples,
+                     Fits& fits) const;
   static std::vector<Matrix> starts_of(const Plan& plan, const Matrix& data,
                                        const std::vector<Fits>& earlier,
                                        const std::vector<Index>& numbers);
 
+  const Projection& projection_;
   FixedAdjustment base_;
+  // The largest factor by which the experiments can shrink a target's variance.
+  double shrinkage_ = 1;
   Optimizer optimizer_;
   std::vector<Plan> plans_;
 };

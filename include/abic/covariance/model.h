@@ -21,6 +21,8 @@ struct Term {
   std::string label;
 
   Matrix dense() const;
+  // R with B = R R', and as few columns as B's rank.
+  Matrix root() const;
   void add_to(Matrix& sum, double theta) const;
   Vector times(const Vector& vector) const;
   // tr(symmetric B).
@@ -65,6 +67,8 @@ struct ModelSpec {
   }
 };
 
+// Whether the name is one of the problem's matrices, Ve, I, or a Vm that the problem states.
+bool names_a_matrix(const Responses& responses, const std::string& name);
 // "Vm" is zero if the problem states none. Throws InputError if there is no such matrix, or if it
 // is indefinite.
 Matrix named_matrix(const Responses& responses, const std::string& name);

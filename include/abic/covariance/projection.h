@@ -1,7 +1,10 @@
 // After the projection nothing depends on the number of parameters.
 #pragma once
 
+#include <vector>
+
 #include "abic/covariance/problem.h"
+#include "abic/covariance/regression.h"
 
 namespace abic::covariance {
 
@@ -10,9 +13,18 @@ struct Projection {
   Matrix joint;
   Responses responses;
 
+  // A = L L', and the diagonal of A⁻¹.
+  Cholesky base_factor = {};
+  Vector base_precision = {};
+  // The adjustment with no method error.
+  Regression targets_given_base = {};
+  // Whether those three had to be refined from G and M. They then have digits that `joint` lacks,
+  // so nothing may be computed from base() or cross().
+  bool is_refined = false;
+
   Index experiments() const { return responses.experiments(); }
   Index targets() const { return responses.targets(); }
-  // A.
+  // A, as a plain sum.
   Matrix base() const;
   // c, which is r by t.
   Matrix cross() const { return joint.topRightCorner(experiments(), targets()); }
@@ -20,19 +32,19 @@ struct Projection {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(joint, responses);
+    archive(joint, responses, base_factor, base_precision, targets_given_base, is_refined);
   }
 };
 
-// rows M, in one pass over M's blocks.
-Matrix times_prior(const MatrixView& rows, const Prior& prior);
-
 // `product` is times_prior of the problem's sensitivity. Throws InputError if A is not positive
-// definite, a target's variance is negative, or Vm is indefinite.
-Projection project(const Problem& problem, const Matrix& product);
+// definite, a target's variance is negative, Vm is indefinite, or the prior is so wide that
+// rounding would show in the results.
+Projection project(const ScaledProblem& scaled, const Matrix& product);
 Projection project(const Problem& problem);
 
-// The checks of project(), for a projection that was made or cut down by other means.
-Projection checked_projection(Matrix joint, Responses responses);
+// The projection for only these experiments, in rising order.
+Projection restricted(const Projection& projection, const std::vector<Index>& used);
+// The factors of some rows of L. Their triangle is the factor of those experiments' covariance.
+LqFactors factors_among(const Cholesky& covariance, const std::vector<Index>& used);
 
 }  // namespace abic::covariance

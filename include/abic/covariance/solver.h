@@ -3,6 +3,7 @@
 // objective is L less a constant of the sample. All matrices here are batches.
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -20,11 +21,11 @@ enum class Accuracy {
 };
 
 struct Descent {
-  // From `start`, for the first `samples` of the batch.
+  // A descent from `start`, for the first `samples` of the batch.
   Descent(Matrix start, Index samples);
 
   Matrix x;
-  // One row.
+  // One row: the objective at x.
   Matrix objective;
   // The samples that have yet to reach a minimum, in rising order.
   std::vector<Index> unconverged;
@@ -37,8 +38,9 @@ class Solver {
   virtual ~Solver() = default;
 
   const Vector& units() const { return units_; }
-  // The rough cost of one descent, in cycles a sample. It sizes blocks and pilots, and must not
-  // come from a clock.
+  // The rough cost of one descent, in cycles a sample. It sizes blocks and pilots, so it must not
+  // come from a clock, and a change to it changes a study's starts. Each solver's formula follows
+  // its count of operations; the coefficients are estimates, with no recorded measurement.
   virtual double cost() const = 0;
 
   // All that the other functions need of the residuals.
@@ -51,20 +53,23 @@ class Solver {
   // Takes the unconverged samples down, in SIMD lanes. No sample's result depends on another.
   virtual void descend(const Matrix& data, Accuracy accuracy, Descent& descent) const = 0;
 
-  // Of one sample, for NLopt.
+  // The objective of one sample and its gradient in x, for NLopt.
   virtual double objective(const Vector& data, const Vector& x, Vector& gradient) const = 0;
 
-  // Takes the fits at θ = 0, and changes their L, shifts and variances to those at x, for at
-  // least the first `samples`.
-  virtual void move_to(const Matrix& data, const Matrix& x, Index samples, Fits& fits) const = 0;
+  // A shortcut for the results: it takes the fits at θ = 0, and adds the changes in their L, shifts
+  // and variances at x. Their error is EPSILON times shortcut_condition() times their values at
+  // θ = 0, or the prior variances. Where that is too much the fitter uses TotalCovariance instead.
+  virtual void move_to(const Matrix& /*data*/, const Matrix& /*x*/, Fits& /*fits*/) const {}
+  // It is infinite for a solver that has no shortcut.
+  virtual double shortcut_condition() const { return std::numeric_limits<double>::infinity(); }
 
  protected:
   Vector units_;
 };
 
-// For a model with at least one term. `base` is the adjustment with A alone.
-std::unique_ptr<Solver> make_solver(const Projection& projection, const FixedAdjustment& base,
-                                    const Model& model);
+// For a model with at least one term. `base` is the adjustment with A alone. `total` must outlive
+// the solver.
+std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base);
 
 // The same as Solver::descend, one sample at a time with NLopt's L-BFGS.
 void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent);

@@ -1,3 +1,4 @@
+// Draws a study's samples.
 #pragma once
 
 #include "abic/core/random.h"
@@ -9,7 +10,7 @@ namespace abic::study {
 // Batches of what an analyst would measure, and of what they would like to know: Eqs. 18 to 20.
 struct Draws {
   Matrix residual;
-  // g ΔT.
+  // The targets' true shifts, g ΔT.
   Matrix true_shift;
 };
 
@@ -17,12 +18,12 @@ struct Draws {
 class Sampler {
  public:
   // `ideal` is the adjustment with the true Vm.
-  static Sampler projected(const covariance::Projection& projection,
-                           const covariance::FixedAdjustment& ideal);
-  static Sampler full(const StudySetup& setup);
+  static Sampler projected(const StudySetup& setup, const covariance::FixedAdjustment& ideal);
+  // Throws InputError if rounding would give the draws another covariance than the stated one.
+  static Sampler full(const StudySetup& setup, const covariance::FixedAdjustment& ideal);
 
   Draws draw(const RandomStream& stream, std::int64_t first, Index width) const;
-  // In cycles a sample.
+  // The rough cost of draw(), in cycles a sample.
   double cost() const;
 
  private:

@@ -1,0 +1,110 @@
+// S M S' costs 2 s nnz(M) + s² n operations, for the s rows of S = [G; g]. M arrives as blocks, and
+// a block B at rows I and columns J adds S(:, I) B to the columns J of S M. A block off the
+// diagonal also stands for its mirror image, which adds S(:, J) B' to the columns I. Both products
+// skip the rows of S that are zero within a block, and the second forms only a lower triangle.
+#include "abic/covariance/prior_product.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "abic/core/batch.h"
+#include "abic/core/interruption.h"
+#include "abic/core/large_matrix.h"
+
+namespace abic::covariance {
+namespace {
+
+// The columns of a right-hand factor that are packed at a time, to stay in the cache.
+constexpr Index STRIP = 48;
+
+// A benchmark holds few of a library's nuclides, so within one nuclide's columns most rows of G are
+// zero. These are the rows where either matrix is not, or nothing if that would save little.
+std::optional<std::vector<Index>> few_rows_in_use(const MatrixView& one, const MatrixView& other) {
+  const auto is_used = [](const auto& row) { return row[0] != 0 || row.template lpNorm<1>() != 0; };
+  std::vector<Index> used;
+  for (Index i = 0; i < one.rows(); ++i) {
+    if (is_used(one.row(i)) || is_used(other.row(i))) used.push_back(i);
+    if (4 * std::ssize(used) > 3 * one.rows()) return std::nullopt;
+  }
+  return used;
+}
+
+// sum += left right, through the batch kernel, one strip of `right` that fits the cache at a time.
+template <class Right>
+void add_product(const MatrixView& left, const Right& right, Eigen::Ref<Matrix> sum) {
+  Matrix strip;
+  for (Index first = 0; first < right.cols(); first += STRIP) {
+    throw_if_stopped();
+    const Index width = std::min(STRIP, right.cols() - first);
+    strip.resize(right.rows(), batch_width(width));
+    strip.rightCols(strip.cols() - width).setZero();
+    // A cache line of columns at a time, since `right` may be a transpose with very long rows.
+    Index column = 0;
+    for (; !Right::IsRowMajor && column + 8 <= width; column += 8) {
+      strip.middleCols<8>(column) = right.template middleCols<8>(first + column);
+    }
+    strip.middleCols(column, width - column) = right.middleCols(first + column, width - column);
+    sum.middleCols(first, width) += transform_batch(left, strip).leftCols(width);
+  }
+}
+
+template <class Block>
+void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matrix> sum) {
+  const auto used = few_rows_in_use(rows, rows);
+  if (!used) return add_product(rows, block, sum);
+  Matrix part = Matrix::Zero(std::ssize(*used), block.cols());
+  add_product(rows(*used, Eigen::indexing::all), block, part);
+  for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
+}
+
+// Adds left right' to the lower triangle, for little more than half the work.
+void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
+  for (Index first = 0; first < lower.rows(); first += STRIP) {
+    const Index below = lower.rows() - first, width = std::min(STRIP, below);
+    add_product(left.bottomRows(below), right.middleRows(first, width).transpose(),
+                lower.block(first, first, below, width));
+  }
+}
+
+}  // namespace
+
+Matrix times_prior(const MatrixView& rows, const Prior& prior, Vector* diagonal) {
+  if (diagonal != nullptr) diagonal->setZero(rows.cols());
+  Matrix product = large_matrix(rows.rows(), rows.cols());
+  product.setZero();
+  prior.for_each_block([&](const PriorBlock& block) {
+    const Index height = block.values.rows(), width = block.values.cols();
+    add_times_block(rows.middleCols(block.row, height), block.values,
+                    product.middleCols(block.column, width));
+    if (block.is_diagonal()) {
+      if (diagonal != nullptr) diagonal->segment(block.row, height) = block.values.diagonal();
+      return;
+    }
+    add_times_block(rows.middleCols(block.column, width), block.values.transpose(),
+                    product.middleCols(block.row, height));
+  });
+  return product;
+}
+
+Matrix symmetric_product(const Matrix& left, const Matrix& right) {
+  // The columns over which a row's zeros are looked for.
+  constexpr Index PANEL = 256;
+  Matrix lower = Matrix::Zero(left.rows(), left.rows());
+  for (Index first = 0; first < left.cols(); first += PANEL) {
+    const Index width = std::min(PANEL, left.cols() - first);
+    const auto left_panel = left.middleCols(first, width);
+    const auto right_panel = right.middleCols(first, width);
+    if (const auto used = few_rows_in_use(left_panel, right_panel)) {
+      Matrix part = Matrix::Zero(std::ssize(*used), std::ssize(*used));
+      add_lower(left_panel(*used, Eigen::indexing::all), right_panel(*used, Eigen::indexing::all),
+                part);
+      lower(*used, *used) += part;
+    } else {
+      add_lower(left_panel, right_panel, lower);
+    }
+  }
+  return lower.selfadjointView<Eigen::Lower>();
+}
+
+}  // namespace abic::covariance

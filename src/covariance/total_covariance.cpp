@@ -1,0 +1,107 @@
+#include "abic/covariance/total_covariance.h"
+
+#include "abic/core/error.h"
+#include "abic/covariance/rounding.h"
+
+namespace abic::covariance {
+namespace {
+
+// Adding a matrix to A perturbs the sum by about EPSILON Σ B_ii (A⁻¹)_ii, relatively. A diagonal
+// matrix does no harm at any size, since Cholesky's method is indifferent to the scale of a row.
+double rounding_rate(const Term& term, const Vector& precision) {
+  if (term.shape == Term::Shape::dense) return term.values.diagonal().dot(precision);
+  const bool is_diagonal =
+      term.shape == Term::Shape::diagonal || (term.values.array() != 0).count() == 1;
+  return is_diagonal ? 0 : term.values.row(0).cwiseAbs2().dot(precision);
+}
+
+}  // namespace
+
+TotalCovariance::TotalCovariance(const Projection& projection, const Model& model)
+    : projection_(projection), model_(model), rounding_rates_(model.q()), term_roots_(model.q()) {
+  for (Index k = 0; k < model.q(); ++k) {
+    rounding_rates_[k] = rounding_rate(model.terms[k], projection.base_precision);
+  }
+  if (model.fixed && !model.fixed->isDiagonal(0)) {
+    fixed_rounding_ = model.fixed->diagonal().dot(projection.base_precision);
+  }
+}
+
+bool TotalCovariance::can_be_summed(const Vector& theta) const {
+  return !projection_.is_refined &&
+         EPSILON * (fixed_rounding_ + rounding_rates_.dot(theta)) <= NEGLIGIBLE_ROUNDING;
+}
+
+const Matrix& TotalCovariance::term_root(Index k) const {
+  if (!term_roots_[k]) term_roots_[k] = model_.terms[k].root();
+  return *term_roots_[k];
+}
+
+LqFactors TotalCovariance::square_root(const Vector& theta) const {
+  const Index r = projection_.experiments();
+  const Matrix fixed_root = model_.fixed ? thin_root_of(*model_.fixed) : Matrix(r, 0);
+  Index columns = r + fixed_root.cols();
+  for (Index k = 0; k < theta.size(); ++k) columns += theta[k] > 0 ? term_root(k).cols() : 0;
+  Matrix roots(r, columns);
+  Index filled = 0;
+  const auto append = [&](const Matrix& root, double factor) {
+    roots.middleCols(filled, root.cols()) = factor * root;
+    filled += root.cols();
+  };
+  append(projection_.base_factor.lower(), 1);
+  append(fixed_root, 1);
+  for (Index k = 0; k < theta.size(); ++k) {
+    if (theta[k] > 0) append(term_root(k), std::sqrt(theta[k]));
+  }
+  return LqFactors(std::move(roots));
+}
+
+Vector TotalCovariance::dense_diagonal(const Vector& theta) const {
+  Vector diagonal = Vector::Zero(projection_.experiments());
+  if (fixed_rounding_ > 0) diagonal = model_.fixed->diagonal();
+  for (Index k = 0; k < theta.size(); ++k) {
+    const Term& term = model_.terms[k];
+    if (term.shape == Term::Shape::dense) diagonal += theta[k] * term.values.diagonal();
+  }
+  return diagonal;
+}
+
+JointFactor TotalCovariance::at(const Vector& theta) const {
+  if (can_be_summed(theta)) {
+    Matrix total = projection_.base();
+    model_.add_to(total, theta);
+    std::optional<Cholesky> factor = Cholesky::of(std::move(total));
+    if (!factor) throw InputError::at(model_.place, "its Vm overflows; check the units");
+    Matrix loadings = factor->whiten(projection_.cross()).transpose();
+    Vector variance = projection_.prior_variance() - loadings.rowwise().squaredNorm();
+    return {std::move(*factor), std::move(loadings), std::move(variance)};
+  }
+  const LqFactors factors = square_root(theta);
+  Cholesky total = factors.triangle();
+  const double magnification = dense_diagonal(theta).dot(total.inverse_diagonal());
+  if (!(EPSILON * magnification <= REFUSED_ROUNDING)) {
+    throw InputError::at(model_.place,
+                         "Vm is too large beside G M G' + Ve, and so nearly singular that the "
+                         "rounding of its entries decides the result; check the units");
+  }
+  const Regression& targets = projection_.targets_given_base;
+  LqFactors::Parts parts = factors.split(targets.loadings);
+  return {std::move(total), std::move(parts.along),
+          targets.remaining.diagonal() + parts.across.rowwise().squaredNorm()};
+}
+
+JointFactor joint_factor(const Projection& projection, Matrix method_covariance) {
+  const Model model{{}, std::move(method_covariance), {}};
+  return TotalCovariance(projection, model).at(Vector());
+}
+
+Spectrum whitened_spectrum(const Term& term, const Cholesky& base_factor) {
+  Spectrum spectrum = spectrum_of(base_factor.whiten(base_factor.whiten(term.dense()).transpose()));
+  // Each eigenvalue has an error of EPSILON times the largest.
+  if (EPSILON * spectrum.values[0] <= NEGLIGIBLE_ROUNDING * spectrum.values.minCoeff()) {
+    return spectrum;
+  }
+  return spectrum_from_root(base_factor.whiten(term.root()));
+}
+
+}  // namespace abic::covariance
