@@ -16,6 +16,7 @@ template <int ROWS>
 void transform_rows(const MatrixView& matrix, Index first, const Matrix& batch, bool adding,
                     Matrix& result) {
   const Doubles d;
+  // The zeros that end these rows, as in a lower triangle, are skipped.
   Index depth = matrix.cols();
   while (depth > 0 && matrix.block<ROWS, 1>(first, depth - 1).isZero(0)) --depth;
   const Index width = batch.cols();
@@ -45,6 +46,7 @@ void transform_rows(const MatrixView& matrix, Index first, const Matrix& batch, 
   }
 }
 
+// Takes ROWS rows at a time, and then what is left in one smaller piece.
 template <int ROWS>
 void transform_from(const MatrixView& matrix, Index row, const Matrix& batch, bool adding,
                     Matrix& result) {
@@ -55,7 +57,9 @@ void transform_from(const MatrixView& matrix, Index row, const Matrix& batch, bo
 }
 
 void transform(const MatrixView& matrix, const Matrix& batch, bool adding, Matrix& result) {
-  transform_from<(LANES >= 8 ? 8 : 6)>(matrix, 0, batch, adding, result);
+  // AVX-512 has 32 vector registers, and the narrower x86 targets have 16.
+  constexpr int ROWS = LANES >= 8 ? 8 : 6;
+  transform_from<ROWS>(matrix, 0, batch, adding, result);
 }
 
 void sum_squares(const Matrix& batch, Matrix& norms) {

@@ -33,15 +33,19 @@ HWY_INLINE Word multiply_low(Word word, std::uint32_t factor) {
 #endif
 }
 
-// 52 bits of two 32-bit words, as the middle of one of 2^52 cells of (0, 1).
+// 52 bits of two 32-bit words, as the middle of one of 2^52 cells of (0, 1). They become the
+// mantissa of a number in [1, 2), from which the subtraction is exact.
 HWY_INLINE hn::Vec<Doubles> to_uniform(Word high, Word low) {
   const Word bits = hn::Or(hn::ShiftLeft<32>(high), hn::And(low, hn::Set(Words(), 0xFFFFFFFF)));
   const Word one_to_two = hn::Or(hn::ShiftRight<12>(bits), hn::Set(Words(), 0x3FFULL << 52));
   return hn::BitCast(Doubles(), one_to_two) - hn::Set(Doubles(), 1 - 0x1p-53);
 }
 
-// Philox 4x32-10 (Salmon et al., SC11) on the counter (sample, pair, purpose). Each 32-bit word
-// lives in a 64-bit lane, whose high half is ignored.
+// Philox 4x32-10 (Salmon et al., SC11) is a cipher: the seed is its key, and it turns the counter
+// (sample, pair, purpose) into 128 random bits. A round multiplies two of the four words by fixed
+// constants. Each product's high half, mixed with another word and half the key, becomes one new
+// word, and its low half another. The key's halves then grow by the fractions of the golden ratio
+// and of √3. Each 32-bit word lives in a 64-bit lane, whose high half is ignored.
 HWY_INLINE Pair uniform_pair(const RandomStream& stream, Word sample, Word pair) {
   const Words d;
   Word a = sample, b = hn::ShiftRight<32>(sample), c = pair;
@@ -58,7 +62,9 @@ HWY_INLINE Pair uniform_pair(const RandomStream& stream, Word sample, Word pair)
   return {to_uniform(a, b), to_uniform(c, e)};
 }
 
-// Box and Muller's transformation.
+// Box and Muller's transformation. A pair of independent normal numbers has a uniform angle, and a
+// radius ρ for which exp(−ρ² / 2) is uniform. It rejects nothing, so a number's position alone
+// fixes its bits. The least uniform number is 2⁻⁵³, which makes the largest radius 8.57.
 HWY_INLINE Pair to_normals(const Pair& uniform) {
   const Doubles d;
   const auto radius = hn::Sqrt(hn::Set(d, -2) * hn::Log(d, uniform.first));

@@ -1,5 +1,13 @@
-// A symmetric matrix S and a vector y for each SIMD lane. Highway includes this once for each
-// vector width, hence the unusual guard.
+// A symmetric matrix S and a vector y for each SIMD lane, with one operation: S -= factor s s',
+// where s is S's own column k, and y likewise. A step of coordinate descent is such an update. So
+// is a step of Gauss-Jordan elimination, in the form of the sweep operator: with the pivot p =
+// S_kk,
+//   S_ij -= S_ik S_kj / p,   S_ik /= p,   S_kk = −1 / p,   y_i -= S_ik y_k / p,   y_k /= p.
+// Sweeping every k keeps S symmetric and leaves −S⁻¹ and S⁻¹y. The pivots are those of L D L', so
+// ln|S| = Σ ln p and y'S⁻¹y = Σ y_k² / p come on the way. A definite S needs no pivoting, so all
+// lanes take the same steps.
+//
+// Highway includes this once for each vector width, hence the unusual guard.
 #if defined(ABIC_LANE_MATRIX_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ABIC_LANE_MATRIX_INL_H
 #undef ABIC_LANE_MATRIX_INL_H
@@ -132,11 +140,13 @@ class LaneMatrix {
  private:
   static constexpr int WAITING = SIZE > 0 ? 1 : 6;
 
+  // Where a row of the packed lower triangle starts.
   static constexpr int start(int row) { return row * (row + 1) / 2; }
   int waiting() const { return SIZE > 0 ? 0 : waiting_; }
   // An update's s, and then its factor.
   Lanes* column(int update) { return storage_ + start(size()) + size() + update * (size() + 1); }
 
+  // Applies all waiting updates to the columns [from, to) of ROWS rows.
   template <int ROWS>
   void update_rows(int top, int from, int to) {
     Lanes weights[ROWS][WAITING];

@@ -1,3 +1,10 @@
+// With S = (H + X)⁻¹ and y = S w, a step δ in x_k is a change of rank one. By the matrix
+// determinant lemma and Sherman and Morrison's formula, with s = S_kk and f = 1 + δ s,
+//   the objective changes by  ln f − δ y_k² / f,
+//   S by  −(δ / f) S_k S_k',  and y by  −(δ / f) y_k S_k,  where S_k is column k of S.
+// The change is least at f = y_k² / s, and the bound x_k + δ ≥ 0 is f ≥ 1 − x_k s. So the best
+// step has f s = max(y_k², s − x_k s²), and needs no search. Since 1 / s is the variance of w_k
+// given the other w, f is the factor by which the step multiplies that variance.
 #include "covariance/rank_one_kernel.h"
 
 #include "abic/core/simd_targets.h"
@@ -55,6 +62,7 @@ class CoordinateLanes {
   }
 
  private:
+  // Computes S and y afresh, and returns the objective.
   Lanes restart(Index column) {
     s_.for_each_index([&](int i) {
       for (int j = 0; j <= i; ++j) s_(i, j) = hn::Set(d_, h_[i * s_.size() + j]);
@@ -64,12 +72,13 @@ class CoordinateLanes {
     return s_.invert();
   }
 
-  // S_kk times the factor by which the best step in x_k multiplies 1 / S_kk.
+  // f s, for the best step in x_k.
   Lanes stretched(int k) {
     const Lanes s = s_(k, k);
     return hn::Max(s_.y(k) * s_.y(k), hn::NegMulAdd(x_[k] * s, s, s));
   }
 
+  // The largest |f − 1| of the best steps.
   Lanes largest_change() {
     Lanes largest = hn::Zero(d_);
     s_.for_each_index(
@@ -87,8 +96,8 @@ class CoordinateLanes {
     return farthest < hn::Set(d_, NEAR);
   }
 
-  // Returns the largest change that it made. It goes backwards, since the last term is the new one
-  // when the start is the fit of a smaller model.
+  // Takes the best step in each x_k, and returns the largest |f − 1|. It goes backwards, since the
+  // last term is the new one when the start is the fit of a smaller model.
   Lanes sweep(Mask live) {
     const Lanes least_moved = hn::Set(d_, round_.holds_zeros ? 0 : -1);
     Lanes largest = hn::Zero(d_);
@@ -100,7 +109,9 @@ class CoordinateLanes {
       const Lanes target = hn::IfThenElse(moves, stretched(k), s);
       // Most terms of a large model stay at zero.
       if (RANK == 0 && hn::AllTrue(d_, target == s)) return;
-      const Lanes both = hn::Set(d_, 1) / (s * target), reciprocal = both * target;
+      // One division gives 1 / s, δ / f = (f s − s) / (f s²), and 1 / f.
+      const Lanes both = hn::Set(d_, 1) / (s * target);
+      const Lanes reciprocal = both * target;
       const Lanes moved = hn::MulAdd((square - s) * reciprocal, reciprocal, x_[k]);
       x_[k] = hn::IfThenElse(hn::And(moves, target != s), hn::Max(moved, hn::Zero(d_)), x_[k]);
       largest = hn::Max(largest, hn::Abs((target - s) * reciprocal));
@@ -111,6 +122,7 @@ class CoordinateLanes {
     return largest;
   }
 
+  // Adds e'S w to `linear` and takes e'S e from `quadratic`, for each direction e.
   void apply_to_directions(Index column) {
     for (Index row = 0; row < round_.directions->rows(); ++row) {
       const double* direction = &(*round_.directions)(row, 0);
@@ -150,6 +162,7 @@ ABIC_ALL_INLINED void run_lanes(CoordinateRound<Real>& round, const Real* h,
   }
 }
 
+// Counts down to the unrolled code for the round's rank, or to rank 0, which serves any.
 template <class Real, int RANK = UNROLLED_RANKS>
 void run_at_rank(CoordinateRound<Real>& round) {
   const int rank = static_cast<int>(round.x.rows());

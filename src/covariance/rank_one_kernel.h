@@ -1,3 +1,4 @@
+// The SIMD kernel of the rank-one solver.
 #pragma once
 
 #include "abic/core/matrix.h"
@@ -13,7 +14,8 @@ struct CoordinateRound {
   const Matrix& h;
   const BatchOf<Real>& w;
   BatchOf<Real>& x;
-  // At most this many. A sample stops once no step would change a variance by `tolerance` of it.
+  // The most sweeps over all terms. A sample stops sooner, once no step would change a variance by
+  // `tolerance` of it.
   int sweeps;
   Real tolerance;
   // If set, the terms that are zero stay so, and the results below mean nothing.
@@ -21,7 +23,8 @@ struct CoordinateRound {
   // Optional. A sample that comes close to its x here stops, and reports no change.
   const BatchOf<Real>* known = nullptr;
 
-  // At the x that it leaves: the objective, and the largest such change. One row each.
+  // The results, one row each: the objective at the final x, and the largest change of a variance
+  // that a further step would make.
   BatchOf<Real> objective = {};
   BatchOf<Real> change = {};
 

@@ -17,6 +17,7 @@ Moments moments_of(const MatrixView& products, Index row, double samples) {
   return {samples, products(products.cols(), row), products(row, row)};
 }
 
+// The standard error of the mean difference between two rows, sample by sample.
 double difference_error(const MatrixView& products, Index row, Index other, double samples) {
   const Moments first = moments_of(products, row, samples);
   const Moments second = moments_of(products, other, samples);
@@ -89,12 +90,14 @@ void Statistics::choose_ranges(const FittedBlock& pilot) {
       const double error =
           (fits.shift.row(target) - pilot.draws.true_shift.row(target)).head(pilot.samples).norm() /
           std::sqrt(pilot.samples) / targets_[target].scale;
+      // Six times the errors' root mean square, rounded up unless it is within 1.4 of the ideal.
       const double reach = 6 * power_of_two_above(std::max(1.0, error / 1.4));
       targets_[target].axes.push_back({-reach, reach});
     }
     for (Index k = 0; k < fits.theta.rows(); ++k) {
       Vector theta = fits.theta.row(k).head(pilot.samples);
       std::ranges::sort(theta);
+      // The axis reaches the 98th percentile.
       double high = theta[pilot.samples * 49 / 50];
       if (high == 0) high = theta.maxCoeff();
       rows_[row].theta_axes.push_back({0, high > 0 ? power_of_two_above(high) : 1});

@@ -31,8 +31,8 @@ VarianceShares variance_shares(const covariance::Problem& problem, const Propaga
                                const Posterior& posterior, const Estimator& estimator,
                                const Vector& variances);
 
-// Both are r by t, and NaN where an experiment or target has no uncertainty or sensitivity.
-// c_k: the correlation of calculated values that M causes.
+// Both similarities are r by t, and NaN where an experiment or target has no uncertainty or
+// sensitivity. c_k: the correlation of calculated values that M causes.
 Matrix similarity_ck(const covariance::Projection& projection);
 // E: the cosine between rows of G and g.
 Matrix similarity_e(const covariance::Problem& problem);

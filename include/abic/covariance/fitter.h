@@ -25,7 +25,8 @@ class Fitter {
   Fitter(const Projection& projection, const std::vector<Model>& models,
          Optimizer optimizer = Optimizer::automatic);
 
-  // For each model, the best fit from dozens of starts, in the first column of its batches.
+  // Fits one residual. For each model it gives the best fit from dozens of starts, in the first
+  // column of its batches.
   std::vector<Fits> fit_one(const Vector& residual) const;
 
   // Chooses for each model the fewest starts that find the best minimum often enough, from a fixed

@@ -10,12 +10,12 @@
 
 namespace abic::covariance {
 
-// One B_k.
+// One term's matrix B_k.
 struct Term {
   enum class Shape { rank_one, diagonal, dense };
 
   Shape shape = Shape::dense;
-  // One row holds u of u u', or the diagonal.
+  // The whole of a dense B. For the other shapes it is one row: the u of u u', or the diagonal.
   Matrix values;
   // What θ_k is the size of: an experiment, a group, a matrix or an eigenvector.
   std::string label;
@@ -38,7 +38,7 @@ struct Model {
   std::string place = {};
 
   Index q() const { return std::ssize(terms); }
-  // Adds Vm(θ).
+  // Adds Vm(θ) to `sum`.
   void add_to(Matrix& sum, const Vector& theta) const;
 };
 

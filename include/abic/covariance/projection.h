@@ -26,7 +26,7 @@ struct Projection {
   Index targets() const { return responses.targets(); }
   // A, as a plain sum.
   Matrix base() const;
-  // c, which is r by t.
+  // The covariance c of experiments and targets, which is r by t.
   Matrix cross() const { return joint.topRightCorner(experiments(), targets()); }
   Vector prior_variance() const { return joint.diagonal().tail(targets()); }
 

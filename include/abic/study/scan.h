@@ -1,3 +1,4 @@
+// A scan: the exact means of a one-parameter model whose θ is held, not fitted.
 #pragma once
 
 #include "abic/covariance/fits.h"

@@ -254,7 +254,10 @@ void write_adjustment(const Hdf5Group& file, const Document& document,
   write_prior(file, *results.covariance.prior);
   const MatrixView h = results.covariance.cross_covariance();
   file.write("posterior/cross_covariance", {h.rows(), h.cols()}, h.data());
-  file.write("posterior/kernel", results.covariance.posterior.kernel);
+  const adjust::Posterior& posterior = results.covariance.posterior;
+  file.write("posterior/kernel", posterior.kernel);
+  file.write("posterior/whitener", posterior.whitener);
+  file.write("posterior/spread", posterior.spread);
 }
 
 std::string adjustment_csv(const std::string& table, const View& document,
