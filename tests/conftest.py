@@ -21,10 +21,10 @@ class Program:
     def __init__(self, folder):
         self.folder = folder
 
-    def start(self, *words, ranks=None, env=None, **options):
+    def start(self, *words, ranks=None, wrapper=(), env=None, **options):
         launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", ranks] if ranks else []
         return subprocess.Popen(
-            [str(word) for word in (*launcher, PROGRAM, *words)],
+            [str(word) for word in (*launcher, *wrapper, PROGRAM, *words)],
             cwd=self.folder,
             env={**os.environ, **(MPI_ENVIRONMENT if ranks else {}), **(env or {})},
             stdin=subprocess.DEVNULL,

@@ -18,6 +18,14 @@ void write(const AverageResult& result, const io::OutputFile& file) {
   file.write([&](const io::Hdf5Group& root) { io::write_document(root, result.document); });
 }
 
+// The paths are absolute, since the working folder may change before the result is saved.
+std::vector<std::filesystem::path> inputs_of(const io::JobValue& job, const io::ReadingLog& log) {
+  std::vector<std::filesystem::path> inputs = log.files;
+  if (job.source_file()) inputs.push_back(*job.source_file());
+  for (std::filesystem::path& input : inputs) input = std::filesystem::absolute(input);
+  return inputs;
+}
+
 // Validates the job's specs, and takes its observations.
 average::Task task_from(io::AverageJob& job, bool wants_default_grid) {
   const average::Points& points = job.observations.points;
@@ -45,8 +53,7 @@ AverageResult average(const io::JobValue& job, const std::optional<Output>& outp
     if (ranks.is_root()) {
       stated = io::read_average_job(job);
       if (!stated.finished) task = task_from(stated, output || saved_later == SavedLater::perhaps);
-      result.inputs = stated.log.files;
-      if (job.source_file()) result.inputs.push_back(*job.source_file());
+      result.inputs = inputs_of(job, stated.log);
       if (output) file.emplace(request_for(result, *output));
     }
 

@@ -7,9 +7,6 @@
 namespace abic::average {
 namespace {
 
-// 256 MB of factors and samples.
-constexpr Index MOST_STORED = 32'000'000;
-
 bool keeps(const Part& part, const std::vector<double>& bounds, const Points& points, Index point) {
   return points.series_of(point) == part.series && bounds[part.x_min] <= points.x(point) &&
          points.x(point) <= bounds[part.x_max];
@@ -43,24 +40,35 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
     lowest_x_min_ = std::ranges::min(model.bounds[x_min]);
   }
   std::vector<double> bounds = model.bounds_of(candidate.range);
+  // An SVD cut changes the whole matrix, so then each range needs its own factor.
+  const bool shares_factor = analysis_.svd_cut == 0;
+  // The least and the greatest x that each part keeps. Bounds that keep the same points then find
+  // the same window.
+  std::vector<double> ends;
+  ends.reserve(2 * model.parts.size());
   Index kept = 0;
   for (const Part& part : model.parts) {
-    const Index before = kept;
+    double least = INFINITY, greatest = -INFINITY;
     for (Index point = 0; point < points.size(); ++point) {
-      kept += keeps(part, bounds, points, point);
+      if (!keeps(part, bounds, points, point)) continue;
+      ++kept;
+      least = std::min(least, points.x(point));
+      greatest = std::max(greatest, points.x(point));
     }
-    if (kept > before) continue;
-    throw InputError::at(
-        model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
-        model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
+    if (least > greatest) {
+      throw InputError::at(
+          model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
+          model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
+    }
+    ends.push_back(shares_factor && part.x_min == x_min ? lowest_x_min_ : least);
+    ends.push_back(greatest);
   }
-  // An SVD cut changes the whole matrix, so then each range needs its own factor.
-  if (analysis_.svd_cut == 0) bounds[x_min] = lowest_x_min_;
-  auto found = windows_.find(bounds);
+  if (shares_factor) bounds[x_min] = lowest_x_min_;
+  auto found = windows_.find(ends);
   if (found == windows_.end()) {
     try {
       Window window(observations_, ordered_points(model, bounds, points), analysis_.svd_cut);
-      found = windows_.emplace(bounds, std::move(window)).first;
+      found = windows_.emplace(ends, std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
                            model.describe_range(bounds), error.what());

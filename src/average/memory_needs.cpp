@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "abic/average/fits.h"
+#include "abic/average/candidate_fitter.h"
 #include "abic/core/memory.h"
 
 namespace abic::average {
@@ -29,12 +29,21 @@ Index most_kept(const FitModel& model, const Points& points) {
   return kept;
 }
 
-// The largest window of d points, as it is made: the covariance, the correlation, its factor, the
-// whitener and two batches of that, each d × d, and the points' samples.
-Index for_window(const Analysis& analysis, const Points& points, Index samples) {
-  Index d = 0;
-  for (const FitModel& model : analysis.models) d = std::max(d, most_kept(model, points));
-  return 6 * d * d + d * samples;
+// A window of d points is made of its covariance, its correlation, the factor of that, the whitener
+// and two batches of it, each d × d. It keeps the last two and the points' samples, and the fitter
+// keeps a model's windows up to a limit.
+Index for_windows(const Analysis& analysis, const Points& points, Index samples) {
+  Index most = 0;
+  for (const FitModel& model : analysis.models) {
+    const Index d = most_kept(model, points);
+    const Index window = 2 * d * d + d * samples;
+    // Without an SVD cut, the ranges that differ only in the first x_min share a window.
+    const Index sharing = std::ssize(model.bounds[model.parts.front().x_min]);
+    const Index windows = model.ranges() / (analysis.svd_cut == 0 ? sharing : 1);
+    const Index others = std::min((windows - 1) * window, CandidateFitter::MOST_STORED);
+    most = std::max(most, 4 * d * d + window + others);
+  }
+  return most;
 }
 
 // A FitTable, with the list of the candidates and their probabilities.
@@ -60,7 +69,7 @@ constexpr Index NUMBERS_PER_GRID_POINT = Index{3} * (5 + 3 + 4);
 
 void require_memory_to_average(const Analysis& analysis, const Observations& observations,
                                const Matrix& grid, bool holds_results) {
-  Index numbers = for_window(analysis, observations.points, observations.samples);
+  Index numbers = for_windows(analysis, observations.points, observations.samples);
   if (holds_results) numbers += for_results(analysis) + NUMBERS_PER_GRID_POINT * grid.cols();
   require_memory(bytes_of(numbers),
                  fmt::format("this average, of {} candidates with {} observables on {} points,",
@@ -72,7 +81,7 @@ void require_memory_for_closure(const Analysis& analysis, const Points& points, 
   // A data set's covariance, and for each of its values two normal numbers, itself and its
   // deviation from the mean.
   const Index data_set = points.size() * points.size() + 4 * points.size() * samples;
-  require_memory(bytes_of(data_set + for_window(analysis, points, samples) + for_table(analysis)),
+  require_memory(bytes_of(data_set + for_windows(analysis, points, samples) + for_table(analysis)),
                  fmt::format("this closure test, of {} candidates on {} samples of {} points,",
                              analysis.count_candidates(), samples, points.size()));
 }

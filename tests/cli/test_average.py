@@ -201,6 +201,27 @@ def test_a_fault_that_one_rank_finds_stops_them_all(abic):
     assert 'name "y"' in abic.refusal("average", abic.write("job.toml", job), ranks=3)
 
 
+def test_a_setting_is_the_job_written_out(abic):
+    expected = average(abic, "svd_cut = 0.1\n" + MODEL.replace("[3, 6, 9]", "[1, 2]"))
+    average(abic, MODEL)
+    settings = ("--set", "svd_cut=0.1", "--set", "model.0.x_min=[1, 2]")
+    run = abic.run("average", "job.toml", *settings, "--json")
+    assert json.loads(run.stdout) == expected
+    assert run.stderr.splitlines() == [f"abic: {note}" for note in expected["notes"]] != []
+    assert abic.run("average", "job.toml", *settings).stderr == ""
+    assert '"svd_cut" must be below 1' in abic.refusal("average", "job.toml", "--set", "svd_cut=1")
+
+
+def test_bounds_between_the_points_give_the_fits_of_the_points_that_they_keep(abic):
+    for cut in (0, 0.1):
+        found, wanted = (
+            average(abic, f"svd_cut = {cut}\n" + MODEL.replace("[3, 6, 9]", bounds))["candidates"]
+            for bounds in ("[2.5, 3, 3.5]\nx_max = [9.5, 9, 10]", "[3, 3, 4]\nx_max = [9, 9, 10]")
+        )
+        assert [row["PPIC"] for row in found] == [row["PPIC"] for row in wanted]
+        assert len({row["PPIC"] for row in found}) == 4
+
+
 def test_the_results_file(abic):
     printed = average(abic, MODEL.replace('E = "E"', '"E/ground state" = "E"'))
     assert abic.json("average", "job.toml", "--output", "results.h5") == printed
@@ -209,6 +230,8 @@ def test_the_results_file(abic):
         assert stored == printed["averages"]["PPIC"]["E/ground state"]["total"]
         assert file["candidates/label"].asstr()[1] == "one state [6, 12]"
         assert file["candidates/weights/BPIC"][:].sum() == approx(1)
+        assert list(file["candidates/failure"].asstr()) == [""] * 3
+        assert list(file["notes"].asstr()) == []
         assert file["data/mean"][0] == approx(draw().mean(axis=0))
         assert file["data/standard_error"][0] == approx(draw().std(axis=0, ddof=1) / 60**0.5)
         assert file["functions/x"][0] == approx(np.linspace(1, 12, 101))

@@ -11,6 +11,9 @@ namespace abic::average {
 // Fits candidates to one data set, and fills their rows of a FitTable.
 class CandidateFitter {
  public:
+  // The numbers that the kept windows may hold before they are dropped: 256 MB.
+  static constexpr Index MOST_STORED = 32'000'000;
+
   // `grid` has coordinates as Points has them. All three must outlive the fitter.
   CandidateFitter(const Analysis& analysis, const Observations& observations, const Matrix& grid)
       : analysis_(analysis), observations_(observations), grid_(grid) {}

@@ -13,6 +13,11 @@ namespace {
 
 using SharedArray = std::shared_ptr<const NumberArray>;
 
+// Keys are the same in any letter case. Most differ in length, and are told apart at once.
+bool is_same_key(std::string_view left, std::string_view right) {
+  return left.size() == right.size() && (left == right || lower_case(left) == lower_case(right));
+}
+
 // One entry of the array's first axis.
 JobValue::Content entry_of(const NumberArray& array, Index position) {
   if (array.shape.size() == 1) return array.values[position];
@@ -80,7 +85,7 @@ void JobValue::allow_keys(const std::vector<std::string_view>& keys) const {
   std::vector<std::string> seen;
   for (const auto& [key, value] : entries()) {
     const std::string lower = lower_case(key);
-    if (std::none_of(keys.begin(), keys.end(), [&](auto k) { return lower_case(k) == lower; })) {
+    if (std::none_of(keys.begin(), keys.end(), [&](auto k) { return is_same_key(k, key); })) {
       throw InputError::at(value.place(), "unknown key \"{}\"; the keys here are {}", key,
                            fmt::join(keys, ", "));
     }
@@ -92,9 +97,8 @@ void JobValue::allow_keys(const std::vector<std::string_view>& keys) const {
 }
 
 std::optional<JobValue> JobValue::find(std::string_view key) const {
-  const std::string wanted = lower_case(key);
   for (const auto& [written, value] : table()) {
-    if (lower_case(written) == wanted) return value.under(written);
+    if (is_same_key(written, key)) return value.under(written);
   }
   return std::nullopt;
 }

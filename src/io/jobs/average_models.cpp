@@ -56,7 +56,7 @@ std::vector<average::NamedFormula> read_alternatives(const JobValue& value) {
 average::PartSpec read_part(const JobValue& table) {
   average::PartSpec part = {read_formula(table.at("formula"))};
   if (const auto series = table.find("data")) part.series = series->name();
-  part.origin = origin_of(table, {"data", "x_min", "x_max"});
+  part.origin = origin_of(table, {"data"});
   return part;
 }
 
@@ -72,6 +72,7 @@ std::vector<average::PartSpec> read_parts(const JobValue& model, BoundsReader& b
     average::PartSpec& part = parts.emplace_back(read_part(table));
     part.x_min = bounds.read(table, "x_min");
     part.x_max = bounds.read(table, "x_max");
+    part.origin = origin_of(table, {"data", "x_min", "x_max"});
   }
   return parts;
 }
