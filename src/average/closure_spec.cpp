@@ -10,14 +10,14 @@
 namespace abic::average {
 namespace {
 
-void validate_noise(const TruthSpec& truth) {
-  if (!(truth.noise >= 0)) throw key_error(truth.origin, "noise", "must not be negative");
-  if (!(truth.floor >= 0)) throw key_error(truth.origin, "floor", "must not be negative");
+void validate_noise(const Truth& truth, const Origin& origin) {
+  if (!(truth.noise >= 0)) throw key_error(origin, "noise", "must not be negative");
+  if (!(truth.floor >= 0)) throw key_error(origin, "floor", "must not be negative");
   if (!(std::abs(truth.correlation) < 1)) {
-    throw key_error(truth.origin, "correlation", "must lie between -1 and 1");
+    throw key_error(origin, "correlation", "must lie between -1 and 1");
   }
   if (truth.noise == 0 && truth.floor == 0) {
-    throw key_error(truth.origin, "noise", "must be positive, unless there is a floor");
+    throw key_error(origin, "noise", "must be positive, unless there is a floor");
   }
 }
 
@@ -36,13 +36,13 @@ void validate_sizes(const ClosureSpec& spec) {
 }
 
 // The true values, in the order of the analysis's observables.
-std::vector<double> true_observables(const ClosureSpec& spec) {
-  const std::vector<NamedNumber>& given = spec.truth.observables;
+std::vector<double> true_values(const ClosureSpec& spec) {
+  const std::vector<NamedNumber>& given = spec.true_observables;
   std::vector<double> values;
   for (const NamedFormula& observable : spec.analysis.observables) {
     const auto found = std::ranges::find(given, observable.name, &NamedNumber::name);
     if (found == given.end()) {
-      throw key_error(spec.truth.origin, "observables",
+      throw key_error(spec.truth_origin, "observables",
                       fmt::format("lacks the true value of \"{}\"", observable.name));
     }
     values.push_back(found->value);
@@ -53,23 +53,22 @@ std::vector<double> true_observables(const ClosureSpec& spec) {
 }  // namespace
 
 void validate(const ClosureSpec& spec) {
-  validate_noise(spec.truth);
+  validate_noise(spec.truth, spec.truth_origin);
   validate_sizes(spec);
   validate(spec.analysis, spec.truth.points);
-  for (const NamedNumber& given : spec.truth.observables) {
+  for (const NamedNumber& given : spec.true_observables) {
     require_observable(spec.analysis, given.name, given.place);
   }
-  true_observables(spec);
+  // This throws for an observable that has no true value.
+  true_values(spec);
 }
 
 Closure closure_of(const ClosureSpec& spec) {
   validate(spec);
-  const TruthSpec& truth = spec.truth;
-  return {.analysis = analysis_of(spec.analysis, truth.points),
-          .truth = {truth.points, truth.formula, truth.noise, truth.correlation, truth.floor,
-                    true_observables(spec)},
-          .sizes = spec.sizes,
-          .seed = spec.seed};
+  Closure closure = {analysis_of(spec.analysis, spec.truth.points), spec.truth, spec.sizes,
+                     spec.seed};
+  closure.truth.observables = true_values(spec);
+  return closure;
 }
 
 }  // namespace abic::average

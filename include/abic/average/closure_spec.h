@@ -6,21 +6,12 @@
 
 namespace abic::average {
 
-// The job's form of a Truth.
-struct TruthSpec {
-  Points points;
-  FormulaText formula;
-  double noise = 0;
-  double correlation = 0;
-  double floor = 0;
-  // The true value of each observable, in any order.
-  std::vector<NamedNumber> observables = {};
-  Origin origin = {};
-};
-
 struct ClosureSpec {
   AnalysisSpec analysis;
-  TruthSpec truth;
+  // The truth without its observables, which a job gives by name and in any order.
+  Truth truth;
+  std::vector<NamedNumber> true_observables;
+  Origin truth_origin;
   // The numbers of samples in a data set.
   std::vector<Index> sizes;
   std::uint64_t seed = 1;

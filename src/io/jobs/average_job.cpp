@@ -35,23 +35,22 @@ average::GridSpec read_grid(const JobValue& table, const std::vector<std::string
   return grid;
 }
 
-average::TruthSpec read_truth(const JobValue& table) {
+void read_truth(const JobValue& table, average::ClosureSpec& spec) {
   table.allow_keys({"formula", "x", "noise", "correlation", "floor", "observables"});
-  average::TruthSpec truth;
+  average::Truth& truth = spec.truth;
   truth.points = average::points_at(read_axis(table.at("x"), limits::DATA_POINTS));
   truth.formula = read_formula(table.at("formula"));
   truth.noise = table.at("noise").number();
   if (const auto value = table.find("floor")) truth.floor = value->number();
   if (const auto value = table.find("correlation")) truth.correlation = value->number();
-  truth.observables = read_named_numbers(table.at("observables"));
-  truth.origin = origin_of(table, {"noise", "correlation", "floor", "observables"});
-  return truth;
+  spec.true_observables = read_named_numbers(table.at("observables"));
+  spec.truth_origin = origin_of(table, {"noise", "correlation", "floor", "observables"});
 }
 
 average::ClosureSpec read_closure(const JobValue& job) {
   average::ClosureSpec spec;
   if (const auto value = job.find("seed")) spec.seed = value->integer(0, INT64_MAX);
-  spec.truth = read_truth(job.at("truth"));
+  read_truth(job.at("truth"), spec);
   for (const JobValue& size : job.at("sizes").items()) {
     spec.sizes.push_back(size.integer(2, INT64_MAX));
   }
