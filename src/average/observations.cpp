@@ -1,5 +1,7 @@
 #include "abic/average/observations.h"
 
+#include <algorithm>
+
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
@@ -93,19 +95,21 @@ double Observations::autocorrelation() const {
     const double squares = row.squaredNorm();
     if (squares > 0) sum += row.head(samples - 1).dot(row.segment(1, samples - 1)) / squares;
   }
-  return sum / static_cast<double>(points.size());
+  return sum / static_cast<double>(std::max<Index>(points.size() - std::ssize(gaps), 1));
 }
 
-Matrix binned(const Matrix& samples, Index size) {
-  Matrix bins = Matrix::Zero(samples.rows() / size, samples.cols());
-  for (Index row = 0; row < bins.rows() * size; ++row) bins.row(row / size) += samples.row(row);
-  return bins / static_cast<double>(size);
+void Observations::require_values(const std::vector<Index>& kept) const {
+  for (const auto& [point, message] : gaps) {
+    if (std::ranges::find(kept, point) == kept.end()) continue;
+    throw InputError("keeps the point at {}, but {}", points.describe(point), message);
+  }
 }
 
 Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut)
     : coordinates_(observations.points.coordinates(Eigen::indexing::all, points)),
       mean_(observations.mean(points)),
       samples_(observations.samples) {
+  observations.require_values(points);
   const Index size = mean_.size();
   if (samples_ > 0 && samples_ <= size && svd_cut == 0) {
     throw InputError(

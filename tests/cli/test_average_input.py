@@ -58,8 +58,8 @@ def test_gvar_datasets(abic, clean):
     assert "other, pion, so each model must name" in abic.refusal("average", job)
     abic.write("plain.data", "pion 1 2\npion 1 2 3\n")
     assert "plain.data:2: has 3 numbers" in abic.refusal("average", job)
-    abic.write("plain.data", "pion 1 2\npion 1 nan\n")
-    assert 'plain.data:2: "nan" is not a finite number' in abic.refusal("average", job)
+    abic.write("plain.data", "pion 1 2\npion 1 2,5\n")
+    assert 'plain.data:2: "2,5" is not a number' in abic.refusal("average", job)
 
 
 def test_the_real_gvar_dataset(abic, shared):
@@ -72,13 +72,12 @@ def test_the_real_gvar_dataset(abic, shared):
 def test_hdf5_datasets(abic, clean):
     with h5py.File(abic.folder / "run.h5", "w") as file:
         file.create_dataset("mesons/pion", data=SAMPLES, compression="gzip")
-        file["cube"], file["holes"] = np.ones((2, 2, 2)), [[1, 2], [3, np.nan]]
+        file["cube"] = np.ones((2, 2, 2))
     source = '{ file = "run.h5", dataset = "mesons/pion", x = { from = 1, to = 12 } }'
     assert average(abic, source) == clean
     for data, cause in {
-        '"run.h5"': "its members are cube, holes, mesons",
+        '"run.h5"': "its members are cube, mesons",
         source.replace("mesons/pion", "cube"): "has the shape 2×2×2",
-        source.replace("mesons/pion", "holes"): "row 1",
         source.replace("12", "11"): "has 11 values",
     }.items():
         assert cause in abic.refusal("average", abic.write("job.toml", f"data = {data}\n{MODEL}"))
@@ -130,7 +129,7 @@ def test_a_table_of_points(abic, form):
     "matrix, cause",
     [
         (COVARIANCE[:3, :3], "is 3×3, but there are 4 points"),
-        (np.tril(COVARIANCE), "matrix.csv:2: is not symmetric"),
+        (np.tril(COVARIANCE), "matrix.csv:2: column 1 is 0.01 and its mirror image is 0"),
         (np.eye(4) - 0.5, "singular or indefinite"),
     ],
 )

@@ -1,5 +1,7 @@
 #include "abic/io/base/table.h"
 
+#include "abic/io/base/cells.h"
+#include "abic/io/base/symmetric_matrix.h"
 #include "support/helpers.h"
 
 namespace abic::io {
@@ -56,15 +58,16 @@ TEST(NumberTable, NeverDropsARowThatMayBeData) {
       {"1,2,x\n4,5,6\n7,8,9\n", "t.csv:1: column 3 must be a number"},
       {"1,2,3\nx,5,6\n7,8,9\n", "t.csv:2: column 1 must be a number"},
       {"1,2\n4,5,6\n7,8,9\n", "t.csv:1: has 2 cells"},
-      {",a,b\na,nan,1\nb,1,2\n", "t.csv:2: column 2 must be a number"},
-      {",a,b\na,1,\nb,1,2\nc,1,2", "t.csv:2: has 2 cells"},
-      {"1,2,3\n4,,6\n", "t.csv:2: column 2 is empty"},
-      {"1,2,3\n4,nan,6\n", "t.csv:2: column 2 must be a number"},
-      {"1,2,3\n#N/A,5,6\n", "t.csv:2: starts with #"},
+      {",a,b\na,nan,1\nb,1,2\n", "t.csv:2: column 2 holds no finite number"},
+      {",a,b\na,1,\nb,1,2\nc,1,2", "t.csv:2: column 3 holds no finite number"},
+      {"1,2,3\n4,,6\n", "t.csv:2: column 2 holds no finite number"},
+      {"1,2,3\n4,nan,6\n", "t.csv:2: column 2 holds no finite number"},
+      {"1,2,3\n#4,5,6\n", "t.csv:2: starts with #"},
       {"# 1,2,3\n4,5,6\n", "t.csv:1: is a comment that looks like"},
-      {"1,234\t2.5\n3\t4\n", "t.csv:1: column 1: the mark in 1,234"},
-      {"1.234;2,5\n3;4\n", "t.csv:1: column 1: the mark in 1.234"},
+      {"1,234\t2.5\n3\t4\n", "t.csv:1: column 1 is 1,234, whose mark"},
+      {"1.234;2,5\n3;4\n", "t.csv:1: column 1 is 1.234, whose mark"},
       {std::string("1\0,\0", 4), "not UTF-8"},
+      {"a,1\nJ\xE9z,2\n", "t.csv:2: is not UTF-8"},
       {"", "no row of numbers"},
   };
   for (const auto& entry : cases) {
@@ -72,16 +75,61 @@ TEST(NumberTable, NeverDropsARowThatMayBeData) {
   }
 }
 
-TEST(SampleTable, TheFirstRowIsX) {
-  const ScratchFolder folder;
-  for (const std::string text :
-       {"1,2\n3,4\n5,6\n", ",1,2\n0,3,4\n1,5,6\n", "x 1 2\na 3 4\nb 5 6"}) {
-    const SampleTable table = read_sample_table(folder.write("t.csv", text));
-    EXPECT_THAT(table.x, ElementsAre(1, 2));
-    EXPECT_EQ(table.samples, (Matrix{{3, 4}, {5, 6}}));
+TEST(NumberTable, ReadsFortransExponents) {
+  EXPECT_EQ(numbers_of("9.6-101 -1.5+120 2.5D-3 .5d+2\n").values,
+            (Matrix{{9.6e-101, -1.5e120, 2.5e-3, 50}}));
+  for (const char* text : {"96-101", "9.6-10", "9.6-1010", "9.6e1-101"}) {
+    EXPECT_FALSE(cell_number(text)) << text;
   }
-  EXPECT_THAT(refusal_of([&] { read_sample_table(folder.write("t.csv", "t1,t2\n3,4\n5,6\n")); }),
-              HasSubstr("must begin with its x values"));
+}
+
+TEST(NumberTable, GapsKeepTheirPlaces) {
+  const NumberTable table = parse_number_table("0,1,2,3\n#N/A,5,6,\n,-inf,7,\n", "t.csv");
+  EXPECT_EQ(table.gaps_by_column(), (Gaps{{0, "t.csv:2: column 1 holds no finite number"},
+                                          {1, "t.csv:3: column 2 holds no finite number"},
+                                          {3, "t.csv:2: column 4 holds no finite number"}}));
+  EXPECT_THAT(Vector(table.values.col(2)), ElementsAre(2, 6, 7));
+}
+
+NamedMatrix symmetric_of(const std::string& text) {
+  return read_symmetric_matrix(ScratchFolder().write("t.csv", text));
+}
+
+TEST(SymmetricMatrix, EitherTriangleGivesTheWhole) {
+  const Matrix expected{{4, -1, 0.5}, {-1, 9, 0}, {0.5, 0, 16}};
+  for (const std::string text : {
+           "4\n-1,9\n0.5,0,16",
+           "4,,\n-1,9,\n0.5,0,16\n",
+           "4,-1,0.5\n9,0\n16\n",
+           "4;-1;0,5\n;9;0\n;;16\n",
+           "Prior of 2024\n\n 4 -1 0.5\n    9   0\n       16\n",
+           "4,nan,nan\n-1,9,nan\n0.5,0,16\n",
+           "name,a,b,c\na,4,,\nb,-1,9,\nc,0.5,0,16\n",
+           ",a,b,c\na,4,-1,0.5\nb,,9,0\nc,,,16\n",
+           "a 4\nb -1 9\n# a note\nc 0.5 0 16\n",
+           "a,b,c\n4,-1,0.5\n,9,0\n,,16\n",
+           ",0,1,2\n0,4,,\n1,-1,9,\n2,0.5,0,16\n",
+           ",c,B,a\na,0.5,-1,4\nb,0,9,-1\nc,16,0,0.5\n",
+           ",a,b,c\n0,4,-1,0.5\n1,-1,9,0\n2,0.5,0,16\n",
+       }) {
+    const Matrix values = symmetric_of(text).values;
+    EXPECT_TRUE(values.rows() == 3 && values == expected) << text;
+  }
+}
+
+TEST(SymmetricMatrix, ADamagedOneIsNotTakenForATriangle) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"4,0,0\n-1,9,0\n0.5,0,16\n", "leave the other empty"},
+      {"4,-1,1\n-1,9,0\n1,0\n", "t.csv:3: has 2 cells"},
+      {"4,-1,\n-1,9,0\n1,0,16\n", "t.csv:1: column 3 holds no finite number"},
+      {"4,x,1\n9,0\n16\n", "t.csv:1: column 2 must be a number"},
+      {"x\n-1,9\n1,0,16\n", "cells"},
+      {"a,b,c\na,4\nc,1,9\nb,1,0,16\n", "another order"},
+      {",a,b\na,1,0\nbb,0,1\n", "has no column named \"bb\""},
+  };
+  for (const auto& entry : cases) {
+    EXPECT_THAT(refusal_of([&] { symmetric_of(entry.first); }), HasSubstr(entry.second));
+  }
 }
 
 TEST(Table, FindsItsHeaderAndColumns) {

@@ -1,6 +1,7 @@
 // The data of an average: points in one or more series, with their mean and its covariance.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -9,9 +10,9 @@
 namespace abic::average {
 
 struct Points {
-  // Ranges are about the first.
+  // x_min and x_max bound the first variable, which is called x below.
   std::vector<std::string> variables;
-  // Each is one correlator, say, with a formula of its own.
+  // A series is one correlator, say, with a formula of its own.
   std::vector<std::string> series;
   // One point to a column. The rows are the variables, and then the number of the point's series.
   Matrix coordinates;
@@ -35,29 +36,33 @@ struct Points {
 // One series in the variable x.
 Points points_at(const Vector& x);
 
+// The points that lack a value, each with a message that says where. No candidate may keep one.
+using Gaps = std::map<Index, std::string>;
+
 struct Observations {
   Points points;
   Vector mean;
-  // Of the mean: S / N.
+  // The covariance of the mean: S / N.
   Matrix covariance;
   // N, or zero if only the mean and its covariance are known.
   Index samples = 0;
   // The samples less their mean, as a batch.
   Matrix deviations;
+  // The mean and the covariance are NaN there.
+  Gaps gaps;
 
-  // From one sample to a column.
+  // Sets the mean, the covariance and the deviations from one sample to a column.
   void set_samples(const MatrixView& values);
-  // Between each sample and the next, averaged over the points.
+  // The correlation of each sample with the next, averaged over the points.
   double autocorrelation() const;
+  // Throws InputError if one of these points is a gap.
+  void require_values(const std::vector<Index>& kept) const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(points, mean, covariance, samples, deviations);
+    archive(points, mean, covariance, samples, deviations, gaps);
   }
 };
-
-// The means of `size` consecutive rows. Rows that fill no last bin are left out.
-Matrix binned(const Matrix& samples, Index size);
 
 // Some of the points, with the factor of their covariance, L L'. The first d of them have the
 // leading block of L as their factor, so one window serves every range that it begins with.

@@ -9,6 +9,8 @@
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
+#include "abic/io/base/job_value.h"
+#include "abic/io/base/text_file.h"
 #include "io/base/table_rows.h"
 
 namespace abic::io {
@@ -46,27 +48,35 @@ Header find_header(const std::string& text, const std::string& file,
   return best;
 }
 
+// A number's text gives the same bits when it is read again. NaN is an empty cell, as in pandas.
+std::string text_of(const JobValue& cell) {
+  if (cell.is_text()) return std::string(trimmed(cell.text()));
+  const std::shared_ptr<const NumberArray> number = cell.array();
+  if (!number->shape.empty() || !number->imaginary.empty()) {
+    throw cell.error("must be one column of real numbers or of text");
+  }
+  return std::isnan(number->values[0]) ? "" : fmt::format("{}", number->values[0]);
+}
+
 }  // namespace
 
 Table Table::read(const std::filesystem::path& path,
                   const std::vector<std::string_view>& known_columns) {
   const std::string text = read_table_text(path);
   Table table;
-  table.file_ = path.string();
-  const Header header = find_header(text, table.file_, known_columns);
+  table.source_ = path.string();
+  const Header header = find_header(text, table.source_, known_columns);
   if (header.matches == 0) {
-    throw InputError::at(table.file_, "has no header row that names its columns, such as {}",
+    throw InputError::at(table.source_, "has no header row that names its columns, such as {}",
                          fmt::join(known_columns, ", "));
   }
   const Index width = header.row.width();
   table.header_line_ = header.row.line;
   std::ranges::transform(header.row.cells, std::back_inserter(table.header_), cell_text);
 
-  std::vector<bool> is_known(width, false);
-  for (const std::string_view name : known_columns) {
-    if (const auto column = table.find_column(name)) is_known[*column] = true;
-  }
-  TableRows rows(text, header.separator, table.file_);
+  // This refuses two columns of one name.
+  for (const std::string_view name : known_columns) table.find_column(name);
+  TableRows rows(text, header.separator, table.source_);
   DecimalMarks marks;
   for (TableRow row; rows.next(row);) {
     if (row.line == header.row.line || row.cells == header.row.cells) continue;
@@ -76,32 +86,62 @@ Table Table::read(const std::filesystem::path& path,
     }
     if (row.line < header.row.line) {
       if (row.width() < width || row.numbers() < 2) continue;
-      throw InputError::at(file_line(table.file_, row.line),
+      throw InputError::at(file_line(table.source_, row.line),
                            "looks like a row of data, but is above the header in line {}",
                            header.row.line);
     }
     // Blanks cannot mark an empty cell, so there a short row is as doubtful as a long one.
     if (row.width() > width || (row.width() < width && header.separator == ' ')) {
       throw InputError::at(
-          file_line(table.file_, row.line),
+          file_line(table.source_, row.line),
           "has {} cells, but the header has {}; a cell that holds the separator needs "
           "quotes",
           row.width(), width);
     }
     if (table.rows() == limits::TABLE_ROWS) {
-      throw InputError::at(table.file_, "has more than {} rows, the limit", limits::TABLE_ROWS);
+      throw InputError::at(table.source_, "has more than {} rows, the limit", limits::TABLE_ROWS);
     }
     std::vector<std::string> cells;
     for (Index column = 0; column < row.width(); ++column) {
       const std::string_view cell = row.cells[column];
-      if (is_known[column] && cell_number(cell)) marks.see(cell, row.line, column);
+      if (cell_number(cell)) marks.see(cell, row.line, column);
       cells.push_back(cell_text(cell));
     }
     table.rows_.push_back({row.line, std::move(cells)});
   }
-  marks.require_unambiguous(table.file_, header.separator);
-  if (table.rows_.empty()) throw InputError::at(table.file_, "has no rows below its header");
+  table.doubtful_marks_ = marks.doubtful(header.separator);
+  if (table.rows_.empty()) throw InputError::at(table.source_, "has no rows below its header");
   rows.require_no_summary(table.text(table.rows() - 1, 0), table.rows_.back().line);
+  return table;
+}
+
+Table Table::read(const JobValue& value, const std::vector<std::string_view>& known_columns) {
+  if (value.is_text()) return read(value.path(), known_columns);
+  if (value.is_table()) return of_columns(value);
+  throw value.error(fmt::format("must be a file's name, or a table of named columns such as {}",
+                                fmt::join(known_columns, ", ")));
+}
+
+Table Table::of_columns(const JobValue& columns) {
+  Table table;
+  table.source_ = source_of(columns);
+  table.doubtful_marks_ = ",";
+  for (const auto& [name, column] : columns.entries()) {
+    const JobValue::List cells = column.items();
+    if (std::ssize(cells) > limits::TABLE_ROWS) {
+      throw column.error(fmt::format("has more than {} values, the limit", limits::TABLE_ROWS));
+    }
+    if (table.header_.empty()) table.rows_.resize(cells.size());
+    if (std::ssize(cells) != table.rows()) {
+      throw column.error(fmt::format("has {} values, but \"{}\" has {}", cells.size(),
+                                     table.header_.front(), table.rows()));
+    }
+    table.header_.push_back(name);
+    for (Index row = 0; row < table.rows(); ++row) {
+      table.rows_[row].cells.push_back(text_of(cells[row]));
+    }
+  }
+  if (table.rows_.empty()) throw columns.error("has no rows");
   return table;
 }
 
@@ -115,7 +155,7 @@ std::optional<Index> Table::find_column(std::string_view name) const {
     return column_key(cell) == key;
   };
   if (std::ranges::count_if(header_, matches) > 1) {
-    throw InputError::at(file_line(file_, header_line_), "two columns are named {}", name);
+    throw InputError::at(header_place(), "two columns are named {}", name);
   }
   const auto found = std::ranges::find_if(header_, matches);
   if (found == header_.end()) return std::nullopt;
@@ -124,8 +164,8 @@ std::optional<Index> Table::find_column(std::string_view name) const {
 
 Index Table::column(std::string_view name) const {
   if (const auto found = find_column(name)) return *found;
-  throw InputError::at(file_line(file_, header_line_), "no column is named {}; the header has {}",
-                       name, fmt::join(header_, ", "));
+  throw InputError::at(header_place(), "no column is named {}; the header has {}", name,
+                       fmt::join(header_, ", "));
 }
 
 const std::string& Table::text(Index row, Index column) const {
@@ -136,13 +176,21 @@ const std::string& Table::text(Index row, Index column) const {
 
 double Table::number(Index row, Index column) const {
   const std::string& cell = text(row, column);
-  if (const auto value = cell_number(cell)) return *value;
+  if (const auto value = cell_number(cell)) {
+    if (may_hold_thousands(cell, doubtful_marks_)) throw error(row, column, doubt_about(cell));
+    return *value;
+  }
   throw error(row, column,
               cell.empty() ? "is empty" : "must be a number, not " + quoted_cell(cell));
 }
 
 std::string Table::place(Index row) const {
-  return fmt::format("{}:{}", file_, rows_[row].line);
+  if (header_line_ == 0) return fmt::format("{}, row [{}]", source_, row);
+  return file_line(source_, rows_[row].line);
+}
+
+std::string Table::header_place() const {
+  return header_line_ == 0 ? source_ : file_line(source_, header_line_);
 }
 
 InputError Table::error(Index row, Index column, std::string_view cause) const {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/spirit/home/x3.hpp>
+#include <cmath>
 
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
-#include "abic/io/base/text_file.h"
 
 namespace abic::io {
 namespace {
@@ -29,24 +29,33 @@ void parse_cells(const char*& position, const char* end, Separator separator, Pa
   x3::parse(position, end, x3::omit[(*padding >> (quoted | bare)) % separator]);
 }
 
-// As 1,234 or 12.345, but not 0,123.
-bool may_hold_thousands(std::string_view number, std::size_t mark) {
-  const std::size_t first = number.find_first_not_of("+-");
-  return mark + 4 == number.size() && mark > first && mark <= first + 3 && number[first] != '0' &&
-         number.find_first_of("eEdD") == std::string_view::npos;
+// A spreadsheet's #N/A begins no comment.
+bool begins_comment(std::string_view text) {
+  return text.starts_with('#') && !is_gap(text.substr(0, text.find_first_of(",; \t\r\n")));
 }
 
 }  // namespace
 
-Index TableRow::numbers() const {
-  return std::count_if(cells.begin(), cells.end(),
-                       [](std::string_view cell) { return cell_number(cell).has_value(); });
+Index TableRow::margin() const {
+  return std::ranges::find_if_not(cells, &std::string_view::empty) - cells.begin();
 }
 
-std::string read_table_text(const std::filesystem::path& path) {
-  std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-  require_utf8(text, path.string());
-  return text;
+Index TableRow::numbers() const {
+  Index finite = 0, gaps = 0;
+  bool has_text = false;
+  const Index first = margin();
+  for (Index column = first; column < width(); ++column) {
+    const std::string_view cell = cells[column];
+    if (cell.empty()) continue;
+    if (cell_number(cell) || cell_complex(cell)) {
+      ++finite;
+    } else if (is_gap(cell)) {
+      ++gaps;
+    } else if (column > first) {
+      has_text = true;
+    }
+  }
+  return has_text ? finite : finite + gaps;
 }
 
 TableRows::TableRows(std::string_view text, char separator, std::string file)
@@ -78,10 +87,11 @@ bool TableRows::next(TableRow& row) {
     row.line = line_;
     row.cells.clear();
     const std::size_t start = rest_.find_first_not_of(' ');
-    row.is_comment = start != std::string_view::npos && rest_[start] == '#';
+    row.is_comment = start != std::string_view::npos && begins_comment(rest_.substr(start));
     if (row.is_comment) rest_.remove_prefix(start + 1);
     row.hash_touches_text = row.is_comment && !trimmed(rest_.substr(0, 1)).empty();
     split(row);
+    row.typed_width = row.width();
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
     if (!row.cells.empty()) return true;
   }
@@ -129,21 +139,18 @@ std::string cell_text(std::string_view cell) {
   return boost::replace_all_copy(std::string(cell), "\"\"", "\"");
 }
 
-std::string quoted_cell(std::string_view cell) {
-  constexpr std::size_t SHOWN = 40;
-  return fmt::format("\"{}{}\"", cell.substr(0, SHOWN), cell.size() > SHOWN ? "..." : "");
+bool may_hold_thousands(std::string_view number, std::string_view marks) {
+  const std::size_t mark = number.find_first_of(marks), first = number.find_first_not_of("+-");
+  if (mark == std::string_view::npos || mark + 4 != number.size()) return false;
+  return mark > first && mark <= first + 3 && number[first] != '0' &&
+         number.find_first_of("eEdD") == std::string_view::npos;
 }
 
-std::optional<double> cell_number(std::string_view cell) {
-  if (const auto plain = parse_number(cell)) return plain;
-  if (cell.ends_with(',')) return std::nullopt;
-  std::string text(cell);
-  for (char& letter : text) {
-    if (letter == ',') letter = '.';
-    if (letter == 'D' || letter == 'd') letter = 'e';
-  }
-  if (const auto mended = parse_number(text)) return mended;
-  return parse_number(boost::replace_all_copy(text, "\u2212", "-"));
+std::string doubt_about(std::string_view number) {
+  return fmt::format(
+      "is {}, whose mark may set off decimals or thousands; write every number with a decimal "
+      "point and no other mark",
+      number);
 }
 
 void DecimalMarks::see(std::string_view number, Index line, Index column) {
@@ -152,25 +159,40 @@ void DecimalMarks::see(std::string_view number, Index line, Index column) {
   if (found == number.end()) return;
   Mark& mark = *found == '.' ? point_ : comma_;
   if (mark.is_decimal) return;
-  if (!may_hold_thousands(number, found - number.begin())) {
+  if (!may_hold_thousands(number, ".,")) {
     mark.is_decimal = true;
   } else if (mark.doubtful.empty()) {
     mark = {std::string(number), line, column};
   }
 }
 
-void DecimalMarks::require_unambiguous(const std::string& file, char separator) const {
+double DecimalMarks::read(const TableRow& row, Index column, const std::string& file) {
+  const std::string_view cell = column < row.width() ? row.cells[column] : "";
+  if (const std::optional<double> number = cell_number(cell)) {
+    see(cell, row.line, column);
+    return *number;
+  }
+  if (is_gap(cell)) return NAN;
+  throw InputError::at(file_line(file, row.line), "column {} must be a number, not {}", column + 1,
+                       quoted_cell(cell));
+}
+
+std::string DecimalMarks::doubtful(char separator) const {
+  const auto is_open = [](const Mark& mark) { return !mark.is_decimal && !mark.doubtful.empty(); };
   const auto is_used = [](const Mark& mark) { return mark.is_decimal || !mark.doubtful.empty(); };
-  const auto require = [&](const Mark& mark, const Mark& other, bool is_customary) {
-    if (mark.is_decimal || mark.doubtful.empty() || (is_customary && !is_used(other))) return;
-    throw InputError::at(
-        file_line(file, mark.line),
-        "column {}: the mark in {} may set off decimals or thousands; write every number "
-        "with a decimal point and no other mark",
-        mark.column + 1, mark.doubtful);
-  };
-  require(comma_, point_, separator == ';');
-  require(point_, comma_, true);
+  // A mark that stands alone has its customary meaning. That of a comma depends on the separator.
+  std::string marks;
+  if (is_open(comma_) && (is_used(point_) || separator != ';')) marks += ',';
+  if (is_open(point_) && is_used(comma_)) marks += '.';
+  return marks;
+}
+
+void DecimalMarks::require_unambiguous(const std::string& file, char separator) const {
+  const std::string marks = doubtful(separator);
+  if (marks.empty()) return;
+  const Mark& mark = marks.front() == ',' ? comma_ : point_;
+  throw InputError::at(file_line(file, mark.line), "column {} {}", mark.column + 1,
+                       doubt_about(mark.doubtful));
 }
 
 }  // namespace abic::io

@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "abic/core/error.h"
+#include "abic/core/limits.h"
 
 namespace abic::io {
 
@@ -34,6 +35,12 @@ std::string read_text_file(const std::filesystem::path& path, std::int64_t byte_
     throw InputError::at(path.string(), "cannot be read: {}", std::strerror(errno));
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::string read_table_text(const std::filesystem::path& path) {
+  std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
+  require_utf8(text, path.string());
   return text;
 }
 

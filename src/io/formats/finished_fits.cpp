@@ -1,9 +1,13 @@
+#include "abic/io/formats/finished_fits.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
+#include <set>
+
 #include "abic/core/limits.h"
 #include "abic/io/base/table.h"
-#include "abic/io/jobs/average_data.h"
 
 namespace abic::io {
 namespace {
@@ -43,19 +47,18 @@ double count(const Table& table, Index row, Index column) {
 
 }  // namespace
 
-average::FinishedFits read_finished_fits(const std::filesystem::path& path, ReadingLog& log) {
-  log.files.push_back(path);
-  const Table table = Table::read(path, {"model", "chi2", "k", "cut", "dof", "probability"});
+average::FinishedFits read_finished_fits(const JobValue& source, std::vector<std::string>& notes) {
+  const Table table = Table::read(source, {"model", "chi2", "k", "cut", "dof", "probability"});
   const Index chi2 = table.column("chi2"), k = table.column("k"), cut = table.column("cut");
   const std::optional<Index> model = table.find_column("model"), dof = table.find_column("dof"),
                              probability = table.find_column("probability");
   if (table.rows() > limits::CANDIDATES || std::ssize(table.header()) > 3 * limits::OBSERVABLES) {
-    throw InputError::at(path.string(), "is above the limit of {} fits, or of {} columns",
+    throw InputError::at(table.source(), "is above the limit of {} fits, or of {} columns",
                          limits::CANDIDATES, 3 * limits::OBSERVABLES);
   }
   const std::vector<ObservableColumns> observables = find_observables(table);
   if (observables.empty()) {
-    throw InputError::at(path.string(),
+    throw InputError::at(table.source(),
                          "has no observable: each needs two columns, as in E0 and E0_sd");
   }
 
@@ -70,7 +73,7 @@ average::FinishedFits read_finished_fits(const std::filesystem::path& path, Read
     if (!used.contains(column)) unused.push_back(table.header()[column]);
   }
   if (!unused.empty()) {
-    log.notes.push_back(fmt::format("These columns are not used: {}.", fmt::join(unused, ", ")));
+    notes.push_back(fmt::format("These columns are not used: {}.", fmt::join(unused, ", ")));
   }
 
   fits.table.values.setConstant(table.rows(),

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "abic/core/limits.h"
+#include "abic/io/formats/finished_fits.h"
 #include "abic/io/jobs/origin_of.h"
 
 namespace abic::io {
@@ -14,16 +15,6 @@ namespace {
 constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
 // The names of the series that the models ask for.
-std::set<std::string> series_named_in(const average::AnalysisSpec& analysis) {
-  std::set<std::string> names;
-  for (const average::ModelSpec& model : analysis.models) {
-    for (const average::PartSpec& part : model.parts) {
-      if (part.series) names.insert(*part.series);
-    }
-  }
-  return names;
-}
-
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
   table.allow_keys(keys);
@@ -91,13 +82,14 @@ AverageJob read_average_job(const JobValue& job) {
   if (const std::optional<JobValue> fits = job.find("fits")) {
     job.allow_keys({"fits", "subset"});
     read.analysis.subset = read_subset(job);
-    read.finished = read_finished_fits(fits->path(), read.log);
+    read.log.add_file(*fits);
+    read.finished = read_finished_fits(*fits, read.log.notes);
     return read;
   }
   job.allow_keys(
       {"data", "bin", "svd_cut", "subset", "constants", "model", "observables", "grid", "fits"});
   read.analysis = read_analysis(job);
-  read.observations = read_observations(job, series_named_in(read.analysis), read.log);
+  read.observations = read_observations(job, read.analysis, read.log);
   if (const std::optional<JobValue> grid = job.find("grid")) {
     read.grid = read_grid(*grid, read.observations.points.variables);
   }

@@ -8,6 +8,7 @@
 
 #include "abic/core/limits.h"
 #include "abic/core/matrix_checks.h"
+#include "abic/io/base/number_table.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/base/summary.h"
 #include "abic/io/base/table.h"

@@ -13,6 +13,8 @@
 
 namespace abic::io {
 
+class JobValue;
+
 // A table whose header names its columns. Names match in any letter case, and a blank or a hyphen
 // counts as an underscore.
 class Table {
@@ -20,58 +22,47 @@ class Table {
   // The header is the row that holds the most of `known_columns`. Other columns are allowed.
   static Table read(const std::filesystem::path& path,
                     const std::vector<std::string_view>& known_columns);
-  // How many of them that header has.
+  // The same from a file's name, or from a job's own table of columns, which are lists or arrays.
+  static Table read(const JobValue& value, const std::vector<std::string_view>& known_columns);
+  // How many of the known columns a file's header has.
   static Index columns_found(const std::filesystem::path& path,
                              const std::vector<std::string_view>& known_columns);
 
-  // As written.
+  // The file, or the place and the key of the columns.
+  const std::string& source() const { return source_; }
+  // The names of the columns, as written.
   const std::vector<std::string>& header() const { return header_; }
   std::optional<Index> find_column(std::string_view name) const;
   Index column(std::string_view name) const;
 
-  // At least one.
+  // A table has at least one row.
   Index rows() const { return static_cast<Index>(rows_.size()); }
   const std::string& text(Index row, Index column) const;
-  // Finite.
+  // Throws unless the cell holds a finite number.
   double number(Index row, Index column) const;
 
-  // As in "table.csv:12".
+  // As in "table.csv:12". The rows of a job's own columns count from 0.
   std::string place(Index row) const;
   // To throw: the place, the column and then `cause`, which reads on as in "must be positive".
   InputError error(Index row, Index column, std::string_view cause) const;
 
  private:
   struct Row {
-    Index line;
+    Index line = 0;
     std::vector<std::string> cells;
   };
 
-  std::string file_;
+  static Table of_columns(const JobValue& columns);
+  std::string header_place() const;
+
+  std::string source_;
+  // It is 0 if the source is not a file.
   Index header_line_ = 0;
+  // The marks, of point and comma, that may set off thousands here.
+  std::string doubtful_marks_;
   std::vector<std::string> header_;
   std::vector<Row> rows_;
 };
-
-// Rows of numbers. Each list of names is empty if the file gives none.
-struct NumberTable {
-  std::vector<std::string> row_names;
-  std::vector<std::string> column_names;
-  Matrix values;
-  // The file's line for each row.
-  std::vector<Index> lines;
-};
-
-// The first row holds names if it has no numbers or an empty first cell. The first column holds
-// names if it has no numbers or an empty first cell.
-NumberTable read_number_table(const std::filesystem::path& path);
-
-// A first row of x values, and then one sample to a row. Names in a first column are passed over.
-struct SampleTable {
-  Vector x;
-  Matrix samples;
-};
-
-SampleTable read_sample_table(const std::filesystem::path& path);
 
 // Builds comma-separated text, for a spreadsheet to open.
 class TableWriter {

@@ -14,6 +14,9 @@ void require_readable(const std::filesystem::path& path);
 // The file's bytes, less a UTF-8 byte-order mark. Refuses a file above `byte_limit` unread.
 std::string read_text_file(const std::filesystem::path& path, std::int64_t byte_limit);
 
+// The text of a table, which must be UTF-8.
+std::string read_table_text(const std::filesystem::path& path);
+
 // The position of the first byte that is no part of a UTF-8 character, or is NUL.
 std::optional<std::size_t> first_invalid_byte(std::string_view text);
 // Throws InputError, with the line, unless the text of this file is UTF-8.

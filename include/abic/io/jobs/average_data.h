@@ -2,9 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <set>
+#include <string>
+#include <vector>
 
-#include "abic/average/finished_fits.h"
+#include "abic/average/spec.h"
 #include "abic/io/base/job_value.h"
 
 namespace abic::io {
@@ -13,21 +14,16 @@ namespace abic::io {
 struct ReadingLog {
   std::vector<std::filesystem::path> files;
   std::vector<std::string> notes;
+
+  // Adds the file that the value names, unless it holds arrays instead.
+  void add_file(const JobValue& value);
 };
 
-// From the job's keys `data` and `bin`. It takes the series that are `wanted`; with none wanted,
-// there must be just one.
-average::Observations read_observations(const JobValue& job, const std::set<std::string>& wanted,
+// From the job's keys `data` and `bin`. The analysis says which series and columns are needed.
+average::Observations read_observations(const JobValue& job, const average::AnalysisSpec& analysis,
                                         ReadingLog& log);
 
 // A number, a list, or a table with `from`, `to` and, unless the steps are one, `points`.
 Vector read_axis(const JobValue& axis, Index most);
-// A table of fits that another program made.
-average::FinishedFits read_finished_fits(const std::filesystem::path& path, ReadingLog& log);
-
-// The samples under each tag of a gvar dataset file, one to a row, in the file's order.
-using TaggedSamples = std::vector<std::pair<std::string, Matrix>>;
-// Nothing if the file is a table.
-std::optional<TaggedSamples> read_gvar_dataset(const std::filesystem::path& path);
 
 }  // namespace abic::io

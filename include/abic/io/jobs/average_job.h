@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abic/average/closure_spec.h"
+#include "abic/average/finished_fits.h"
 #include "abic/average/grid.h"
 #include "abic/io/jobs/average_data.h"
 #include "abic/runner/runner.h"

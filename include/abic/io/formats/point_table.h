@@ -1,0 +1,34 @@
+// A table with one point to a row: its variables, its mean, and perhaps its standard error.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "abic/average/data.h"
+#include "abic/io/base/job_value.h"
+#include "abic/io/base/table.h"
+
+namespace abic::io {
+
+struct PointColumns {
+  std::string mean = "mean";
+  std::string sd = "sd";
+  // If there are none, they are the other columns of numbers, with x first.
+  std::vector<std::string> variables = {};
+  // Every name that the models' formulas use.
+  std::set<std::string, std::less<>> in_formulas = {};
+
+  // Those that the table's header is known by.
+  std::vector<std::string_view> known() const;
+};
+
+// The points are one series, with this name. A `covariance`, as a file's name or arrays, takes the
+// place of the standard errors. The columns that go unused are named in `notes`.
+average::MeanData read_points(const Table& table, const std::string& series,
+                              const PointColumns& columns,
+                              const std::optional<JobValue>& covariance,
+                              std::vector<std::string>& notes);
+
+}  // namespace abic::io
