@@ -43,23 +43,28 @@ void refuse_deep_keys(std::string_view text, const std::string& name) {
   }
 }
 
-JobValue value_of(const toml::node& node, const SharedSource& source);
+JobValue value_of(toml::node& node, const SharedSource& source);
 
-JobValue::Content content_of(const toml::node& node, const SharedSource& source) {
-  if (const toml::table* table = node.as_table()) {
+// Empties the node as it goes, so that a large job does not stand in memory twice.
+JobValue::Content content_of(toml::node& node, const SharedSource& source) {
+  if (toml::table* table = node.as_table()) {
     // toml++ sorts the keys, but the order of parameters and observables is the user's.
-    std::vector<std::pair<std::string_view, const toml::node*>> members;
-    for (const auto& [key, member] : *table) members.emplace_back(key.str(), &member);
+    std::vector<std::pair<std::string_view, toml::node*>> members;
+    members.reserve(table->size());
+    for (auto&& [key, member] : *table) members.emplace_back(key.str(), &member);
     std::ranges::sort(members, [](const auto& left, const auto& right) {
       return left.second->source().begin < right.second->source().begin;
     });
     JobValue::Table entries;
+    entries.reserve(members.size());
     for (const auto& [key, member] : members) entries.emplace_back(key, value_of(*member, source));
+    table->clear();
     return entries;
   }
-  if (const toml::array* array = node.as_array()) {
+  if (toml::array* array = node.as_array()) {
     JobValue::List items;
-    for (const toml::node& item : *array) items.push_back(value_of(item, source));
+    items.reserve(array->size());
+    for (toml::node& item : *array) items.push_back(value_of(item, source));
     return items;
   }
   if (node.is_string()) return node.as_string()->get();
@@ -70,7 +75,7 @@ JobValue::Content content_of(const toml::node& node, const SharedSource& source)
   return JobValue::Object();
 }
 
-JobValue value_of(const toml::node& node, const SharedSource& source) {
+JobValue value_of(toml::node& node, const SharedSource& source) {
   return {content_of(node, source), source, source->file ? node.source().begin.line : 0};
 }
 
@@ -121,7 +126,8 @@ JobValue JobValue::read(const std::filesystem::path& path) {
   const auto source = std::make_shared<const Source>(Source{name, path.parent_path(), path});
   JobValue job;
   try {
-    Content content = content_of(toml::parse(text), source);
+    toml::table parsed = toml::parse(text);
+    Content content = content_of(parsed, source);
     job.node_ = std::make_shared<const Node>(Node{std::move(content), source, 0, std::move(text)});
   } catch (const toml::parse_error& error) {
     throw InputError::at(file_line(name, error.source().begin.line), "not valid TOML: {}",
@@ -140,8 +146,8 @@ JobValue JobValue::with_setting(const std::string& setting) const {
   const std::string key = setting.substr(0, sign);
   const std::string text(trimmed(setting.substr(sign + 1)));
   const auto source = std::make_shared<const Source>(Source{"--set " + key});
-  const std::optional<toml::table> parsed = parsed_if_valid("value = " + text, source->name);
-  const toml::node* node = parsed && parsed->size() == 1 ? parsed->get("value") : nullptr;
+  std::optional<toml::table> parsed = parsed_if_valid("value = " + text, source->name);
+  toml::node* node = parsed && parsed->size() == 1 ? parsed->get("value") : nullptr;
   const bool is_value = node != nullptr && !node->is_date();
   const JobValue value = is_value ? value_of(*node, source) : JobValue(text, source);
   return with_place(source->name, [&] { return with(key, value); });
