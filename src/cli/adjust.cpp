@@ -16,11 +16,7 @@ void run_adjust(const Arguments& arguments, const api::Context& context) {
   }
   const api::AdjustResult result =
       api::adjust(arguments.with_text("problem", job), outputs, context);
-  if (arguments.has("json")) {
-    print_document(result.document);
-  } else {
-    print_text(io::adjustment_summary(result.document));
-  }
+  print_results(arguments, result.document, io::adjustment_summary);
 }
 
 }  // namespace

@@ -142,11 +142,6 @@ api::Output Arguments::required_output() const {
   return {required_text("output"), has("overwrite")};
 }
 
-io::OutputRequest Arguments::output_request(std::vector<std::filesystem::path> inputs) const {
-  if (has(OPERAND)) inputs.push_back(*operand());
-  return {required_text("output"), command_.name, has("overwrite"), std::move(inputs)};
-}
-
 std::string help_text(const Command& command) {
   std::ostringstream options;
   options << options_of(command);

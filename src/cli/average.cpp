@@ -15,12 +15,7 @@ void run(const Arguments& arguments, const api::Context& context) {
   const io::JobValue job = context.ranks.is_root() ? arguments.job() : io::JobValue();
   const api::AverageResult result =
       api::average(job, arguments.output(), own, api::SavedLater::never);
-  if (!context.ranks.is_root()) return;
-  if (prints_json) {
-    print_document(result.document);
-  } else {
-    print_text(io::average_summary(result.document));
-  }
+  if (context.ranks.is_root()) print_results(arguments, result.document, io::average_summary);
 }
 
 }  // namespace

@@ -11,11 +11,7 @@ void run_import(const Arguments& arguments, const api::Context& context) {
   const io::JobValue job = arguments.job();
   const api::ImportedProblem imported =
       api::import_problem(job, arguments.required_output(), context);
-  if (arguments.has("json")) {
-    print_document(imported.document);
-  } else {
-    print_text(io::import_summary(imported.document));
-  }
+  print_results(arguments, imported.document, io::import_summary);
 }
 
 }  // namespace

@@ -43,26 +43,17 @@ void print_version() {
              ABIC_EIGEN_VERSION, BOOST_VERSION / 100000, BOOST_VERSION / 100 % 1000);
 }
 
-ExitStatus run_command(const Command& command, const Arguments& arguments,
-                       const runner::Ranks& ranks) {
-  if (arguments.has("help")) {
-    ranks.on_root([&] { fmt::print("{}", help_text(command)); });
-  } else if (command.run != nullptr) {
-    ProgressOnStandardError progress;
-    const api::Context context = {.ranks = command.uses_ranks ? ranks : runner::Ranks::alone(),
-                                  .should_stop = was_signalled,
-                                  .on_note = print_note,
-                                  .progress = &progress};
-    if (command.uses_ranks || ranks.is_root()) command.run(arguments, context);
-  } else if (command.run_on_ranks != nullptr) {
-    return command.run_on_ranks(arguments, ranks);
-  } else {
-    ranks.on_root([&] { command.run_alone(arguments); });
-  }
-  return ExitStatus::done;
+void run_command(const Command& command, const Arguments& arguments, const runner::Ranks& ranks) {
+  if (arguments.has("help")) return ranks.on_root([&] { print_text(help_text(command)); });
+  ProgressOnStandardError progress;
+  const api::Context context = {.ranks = command.uses_ranks ? ranks : runner::Ranks::alone(),
+                                .should_stop = was_signalled,
+                                .on_note = print_note,
+                                .progress = &progress};
+  if (command.uses_ranks || ranks.is_root()) command.run(arguments, context);
 }
 
-ExitStatus dispatch(const std::vector<std::string>& words, const runner::Ranks& ranks) {
+void dispatch(const std::vector<std::string>& words, const runner::Ranks& ranks) {
   ranks.together([] {
     if (const char* target = std::getenv("ABIC_VECTORS")) {
       with_place("ABIC_VECTORS", [&] { limit_vector_target(target); });
@@ -72,8 +63,7 @@ ExitStatus dispatch(const std::vector<std::string>& words, const runner::Ranks& 
   const std::string& first = words.front();
   if (first == "--help" || first == "-h" || first == "help" || first == "--version") {
     if (first == "help" && words.size() > 1) return dispatch({words[1], "--help"}, ranks);
-    ranks.on_root(first == "--version" ? print_version : print_overview);
-    return ExitStatus::done;
+    return ranks.on_root(first == "--version" ? print_version : print_overview);
   }
   for (const Command& command : all_commands()) {
     if (command.name == first) {
@@ -101,14 +91,13 @@ ExitStatus run_program(const std::vector<std::string>& words) {
   const runner::Ranks& ranks = launch.ranks();
   try {
     launch.require_all_tasks();
-    ExitStatus status = ExitStatus::done;
     ranks.together([&] {
-      status = dispatch(words, ranks);
+      dispatch(words, ranks);
       if (std::fflush(stdout) != 0) {
         throw RunError("standard output cannot be written: {}", std::strerror(errno));
       }
     });
-    return status;
+    return ExitStatus::done;
   } catch (const std::exception& error) {
     return report(error, ranks.is_root());
   }

@@ -10,7 +10,9 @@
 #include "abic/cli/commands.h"
 #include "abic/cli/print.h"
 #include "abic/core/error.h"
+#include "abic/io/base/summary.h"
 #include "abic/io/store/report_files.h"
+#include "abic/io/store/results_file.h"
 
 namespace abic::cli {
 namespace {
@@ -89,24 +91,31 @@ void draw(const fs::path& results, const io::ReportFiles& files, std::string_vie
       fmt::join(causes, "; "));
 }
 
-void run_report(const Arguments& arguments) {
+void run_report(const Arguments& arguments, const api::Context& /*context*/) {
   const fs::path results = arguments.required_operand();
   const std::optional<std::string> folder = arguments.text("figures");
   const std::string_view format = FORMATS[arguments.choice("format", FORMATS).value_or(0)];
   if (arguments.has("format") && !folder) {
     throw InputError("--format needs --figures, the folder for the files");
   }
-  const io::OutputRequest request = arguments.output_request({});
+  const api::Output page = arguments.required_output();
+  const io::OutputRequest request = {page.path, "report", page.overwrite, {results}};
   const std::string kind = io::kind_of_results(results);
   const io::ReportFiles files(request);
   draw(results, files, folder ? format : "", arguments.text("target").value_or(""));
   const auto figures = folder ? files.publish_figures(*folder) : std::vector<std::string>();
   files.publish_page();
   if (arguments.has("json")) {
-    return print_json({{"output", request.path.string()}, {"kind", kind}, {"figures", figures}});
+    return print_document(io::Document()
+                              .add("output", page.path.string())
+                              .add("kind", kind)
+                              .add("figures", figures)
+                              .add("notes", std::vector<std::string>()));
   }
-  if (folder) print_line(fmt::format("The figures and their data are in {}", *folder));
-  print_line(fmt::format("The report is {}", request.path.string()));
+  io::Summary summary;
+  if (folder) summary.add_line(fmt::format("The figures and their data are in {}", *folder));
+  summary.add_line(fmt::format("The report is {}", page.path.string()));
+  print_text(summary.text());
 }
 
 }  // namespace
@@ -122,7 +131,7 @@ Command report_command() {
                       OVERWRITE_OPTION,
                       JSON_OPTION},
           .example = "abic report paper.h5 --output paper.html --figures figures",
-          .run_alone = run_report};
+          .run = run_report};
 }
 
 }  // namespace abic::cli

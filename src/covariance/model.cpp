@@ -160,12 +160,6 @@ void Model::add_to(Matrix& sum, const Vector& theta) const {
   for (Index k = 0; k < q(); ++k) terms[k].add_to(sum, theta[k]);
 }
 
-std::string ModelSpec::description() const {
-  return fmt::format("{:?}: kind {}, matrices {}, factor {}, nugget {}, rank {}, by group {}", name,
-                     static_cast<int>(kind), matrices, factor, nugget.value_or(-1), modes,
-                     by_group);
-}
-
 bool names_a_matrix(const Responses& responses, const std::string& name) {
   const std::string built_in = lower_case(name);
   return responses.matrices.contains(name) || built_in == "ve" || built_in == "i" ||

@@ -171,16 +171,4 @@ void work_on_blocks(const Ranks& ranks, Workload& workload) {
   run_blocks(ranks, workload, {}, no_state, no_listener);
 }
 
-std::vector<double> collect_records(const Ranks& ranks, Workload& workload, std::int64_t samples) {
-  struct Collector : RunListener {
-    void keep(std::span<const double> block) override {
-      records.insert(records.end(), block.begin(), block.end());
-    }
-    std::vector<double> records;
-  } collector;
-  RunState state;
-  run_blocks(ranks, workload, {samples}, state, collector);
-  return std::move(collector.records);
-}
-
 }  // namespace abic::runner

@@ -12,8 +12,12 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
     throw InputError("a scan needs a model with one parameter, and \"{}\" has {}", model.name,
                      model.q());
   }
-  ScanResults results{model.name, Vector(scan.points), Vector(scan.points),
-                      Matrix(scan.points, projection.targets())};
+  ScanResults results{model.name,
+                      Vector(scan.points),
+                      Vector(scan.points),
+                      Matrix(scan.points, projection.targets()),
+                      0,
+                      Vector(projection.targets())};
   // In the basis W in which A is the identity and B is diagonal, F⁻¹ is diagonal for every θ.
   const Cholesky& base = projection.base_factor;
   const Spectrum spectrum = covariance::whitened_spectrum(model.terms.front(), base);
@@ -38,6 +42,13 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
     const Matrix gain = cross * held.inverse().matrix().asDiagonal();
     const Matrix miss = gain * true_root - ideal_response;
     results.u.row(point) = ideal.variance() + miss.rowwise().squaredNorm();
+  }
+  const auto theta_of_lowest = [&](const Vector& curve) {
+    return results.theta[std::ranges::min_element(curve) - curve.begin()];
+  };
+  results.theta_of_lowest_abic = theta_of_lowest(results.mean_abic);
+  for (Index target = 0; target < projection.targets(); ++target) {
+    results.theta_of_lowest_u[target] = theta_of_lowest(results.u.col(target));
   }
   return results;
 }

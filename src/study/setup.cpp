@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abic/core/error.h"
+#include "abic/covariance/prior_spectrum.h"
 
 namespace abic::study {
 namespace {
@@ -26,6 +27,17 @@ Matrix fitted_covariance(const covariance::ModelSpec& spec,
 }
 
 }  // namespace
+
+StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
+  validate(design);
+  return with_default_place(problem.responses.origin.place, [&] {
+    StudySetup setup{design, covariance::project(problem), {}, {}};
+    setup.true_method_covariance = true_method_covariance(design, setup.projection);
+    if (design.sampling == Sampling::full)
+      setup.prior_loadings = covariance::prior_loadings(problem);
+    return setup;
+  });
+}
 
 Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;

@@ -105,6 +105,30 @@ void Statistics::choose_ranges(const FittedBlock& pilot) {
   }
 }
 
+std::vector<double> Statistics::ranges() const {
+  std::vector<double> ends;
+  const auto add = [&](const HistogramAxis& axis) {
+    ends.insert(ends.end(), {axis.low, axis.high});
+  };
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    for (const Target& target : targets_) add(target.axes[row]);
+  }
+  for (const Row& row : rows_) std::ranges::for_each(row.theta_axes, add);
+  return ends;
+}
+
+void Statistics::set_ranges(std::span<const double> ends) {
+  if (ends.size() != ranges().size()) throw InputError("its histograms are damaged");
+  const auto take = [&](HistogramAxis& axis) {
+    axis = {ends[0], ends[1]};
+    ends = ends.subspan(2);
+  };
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    for (Target& target : targets_) take(target.axes[row]);
+  }
+  for (Row& row : rows_) std::ranges::for_each(row.theta_axes, take);
+}
+
 void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
   Matrix abic = Matrix::Zero(std::ssize(rows_), block.ideal_shift.cols());
   for (Index row = 0; row < abic.rows(); ++row) {
@@ -151,9 +175,9 @@ void Statistics::add_target(const FittedBlock& block, Index target, std::span<do
   add_products(misses, slices.miss_products.in(tally));
 }
 
-StudyResults Statistics::results(const runner::Tally& tally, std::int64_t sample_count) const {
+TallyResults Statistics::results(const runner::Tally& tally, std::int64_t sample_count) const {
   const auto samples = static_cast<double>(sample_count);
-  StudyResults results;
+  TallyResults results;
   for (Index row = 0; row < std::ssize(rows_); ++row) {
     RowResults& result = results.rows.emplace_back();
     result.name = rows_[row].spec.name;

@@ -2,11 +2,15 @@
 
 #include "abic/core/batch.h"
 
+#include "abic/core/error.h"
+#include "abic/study/scan.h"
+
 namespace abic::study {
 namespace {
 
 // No power of two, whose rows would all fall in the same sets of the cache.
 constexpr std::int64_t LARGEST_BLOCK = 31 * BATCH_STEP;
+// A block takes at most about 0.1 s, so that a stop is soon seen, and its batches 16 MB.
 constexpr double BLOCK_CYCLES = 2e8;
 constexpr double BLOCK_NUMBERS = 2e6;
 
@@ -33,7 +37,8 @@ void Study::prepare() {
   const Sampler sampler = Sampler::projected(setup_, ideal_);
   const RandomStream stream{0, Purpose::pilot};
   fitter_.choose_starts([&](Index width) { return sampler.draw(stream, 0, width).residual; });
-  statistics_.choose_ranges(fit(sampler.draw(stream, 0, block_size_), block_size_));
+  const Index pilot = choose_block_size();
+  statistics_.choose_ranges(fit(sampler.draw(stream, 0, pilot), pilot));
 }
 
 std::int64_t Study::choose_block_size() const {
@@ -89,6 +94,40 @@ double Study::relative_error(const runner::Tally& tally, std::int64_t samples) c
     }
   }
   return largest;
+}
+
+Results Study::exact_results() const {
+  const StudyDesign& design = setup_.design;
+  const covariance::Projection& projection = setup_.projection;
+  Results results;
+  results.design = design;
+  results.experiment_names = projection.responses.experiment_names;
+  results.target_names = projection.responses.target_names;
+  results.prior_variance = projection.prior_variance();
+  results.reference_variance = ideal_.variance();
+  results.method_covariance = setup_.true_method_covariance;
+  results.method_correlation = correlation_of(results.method_covariance);
+  results.method_eigenvalues = eigenvalues_of(results.method_covariance);
+  for (const Scan& scan : design.scans) {
+    const covariance::Model& model = models_[covariance::position_of(scan.model, design.models)];
+    results.scans.push_back(
+        with_place(scan.origin.place, [&] { return run_scan(scan, model, projection, ideal_); }));
+  }
+  return results;
+}
+
+Results Study::results(Results exact, const runner::Tally& tally, std::int64_t samples) const {
+  const std::vector<Index> starts = fitter_.start_counts();
+  for (std::size_t i = 0; i < models_.size(); ++i) {
+    const covariance::ModelSpec& spec = setup_.design.models[i];
+    FitSettings& settings =
+        exact.fits.emplace_back(FitSettings{spec.name, spec.kind, {}, starts[i]});
+    for (const covariance::Term& term : models_[i].terms)
+      settings.theta_labels.push_back(term.label);
+  }
+  exact.sampled = statistics_.results(tally, samples);
+  exact.histograms = statistics_.histograms(tally);
+  return exact;
 }
 
 }  // namespace abic::study

@@ -30,7 +30,9 @@ def results_in(path):
     found = {}
 
     def note(name, item):
-        if isinstance(item, h5py.Dataset) and not name.startswith(("checkpoint/", "fits/")):
+        # Format 1 stored an empty list of records as a dataset. Notes may name the CPUs.
+        is_result = not name.startswith(("checkpoint/", "fits/", "notes"))
+        if isinstance(item, h5py.Dataset) and item.size > 0 and is_result:
             found[name] = item[()]
 
     with h5py.File(path) as file:
@@ -84,3 +86,52 @@ def test_a_run_keeps_the_block_size_that_it_began_with(abic, command):
     straight = results_in(abic.folder / "straight.h5")
     rows = {name: values for name, values in straight.items() if name.startswith("rows/")}
     assert_same_results(rows, results_in(abic.folder / "other.h5"))
+
+
+@pytest.mark.parametrize("command, samples, change, words", [
+    ("study", 130, "model.half.factor=0.6", "its models differ"),
+    ("study", 130, "ensemble.two.models.0=by group", "its models differ"),
+    ("study", 130, "truth=a/b", "its truth differs"),
+    ("closure", 10, "model.line.variations.rest.known=2*c", "another job"),
+    ("closure", 10, "seed=2", "another seed"),
+])
+def test_every_setting_of_a_stored_run_is_recognised(abic, command, samples, change, words):
+    run = (command, f"rich-{command}.toml", "--output", f"rich-{command}.h5", "--samples")
+    assert words in abic.refusal(*run, 200, "--set", change)
+    assert abic.json(*run, 200)["resumed_from"] == samples
+    assert abic.json("inspect", f"rich-{command}.h5")["format_version"] == 2
+    assert "was written with another" in abic.refusal(*run, 300, "--set", change)
+    assert abic.json(*run, 300)["resumed_from"] == 200
+
+
+def test_a_stored_study_keeps_its_histograms_axes(abic):
+    """As when another build's pilot has chosen them."""
+    with h5py.File(abic.folder / "finished.h5", "r+") as file:
+        for kind in ("error", "theta"):
+            file[f"histograms/{kind}/edges"][...] *= 4
+    stored = results_in(abic.folder / "finished.h5")
+    for samples in (2000, 2500):
+        abic.run("study", "study.toml", "--samples", samples, "--output", "finished.h5", ranks=2)
+        extended = results_in(abic.folder / "finished.h5")
+        for name in ("histograms/error/edges", "histograms/theta/edges"):
+            np.testing.assert_allclose(extended[name], stored[name], atol=1e-12)
+    added = extended["histograms/error/counts"] - stored["histograms/error/counts"]
+    # On the wider axis the new counts lie in the middle, which holds only half of the stored ones.
+    assert added[..., 42:54].sum() >= 0.95 * added.sum() > 0
+
+
+@pytest.mark.parametrize("size", [-5, 0, 7, 500, 2**40])
+@pytest.mark.parametrize("is_current", [False, True])
+def test_a_wrong_block_size_is_refused(abic, size, is_current):
+    words = ("study", "study.toml", "--output", "finished.h5", "--samples")
+    if is_current:
+        abic.run(*words, 1700)
+    with h5py.File(abic.folder / "finished.h5", "r+") as file:
+        file["checkpoint"].attrs["block_size"] = size
+    assert "finished.h5: its checkpoint is damaged" in abic.refusal(*words, 3000)
+
+
+def test_starting_again_replaces_a_side_file_that_has_no_header(abic):
+    abic.run("study", "study.toml", "--samples", 20, "--output", "checkpoint.h5", "--overwrite",
+             "--keep-samples")
+    assert not (abic.folder / "checkpoint.h5.samples").exists()

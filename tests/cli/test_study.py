@@ -58,7 +58,7 @@ def test_the_results_file_agrees_with_its_own_samples(abic, jobs):
                         "--keep-samples", "--output", "r.h5")
     assert sorted(path.name for path in abic.folder.iterdir()) == ["p.h5", "r.h5"]
     with h5py.File(abic.folder / "r.h5") as file:
-        assert file.attrs["format_version"] == 1 and file["seed"][()] == 1
+        assert file.attrs["format_version"] == 2 and file["seed"][()] == 1
         assert file["job"].asstr()[()] == (jobs / "paper.toml").read_text()
         assert np.array_equal(file["rows/u"], [row["u"] for row in results["rows"]])
         errors, thetas = file["histograms/error"], file["histograms/theta"]

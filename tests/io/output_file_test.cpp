@@ -53,9 +53,10 @@ TEST_F(Output, AFailedWriteLeavesTheOldFileAndNoDraft) {
 }
 
 TEST_F(Output, ClearsUpAfterAKilledRunButSparesOtherFiles) {
-  for (const char* name : {"out.lock", "out.draft-0123abcd", "out.draft-my notes", "out.draft"}) {
+  for (const char* name : {"out.draft-0123abcd", "out.draft-my notes", "out.draft"}) {
     folder.write(name, "x");
   }
+  folder.write("out.lock", "");
   replace(OutputClaim(path, {}), "new");
   EXPECT_THAT(names(), ElementsAre("out", "out.draft", "out.draft-my notes"));
 }

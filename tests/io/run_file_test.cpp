@@ -12,14 +12,12 @@ using testing::HasSubstr;
 
 class StoredRun : public testing::Test {
  protected:
-  static void no_results(const Hdf5Group& /*file*/) {}
-
   RunFile open(std::int64_t samples) const { return {{path, "toy", false, {}}, layout, samples}; }
 
   // Goes on to this many samples, and saves them.
   void run_to(std::int64_t samples, bool finished) const {
     RunFile file = open(1000);
-    file.begin();
+    file.begin(file.layout());
     runner::ToyWorkload workload;
     runner::RunState state = file.stored_state();
     runner::Witness witness;
@@ -29,8 +27,8 @@ class StoredRun : public testing::Test {
       file.keep(rest.first(count));
       rest = rest.subspan(count);
     }
-    if (finished) return file.save_finished(state, no_results);
-    file.save_checkpoint(state, no_results);
+    if (finished) return file.save_finished(state, {});
+    if (file.gains_from(state)) file.save_checkpoint(state, {});
   }
 
   std::string bytes() const { return read_text_file(path, 1e6); }
@@ -38,12 +36,13 @@ class StoredRun : public testing::Test {
 
   ScratchFolder folder;
   std::filesystem::path path = folder / "run.h5";
-  RunLayout layout = {{{{"seed", "1"}}, {{"problem", Matrix::Identity(2, 2)}}},
-                      runner::ToyWorkload::BLOCK,
-                      2,
-                      {},
-                      "the job",
-                      "AVX-512"};
+  RunLayout layout = {
+      .identity = {Document().add("seed", 1), {{"projection", Matrix::Identity(2, 2)}}},
+      .tally_size = 2,
+      .block_size = runner::ToyWorkload::BLOCK,
+      .histogram_ranges = {-6, 6},
+      .job_text = "the job",
+      .vector_target = "AVX-512"};
 };
 
 TEST_F(StoredRun, GivesBackTheStateWithItsPartialBlock) {
@@ -53,6 +52,15 @@ TEST_F(StoredRun, GivesBackTheStateWithItsPartialBlock) {
   EXPECT_EQ(file.stored_state().samples, 80);
   EXPECT_EQ(file.stored_state().tree.subtrees(), runner::straight_run({80}).tree.subtrees());
   EXPECT_EQ(file.stored_state().partial, runner::straight_run({80}).partial);
+}
+
+TEST_F(StoredRun, KeepsItsBlocksAndHistogramsWhateverALaterBuildWouldChoose) {
+  run_to(80, true);
+  layout.block_size = 8;
+  layout.histogram_ranges = {-12, 12};
+  const RunFile file = open(80);
+  EXPECT_EQ(file.layout().block_size, runner::ToyWorkload::BLOCK);
+  EXPECT_THAT(file.layout().histogram_ranges, ElementsAre(-6, 6));
 }
 
 TEST_F(StoredRun, AnotherTextOfTheSameJobGoesOnButMustBeWrittenAgain) {
@@ -68,14 +76,16 @@ TEST_F(StoredRun, RefusesAnotherRunAndSaysWhatDiffers) {
   const std::string before = bytes();
   const auto refusal = [&](std::int64_t samples) { return refusal_of([&] { open(samples); }); };
   EXPECT_THAT(refusal(79), HasSubstr("holds 80 samples, more than the 79"));
-  layout.block_size = 8;
-  EXPECT_THAT(refusal(80), HasSubstr("other blocks"));
-  layout.identity.texts["seed"] = "2";
-  EXPECT_THAT(refusal(80), HasSubstr("another seed"));
-  layout.identity.covariances["problem"](0, 1) = 1e-14;
-  EXPECT_THAT(refusal(80), HasSubstr("another seed")) << "rounding is no difference";
-  layout.identity.covariances["problem"](0, 1) = 1e-9;
+  layout.tally_size = 3;
+  EXPECT_THAT(refusal(80), HasSubstr("other blocks or sums"));
+  layout.identity.covariances["projection"](0, 1) = 1e-14;
+  EXPECT_THAT(refusal(80), HasSubstr("other blocks or sums")) << "rounding is no difference";
+  layout.identity.covariances["projection"](0, 1) = 1e-9;
   EXPECT_THAT(refusal(80), HasSubstr("another problem"));
+  layout.identity.values = Document().add("seed", 2);
+  EXPECT_THAT(refusal(80), HasSubstr("another seed"));
+  layout.identity.values = Document();
+  EXPECT_THAT(refusal(80), HasSubstr("another seed")) << "a value that only the file has";
   EXPECT_EQ(bytes(), before);
 }
 
@@ -109,7 +119,7 @@ TEST_F(StoredRun, StartingAgainToKeepSamplesNeverLeavesFewerInTheFile) {
 TEST_F(StoredRun, RemembersEveryVectorTarget) {
   run_to(14, false);
   layout.vector_target = "AVX2";
-  EXPECT_THAT(open(80).notes().back(), HasSubstr("last bits may differ"));
+  EXPECT_EQ(open(80).layout().vector_target, "AVX-512, AVX2");
   run_to(28, false);
   run_to(80, true);
   EXPECT_EQ(Hdf5File::open(path).text_attribute("vector_target"), "AVX-512, AVX2");

@@ -74,10 +74,6 @@ TEST_F(Runner, AFinishedRunDoesNoBlockAgain) {
   run();
 }
 
-TEST_F(Runner, CollectsRecordsInOrder) {
-  EXPECT_THAT(collect_records(Ranks::alone(), workload, 9), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
-}
-
 // tests/cli/test_ranks.py also runs these under mpirun.
 class OnRanks : public testing::Test {
  protected:

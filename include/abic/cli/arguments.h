@@ -9,7 +9,6 @@
 
 #include "abic/api/context.h"
 #include "abic/io/base/job_value.h"
-#include "abic/io/base/output_file.h"
 
 namespace abic::cli {
 
@@ -42,9 +41,6 @@ class Arguments {
   // From --output and --overwrite.
   std::optional<api::Output> output() const;
   api::Output required_output() const;
-
-  // From --output and --overwrite. The operand counts among the inputs.
-  io::OutputRequest output_request(std::vector<std::filesystem::path> inputs) const;
 
  private:
   const Command& command_;

@@ -32,9 +32,6 @@ struct Command {
   void (*run)(const Arguments&, const api::Context&) = nullptr;
   // Whether every rank runs it. If not, the root runs it as if it were alone.
   bool uses_ranks = false;
-  // One of these is set. The first runs on the root alone, and the second on every rank.
-  void (*run_alone)(const Arguments&) = nullptr;
-  ExitStatus (*run_on_ranks)(const Arguments&, const runner::Ranks&) = nullptr;
 };
 
 // The whole program, given the words after its name.

@@ -88,8 +88,4 @@ Matrix square_root_of(const Matrix& covariance);
 // Another such F, with only as many columns as the covariance's numerical rank.
 Matrix thin_root_of(const Matrix& covariance);
 
-// A threaded product rounds differently, and its threads would compete with the ranks.
-void use_one_blas_thread();
-std::string blas_version();
-
 }  // namespace abic

@@ -58,9 +58,6 @@ struct ModelSpec {
   bool by_group = false;
   Origin origin = {};
 
-  // All that defines the model, as text.
-  std::string description() const;
-
   template <class Archive>
   void serialize(Archive& archive) {
     archive(name, kind, matrices, factor, nugget, modes, by_group, origin);

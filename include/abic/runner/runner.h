@@ -56,7 +56,4 @@ void work_on_blocks(const Ranks& ranks, Workload& workload);
 // Whether a run in this state has nothing left to do.
 bool meets_goal(const Workload& workload, const RunGoal& goal, const RunState& state);
 
-// Runs `samples` samples, and gives the root the records of all of them, block after block.
-std::vector<double> collect_records(const Ranks& ranks, Workload& workload, std::int64_t samples);
-
 }  // namespace abic::runner

@@ -20,6 +20,11 @@ class Workload {
   // A resumed run keeps the size that it began with, which another release may have chosen.
   virtual void set_block_size(std::int64_t /*size*/) {}
   virtual std::size_t tally_size() const = 0;
+  // The lower and the upper end of each histogram in a tally, once prepare() has chosen them.
+  // Counts add up only on one axis, so all ranks take the root's, and a resumed run those that it
+  // stored.
+  virtual std::vector<double> histogram_ranges() const { return {}; }
+  virtual void set_histogram_ranges(std::span<const double> /*ranges*/) {}
   // The numbers kept for each sample, if any.
   virtual std::size_t record_size() const { return 0; }
 

@@ -6,6 +6,7 @@
 
 #include "abic/core/histogram.h"
 #include "abic/core/matrix.h"
+#include "abic/study/design.h"
 
 namespace abic::study {
 
@@ -44,7 +45,8 @@ struct EnsembleResults {
   std::vector<Excess> above_best;
 };
 
-struct StudyResults {
+// What the sums of a tally give.
+struct TallyResults {
   std::vector<RowResults> rows;
   std::vector<EnsembleResults> ensembles;
 };
@@ -69,6 +71,39 @@ struct ScanResults {
   Vector theta;
   Vector mean_abic;
   Matrix u;
+  double theta_of_lowest_abic = 0;
+  Vector theta_of_lowest_u;
+};
+
+// How one model was fitted.
+struct FitSettings {
+  std::string name;
+  covariance::ModelKind kind = covariance::ModelKind::fixed;
+  std::vector<std::string> theta_labels;
+  // The starts that each fit took.
+  Index starts = 0;
+};
+
+struct Results {
+  // What was run. `problem` is its name, as the user gave it.
+  StudyDesign design;
+  std::string problem;
+  std::vector<std::string> experiment_names;
+  std::vector<std::string> target_names;
+  std::vector<FitSettings> fits;
+
+  // Each target's variance before adjustment, and v: after it, with the true Vm.
+  Vector prior_variance;
+  Vector reference_variance;
+  // The true Vm, with its correlations and its eigenvalues.
+  Matrix method_covariance;
+  Matrix method_correlation;
+  Vector method_eigenvalues;
+  std::vector<ScanResults> scans;
+
+  // These alone depend on the samples.
+  TallyResults sampled;
+  StudyHistograms histograms;
 };
 
 }  // namespace abic::study

@@ -19,6 +19,9 @@ struct StudySetup {
   }
 };
 
+// Projects the problem, and finds the truth. Throws InputError if they do not go with the design.
+StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem);
+
 // The Vm that the design's `truth` names.
 Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection);
 

@@ -30,11 +30,16 @@ class Statistics {
   // Fits the histograms' ranges to a pilot. They are rounded to powers of two, so that they do
   // not depend on its last bits.
   void choose_ranges(const FittedBlock& pilot);
+  // See Workload::histogram_ranges. The errors' come first, by row and target and in units of the
+  // target's scale, and then those of each θ.
+  std::vector<double> ranges() const;
+  // Throws InputError unless they are as many as choose_ranges() made.
+  void set_ranges(std::span<const double> ends);
 
   std::size_t tally_size() const { return tally_size_; }
   void add(const FittedBlock& block, std::span<double> tally) const;
 
-  StudyResults results(const runner::Tally& tally, std::int64_t samples) const;
+  TallyResults results(const runner::Tally& tally, std::int64_t samples) const;
   StudyHistograms histograms(const runner::Tally& tally) const;
 
  private:

@@ -1,4 +1,4 @@
-// The Monte Carlo experiment: draw, fit every model, tally.
+// The Monte Carlo study: draw, fit every model, tally.
 #pragma once
 
 #include "abic/covariance/fitter.h"
@@ -24,15 +24,21 @@ class Study : public runner::Workload {
   std::size_t record_size() const override;
   void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                  std::span<double> records) override;
-  // Of u.
+  // The largest of any u.
   double relative_error(const runner::Tally& tally, std::int64_t samples) const override;
+
+  std::vector<double> histogram_ranges() const override { return statistics_.ranges(); }
+  void set_histogram_ranges(std::span<const double> ranges) override {
+    statistics_.set_ranges(ranges);
+  }
+
+  // The results that need no samples. Throws InputError for a scan that makes no sense.
+  Results exact_results() const;
+  // Completes them from the tally of so many samples.
+  Results results(Results exact, const runner::Tally& tally, std::int64_t samples) const;
 
   const StudySetup& setup() const { return setup_; }
   const std::vector<covariance::Model>& models() const { return models_; }
-  // The adjustment with the true Vm, whose variance is the reference v.
-  const covariance::FixedAdjustment& ideal() const { return ideal_; }
-  const Statistics& statistics() const { return statistics_; }
-  std::vector<Index> start_counts() const { return fitter_.start_counts(); }
 
  private:
   FittedBlock fit(Draws draws, Index samples) const;
@@ -41,6 +47,7 @@ class Study : public runner::Workload {
   const StudySetup& setup_;
   std::vector<covariance::Model> models_;
   std::vector<covariance::RowSpec> rows_;
+  // The adjustment with the true Vm, whose variance is the reference v.
   covariance::FixedAdjustment ideal_;
   Statistics statistics_;
   covariance::Fitter fitter_;

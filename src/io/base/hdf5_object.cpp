@@ -103,6 +103,16 @@ std::optional<std::int64_t> Hdf5Object::integer_attribute(const std::string& nam
   return whole;
 }
 
+std::vector<std::string> Hdf5Object::attribute_names() const {
+  std::vector<std::string> names;
+  const auto note = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  reading(H5Aiterate2(handle_, H5_INDEX_NAME, H5_ITER_INC, nullptr, note, &names));
+  return names;
+}
+
 std::vector<std::int64_t> Hdf5Object::list_attribute(const std::string& name) const {
   if (reading(H5Aexists(handle_, name.c_str())) == 0) return {};
   const Hdf5Handle attribute(reading(H5Aopen(handle_, name.c_str(), H5P_DEFAULT)));

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
@@ -63,10 +64,8 @@ OutputClaim::OutputClaim(const fs::path& path, const std::vector<fs::path>& inpu
   if (!path_.has_filename() || (fs::exists(path_) && !fs::is_regular_file(path_))) {
     throw InputError::at(name_, "cannot be written: it is not a regular file");
   }
-  for (const fs::path& input : inputs) {
-    if (fs::equivalent(path_, input, failure)) {
-      throw InputError::at(name_, "is an input, which is never replaced; choose another output");
-    }
+  if (is_among(path_, inputs)) {
+    throw InputError::at(name_, "is an input, which is never replaced; choose another output");
   }
   if (fs::exists(path_) && access(path_.c_str(), W_OK) != 0) {
     throw InputError::at(name_, "cannot be written: {}", std::strerror(errno));
@@ -80,17 +79,24 @@ OutputClaim::OutputClaim(const fs::path& path, const std::vector<fs::path>& inpu
   if (trial < 0) throw InputError::at(name_, "cannot be written: {}", std::strerror(errno));
   close(trial);
   unlink(draft_.c_str());
-  const bool follows_a_kill = fs::exists(lock_name(path_));
+  const fs::file_status earlier_lock = fs::symlink_status(lock_name(path_), failure);
+  if (fs::exists(earlier_lock)) {
+    // Ours is always empty. It may go at any moment, if another run holds it.
+    const std::uintmax_t size = fs::file_size(lock_name(path_), failure);
+    owns_lock_file_ = fs::is_regular_file(earlier_lock) && (size == 0 || failure) &&
+                      !is_among(lock_name(path_), inputs);
+  }
   lock();
-  if (follows_a_kill) remove_old_drafts();
+  if (fs::exists(earlier_lock)) remove_old_drafts(inputs);
 }
 
-void OutputClaim::remove_old_drafts() const {
+void OutputClaim::remove_old_drafts(const std::vector<fs::path>& inputs) const {
   std::error_code ignored;
   for (const fs::path& file : fs::directory_iterator(path_.parent_path(), ignored)) {
     const std::string name = file.filename();
     if (name.starts_with(draft_prefix(path_)) && file.native().size() == draft_.native().size() &&
-        name.find_first_not_of("0123456789abcdef", draft_prefix(path_).size()) == name.npos) {
+        name.find_first_not_of("0123456789abcdef", draft_prefix(path_).size()) == name.npos &&
+        !is_among(file, inputs)) {
       fs::remove(file, ignored);
     }
   }
@@ -100,7 +106,10 @@ void OutputClaim::lock() {
   // The ranks of a killed job can take a moment to go.
   const Stopwatch clock;
   while (true) {
-    lock_ = open(lock_name(path_).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    const int mode = owns_lock_file_ ? O_RDWR | O_CREAT : O_RDONLY | O_NONBLOCK;
+    lock_ = open(lock_name(path_).c_str(), mode | O_CLOEXEC, 0666);
+    // A user's file that cannot be opened is like a file system without locks.
+    if (lock_ < 0 && !owns_lock_file_) return;
     if (lock_ < 0) throw InputError::at(name_, "cannot be written: {}", std::strerror(errno));
     if (flock(lock_, LOCK_EX | LOCK_NB) == 0) {
       // The last holder may have removed the lock file after we opened it.
@@ -120,7 +129,7 @@ void OutputClaim::lock() {
 
 OutputClaim::~OutputClaim() {
   unlink(draft_.c_str());
-  unlink(lock_name(path_).c_str());
+  if (owns_lock_file_) unlink(lock_name(path_).c_str());
   close(lock_);
 }
 
@@ -150,6 +159,15 @@ void OutputClaim::replace_with_text(std::string_view text) const {
   });
 }
 
+void OutputClaim::replace_with_copy(const fs::path& source) const {
+  replace([&](const fs::path& draft) {
+    std::error_code failure;
+    fs::copy_file(source, draft, fs::copy_options::overwrite_existing, failure);
+    if (failure) throw RunError("{}: cannot be written: {}", name_, failure.message());
+    fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add, failure);
+  });
+}
+
 OutputFile::OutputFile(const OutputRequest& request)
     : OutputClaim(request.path, request.inputs), command_(request.command) {
   if (request.overwrite || !is_occupied()) return;
@@ -158,7 +176,8 @@ OutputFile::OutputFile(const OutputRequest& request)
       throw InputError::at(name(), "was not written by abic {}", command_);
     }
   } catch (const InputError& error) {
-    throw InputError("{}; choose another output, or replace it with --overwrite", error.what());
+    throw InputError::at(error.place(), "{}; choose another output, or replace it with --overwrite",
+                         error.cause());
   }
 }
 
@@ -173,6 +192,12 @@ void OutputFile::write(const std::function<void(const Hdf5Group&)>& fill) const 
     fill(file);
     file.close();
   });
+}
+
+bool is_among(const fs::path& path, const std::vector<fs::path>& files) {
+  std::error_code ignored;
+  return std::ranges::any_of(
+      files, [&](const fs::path& file) { return fs::equivalent(path, file, ignored); });
 }
 
 void make_folder(const fs::path& folder) {

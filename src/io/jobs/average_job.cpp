@@ -50,31 +50,6 @@ average::ClosureSpec read_closure(const JobValue& job) {
   return spec;
 }
 
-std::string without_blanks(const average::FormulaText& formula) {
-  std::string text = formula.text;
-  std::erase_if(text, [](unsigned char letter) { return std::isspace(letter); });
-  return text;
-}
-
-std::string identity_of(const average::FitModel& model) {
-  std::string text = fmt::format(
-      "model of probability {}: {} on {}\n", model.probability,
-      without_blanks(model.parts.front().formula),
-      std::pair(model.bounds[model.parts.front().x_min], model.bounds[model.parts.front().x_max]));
-  for (const average::GaussianPrior& prior : model.priors) {
-    text += fmt::format(" prior {} {} {}\n", prior.parameter, prior.mean, prior.width);
-  }
-  for (const average::Variation& variation : model.variations) {
-    for (const average::NamedFormula& alternative : variation.alternatives) {
-      text += fmt::format(" term {} {}\n", variation.term, without_blanks(alternative.formula));
-    }
-  }
-  for (const auto& [name, formula] : model.observables) {
-    text += fmt::format(" observable {} {}\n", name, without_blanks(formula));
-  }
-  return text;
-}
-
 }  // namespace
 
 AverageJob read_average_job(const JobValue& job) {
@@ -102,23 +77,7 @@ ClosureJob read_closure_job(const JobValue& job) {
   runner::RunGoal goal = {DEFAULT_DATA_SETS};
   if (const auto value = job.find("samples")) goal.samples = value->integer(1, limits::SAMPLES);
   if (const auto value = job.find("precision")) goal.precision = value->positive_number();
-  return {average::closure_of(read_closure(job)), goal, job.source_text()};
-}
-
-std::string identity_of(const average::Closure& closure) {
-  const average::Truth& truth = closure.truth;
-  const average::Analysis& analysis = closure.analysis;
-  std::string text = fmt::format(
-      "sizes {}\ntruth {} at {}\nnoise {} {} {}\nsubset {}\nsvd_cut {}\nconstants {}\n",
-      closure.sizes, without_blanks(truth.formula), fmt::join(truth.points.coordinates.row(0), " "),
-      truth.noise, truth.correlation, truth.floor, static_cast<int>(analysis.subset),
-      analysis.svd_cut, analysis.constants);
-  for (std::size_t i = 0; i < truth.observables.size(); ++i) {
-    text += fmt::format("observable {} {} {}\n", analysis.observables[i].name,
-                        without_blanks(analysis.observables[i].formula), truth.observables[i]);
-  }
-  for (const average::FitModel& model : analysis.models) text += identity_of(model);
-  return text;
+  return {average::closure_of(read_closure(job)), goal};
 }
 
 }  // namespace abic::io

@@ -1,4 +1,5 @@
 #include "abic/core/limits.h"
+#include "abic/io/base/job_words.h"
 #include "abic/io/jobs/average_job.h"
 #include "abic/io/jobs/origin_of.h"
 
@@ -114,7 +115,7 @@ std::vector<average::NamedNumber> read_named_numbers(const JobValue& table) {
 average::Subset read_subset(const JobValue& job) {
   const std::optional<JobValue> value = job.find("subset");
   if (!value) return average::Subset::perfect;
-  return static_cast<average::Subset>(value->choice({"perfect", "subspace"}));
+  return static_cast<average::Subset>(value->choice(SUBSET_NAMES));
 }
 
 average::AnalysisSpec read_analysis(const JobValue& job) {

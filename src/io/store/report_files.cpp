@@ -28,17 +28,6 @@ std::string drawn(const fs::path& path) {
 
 }  // namespace
 
-std::string kind_of_results(const fs::path& path) {
-  require_readable(path);
-  const std::string command =
-      Hdf5File::is_hdf5(path) ? command_that_wrote(Hdf5File::open(path)).value_or("") : "";
-  for (const char* kind : {"study", "adjust", "average", "closure"}) {
-    if (command == kind) return command;
-  }
-  throw InputError::at(path.string(),
-                       "holds no results; give the --output of study, adjust, average or closure");
-}
-
 ReportFiles::ReportFiles(OutputRequest request)
     : request_(std::move(request)), page_(request_.path, request_.inputs) {
   if (!request_.overwrite && page_.is_occupied() && !is_report(page_.path())) {

@@ -1,39 +1,21 @@
 #include "abic/io/store/run_file.h"
 
-#include <xxhash.h>
-
+#include <algorithm>
 #include <bit>
 
 #include "abic/core/error.h"
+#include "abic/io/base/document_forms.h"
+#include "abic/io/store/format_1.h"
 
 namespace abic::io {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr Index LARGEST_BLOCK = 1 << 16;
 
-bool same_but_for_rounding(const Matrix& stored, const Matrix& present) {
-  if (stored.rows() != present.rows() || stored.cols() != present.cols()) return false;
-  const Vector deviation = present.diagonal().cwiseAbs().cwiseSqrt();
-  const Matrix tolerance = 1e-11 * deviation * deviation.transpose();
-  return ((stored - present).array().abs() <= tolerance.array()).all();
-}
-
-std::int64_t text_checksum(const std::string& text) {
-  return static_cast<std::int64_t>(XXH3_64bits(text.data(), text.size()));
-}
-
-void require_identity(const Hdf5Group& stored, const RunIdentity& identity) {
-  for (const auto& [name, matrix] : identity.covariances) {
-    if (!stored.has(link_name(name)) ||
-        !same_but_for_rounding(stored.dataset(link_name(name)).read_matrix(), matrix)) {
-      throw InputError("was written with another {}", name);
-    }
-  }
-  for (const auto& [name, text] : identity.texts) {
-    if (stored.integer_attribute(name) != text_checksum(text)) {
-      throw InputError("was written with another {}", name);
-    }
-  }
+bool is_format_1(const Hdf5File& file) {
+  return file.integer_attribute("format_version") == 1;
 }
 
 // The subtrees, and then the partial block.
@@ -47,19 +29,28 @@ Matrix tallies_of(const runner::RunState& state) {
   return matrix;
 }
 
-std::int64_t state_checksum(const Matrix& tallies, std::int64_t samples) {
-  return static_cast<std::int64_t>(checksum_of(std::span(tallies.data(), tallies.size()), samples));
+std::int64_t tally_checksum(const Matrix& tallies, std::int64_t samples) {
+  return checksum_of(std::span(tallies.data(), tallies.size()), samples);
 }
 
-runner::RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout) {
+// It covers what the tallies mean: their histograms' ranges, and where their whole blocks end.
+std::int64_t layout_checksum(const RunLayout& layout, std::int64_t samples) {
+  return checksum_of(layout.histogram_ranges, samples - samples % layout.block_size);
+}
+
+runner::RunState read_state(const Hdf5File& file, const RunLayout& layout) {
+  const Hdf5Group checkpoint = file.group("checkpoint");
   const Matrix tallies = checkpoint.dataset("tallies").read_matrix();
   const std::int64_t samples = checkpoint.integer_attribute("samples").value_or(0);
   const std::int64_t blocks = samples / layout.block_size;
-  if (checkpoint.integer_attribute("checksum") != state_checksum(tallies, samples)) {
+  const bool has_sound_layout =
+      is_format_1(file) ||
+      checkpoint.integer_attribute("layout_checksum") == layout_checksum(layout, samples);
+  if (checkpoint.integer_attribute("checksum") != tally_checksum(tallies, samples) ||
+      !has_sound_layout) {
     throw InputError("its checkpoint is damaged");
   }
-  if (checkpoint.integer_attribute("block_size") != layout.block_size ||
-      tallies.rows() != std::popcount(static_cast<std::uint64_t>(blocks)) + 1 ||
+  if (tallies.rows() != std::popcount(static_cast<std::uint64_t>(blocks)) + 1 ||
       static_cast<std::size_t>(tallies.cols()) != layout.tally_size) {
     throw InputError("its checkpoint has other blocks or sums than this build of abic uses");
   }
@@ -70,93 +61,117 @@ runner::RunState read_state(const Hdf5Group& checkpoint, const RunLayout& layout
   return {runner::TallyTree(blocks, std::move(subtrees)), std::move(partial), samples};
 }
 
-std::int64_t stored_number(const std::filesystem::path& path, const std::string& name) {
+// Whether the file is a run of which `test` holds. RunFile says what is wrong with any other.
+bool is_run_that(const fs::path& path, const std::function<bool(const Hdf5File&)>& test) {
   try {
-    return Hdf5File::open(path).group("checkpoint").integer_attribute(name).value_or(0);
+    return test(Hdf5File::open(path));
   } catch (const InputError&) {
-    // RunFile's constructor says what is wrong with a file, if there is one.
-    return 0;
+    return false;
   }
+}
+
+bool has_kept_samples(const Hdf5File& file) {
+  return file.group("checkpoint").integer_attribute("keeps_samples") == 1;
 }
 
 }  // namespace
 
 RunFile::RunFile(const OutputRequest& request, RunLayout layout, std::int64_t samples)
-    : output_(request), layout_(std::move(layout)) {
-  if (request.overwrite || !output_.is_occupied()) return;
-  reading_stored_run([&](const Hdf5File& file) { take_up(file, samples); });
+    : command_(request.command), output_(request), layout_(std::move(layout)) {
+  owns_log_name_ = may_replace_log(request.inputs);
+  if (!request.overwrite && output_.is_occupied()) {
+    reading_stored_run([&](const Hdf5File& file) { take_up(file, samples); });
+  }
+  if (!layout_.fields.empty() && !owns_log_name_) {
+    throw InputError::at(log_path().string(),
+                         "is in the way: kept samples wait under that name, and abic did not write "
+                         "it; move it, or choose another output");
+  }
 }
 
 RunFile::~RunFile() {
   std::error_code ignored;
-  if (log_is_spare_) std::filesystem::remove(log_path(), ignored);
+  if (log_is_spare_ && owns_log_name_) fs::remove(log_path(), ignored);
+}
+
+fs::path RunFile::log_path() const {
+  return output_.path().string() + ".samples";
+}
+
+bool RunFile::may_replace_log(const std::vector<fs::path>& inputs) const {
+  if (!fs::exists(fs::symlink_status(log_path()))) return true;
+  if (is_among(log_path(), inputs)) return false;
+  if (SampleLog::is_log(log_path())) return true;
+  // A side file of format 1 has no mark of its own, and is known by its checkpoint.
+  return is_run_that(output_.path(), [](const Hdf5File& file) {
+    return file.integer_attribute("finished") == 0 && has_kept_samples(file) &&
+           file.group("checkpoint").integer_attribute("marks_side_file") != 1;
+  });
 }
 
 void RunFile::reading_stored_run(const std::function<void(const Hdf5File&)>& read) const {
   try {
-    read(Hdf5File::open(output_.name()));
+    with_default_place(output_.name(), [&] { read(Hdf5File::open(output_.name())); });
   } catch (const InputError& error) {
-    const bool names_file = std::string_view(error.what()).starts_with(output_.name() + ":");
-    throw InputError("{}{}; choose another output, or start again with --overwrite",
-                     names_file ? "" : output_.name() + ": ", error.what());
+    throw InputError::at(
+        error.place(), "{}; choose another output, or start again with --overwrite", error.cause());
   }
 }
 
-bool RunFile::keeps_samples(const std::filesystem::path& path) {
-  return stored_number(path, "keeps_samples") == 1;
+bool RunFile::keeps_samples(const fs::path& path) {
+  return is_run_that(path, has_kept_samples);
 }
 
-Index RunFile::block_size(const std::filesystem::path& path) {
-  const Index size = stored_number(path, "block_size");
-  return size > 0 && size <= LARGEST_BLOCK ? size : 0;
-}
-
-std::filesystem::path RunFile::log_path() const {
-  return output_.path().string() + ".samples";
+void RunFile::adopt_layout(const Hdf5File& file) {
+  const Hdf5Group checkpoint = file.group("checkpoint");
+  const Index size = checkpoint.integer_attribute("block_size").value_or(0);
+  if (size < 1 || size > LARGEST_BLOCK ||
+      (is_format_1(file) && !format_1::is_block_size(command_, size))) {
+    throw InputError("its checkpoint is damaged: no run has blocks of {} samples", size);
+  }
+  layout_.block_size = size;
+  if (is_format_1(file)) {
+    layout_.histogram_ranges = format_1::histogram_ranges(file);
+  } else {
+    const Vector ranges = checkpoint.dataset("histogram_ranges").read_vector();
+    layout_.histogram_ranges.assign(ranges.begin(), ranges.end());
+  }
 }
 
 void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
   const Hdf5Group checkpoint = file.group("checkpoint");
-  require_identity(checkpoint.group("identity"), layout_.identity);
-  runner::RunState stored = read_state(checkpoint, layout_);
+  const auto compare = is_format_1(file) ? format_1::first_difference : first_difference;
+  if (const auto name = compare(checkpoint.group("identity"), layout_.identity)) {
+    throw InputError("was written with another {}", describe_difference(*name));
+  }
+  adopt_layout(file);
+  runner::RunState stored = read_state(file, layout_);
   if (stored.samples > samples) {
     throw InputError("holds {} samples, more than the {} asked for", stored.samples, samples);
   }
   saved_samples_ = stored.samples;
-  const bool kept_samples = checkpoint.integer_attribute("keeps_samples") == 1;
+  const bool kept_samples = has_kept_samples(file);
   if (kept_samples && layout_.fields.empty()) throw InputError("holds kept samples");
-  if (!kept_samples && !layout_.fields.empty()) {
-    notes_.push_back(fmt::format(
-        "{} kept none of its {} samples, so they are drawn again; until then it stays as it is",
-        output_.name(), saved_samples_));
-    return;
-  }
+  // Samples that were not kept must be drawn again.
+  if (!kept_samples && !layout_.fields.empty()) return;
+
   state_ = std::move(stored);
   was_finished_ = file.integer_attribute("finished") == 1;
-  has_same_job_ = checkpoint.integer_attribute("job_checksum") == text_checksum(layout_.job_text);
+  has_same_job_ = checkpoint.integer_attribute("job_checksum") == checksum_of(layout_.job_text);
   // A run that was killed as it finished leaves its side file behind.
   log_is_spare_ = kept_samples && was_finished_;
-  stored_mark_ = {
-      state_.tree.blocks() * layout_.block_size,
-      static_cast<std::uint64_t>(checkpoint.integer_attribute("samples_checksum").value_or(0))};
+  stored_mark_ = {state_.tree.blocks() * layout_.block_size,
+                  checkpoint.integer_attribute("samples_checksum").value_or(0)};
   if (kept_samples && !was_finished_) {
     log_.emplace(log_path(), layout_.fields, layout_.block_size).resume(stored_mark_);
   }
-  notes_.push_back(fmt::format("{} holds {} samples already", output_.name(), state_.samples));
-  note_vector_target(checkpoint.text_attribute("vector_target").value_or(""));
+  const std::string drawn_with = checkpoint.text_attribute("vector_target").value_or("");
+  const bool is_listed = drawn_with.find(layout_.vector_target) != std::string::npos;
+  layout_.vector_target = is_listed ? drawn_with : drawn_with + ", " + layout_.vector_target;
 }
 
-void RunFile::note_vector_target(const std::string& stored) {
-  if (stored == layout_.vector_target) return;
-  notes_.push_back(
-      fmt::format("they were drawn with {} and this run uses {}, so the last bits may differ "
-                  "from those of an undisturbed run",
-                  stored, layout_.vector_target));
-  const bool is_listed = stored.find(layout_.vector_target) != std::string::npos;
-  layout_.vector_target = is_listed ? stored : stored + ", " + layout_.vector_target;
-}
-
-void RunFile::begin() {
+void RunFile::begin(RunLayout layout) {
+  layout_ = std::move(layout);
   if (layout_.fields.empty() || log_) return;
   log_.emplace(log_path(), layout_.fields, layout_.block_size);
   log_is_spare_ = true;
@@ -164,45 +179,51 @@ void RunFile::begin() {
   reading_stored_run([&](const Hdf5File& file) { log_->restore(file, stored_mark_); });
 }
 
-bool RunFile::save_checkpoint(const runner::RunState& state, const ResultWriter& write_results) {
-  if (state.samples <= saved_samples_) return false;
-  save(state, false, write_results);
-  return true;
+void RunFile::save_checkpoint(const runner::RunState& state, const Document& results) {
+  save(state, false, results);
 }
 
-void RunFile::save_finished(const runner::RunState& state, const ResultWriter& write_results) {
-  save(state, true, write_results);
+void RunFile::save_finished(const runner::RunState& state, const Document& results) {
+  save(state, true, results);
 }
 
-void RunFile::save(const runner::RunState& state, bool finished,
-                   const ResultWriter& write_results) {
+void RunFile::save_copy(const runner::RunState& state, const fs::path& source) {
+  const bool holds_state = is_run_that(source, [&](const Hdf5File& file) {
+    return file.integer_attribute("finished") == 1 && has_kept_samples(file) &&
+           file.group("checkpoint").integer_attribute("checksum") ==
+               tally_checksum(tallies_of(state), state.samples);
+  });
+  if (!holds_state) throw InputError::at(source.string(), "no longer holds this run's samples");
+  output_.replace_with_copy(source);
+  log_is_spare_ = true;
+}
+
+void RunFile::save(const runner::RunState& state, bool finished, const Document& results) {
   output_.write([&](const Hdf5Group& file) {
     file.set_attribute("finished", finished ? 1 : 0);
     file.set_attribute("vector_target", layout_.vector_target);
     file.set_attribute("samples", state.samples);
     file.write("job", layout_.job_text);
-    write_results(file);
+    write_document(file, results);
 
     const Hdf5Group checkpoint = file.create_group("checkpoint");
     const Matrix tallies = tallies_of(state);
+    const std::vector<double>& ranges = layout_.histogram_ranges;
     checkpoint.write("tallies", tallies);
+    checkpoint.write("histogram_ranges", {std::ssize(ranges)}, ranges.data());
     checkpoint.set_attribute("samples", state.samples);
     checkpoint.set_attribute("block_size", layout_.block_size);
-    checkpoint.set_attribute("checksum", state_checksum(tallies, state.samples));
-    checkpoint.set_attribute("job_checksum", text_checksum(layout_.job_text));
+    checkpoint.set_attribute("checksum", tally_checksum(tallies, state.samples));
+    checkpoint.set_attribute("layout_checksum", layout_checksum(layout_, state.samples));
+    checkpoint.set_attribute("job_checksum", checksum_of(layout_.job_text));
     checkpoint.set_guarded_attribute("vector_target", layout_.vector_target);
     checkpoint.set_attribute("keeps_samples", log_ ? 1 : 0);
-    const Hdf5Group identity = checkpoint.create_group("identity");
-    for (const auto& [name, text] : layout_.identity.texts) {
-      identity.set_attribute(name, text_checksum(text));
-    }
-    for (const auto& [name, matrix] : layout_.identity.covariances) {
-      identity.write(link_name(name), matrix);
-    }
-
+    write_identity(checkpoint.create_group("identity"), layout_.identity);
     if (!log_) return;
-    checkpoint.set_attribute("samples_checksum", static_cast<std::int64_t>(log_->mark().checksum));
-    finished ? log_->copy_to(file) : log_->commit();
+    checkpoint.set_attribute("samples_checksum", log_->mark().checksum);
+    if (finished) return log_->copy_to(file);
+    checkpoint.set_attribute("marks_side_file", log_->has_header() ? 1 : 0);
+    log_->commit();
   });
   saved_samples_ = state.samples;
   log_is_spare_ = finished || !log_;

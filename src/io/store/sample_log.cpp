@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 
 #include "abic/core/error.h"
 
@@ -17,11 +17,18 @@ constexpr Index NUMBER_BYTES = sizeof(double);
 constexpr Index WRITE_NUMBERS = (1 << 20) / NUMBER_BYTES;
 constexpr Index COPY_NUMBERS = (32 << 20) / NUMBER_BYTES;
 
-}  // namespace
+// By this a later run tells a side file that it may replace from a user's file of that name.
+constexpr std::string_view HEADER = "abic samples v2\n";
+constexpr Index HEADER_NUMBERS = HEADER.size() / NUMBER_BYTES;
 
-std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier) {
-  return XXH3_64bits_withSeed(values.data(), values.size_bytes(), earlier);
+std::string beginning_of(const std::filesystem::path& path) {
+  std::string bytes(HEADER.size(), '\0');
+  std::ifstream file(path, std::ios::binary);
+  bytes.resize(file.read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
 }
+
+}  // namespace
 
 SampleLog::SampleLog(std::filesystem::path path, std::vector<RecordField> fields, Index block_size)
     : path_(std::move(path)), fields_(std::move(fields)), block_size_(block_size) {
@@ -39,7 +46,7 @@ void SampleLog::require(bool succeeded) const {
 std::span<const double> SampleLog::read_samples(Index first, Index count) {
   last_read_.resize(count * record_size_);
   const Index bytes = count * record_size_ * NUMBER_BYTES;
-  if (pread(descriptor_, last_read_.data(), bytes, first * record_size_ * NUMBER_BYTES) != bytes) {
+  if (pread(descriptor_, last_read_.data(), bytes, numbers_before(first) * NUMBER_BYTES) != bytes) {
     return {};
   }
   return last_read_;
@@ -50,11 +57,18 @@ void SampleLog::count(std::span<const double> block) {
   if (end_.samples % block_size_ == 0) mark_ = end_;
 }
 
+bool SampleLog::is_log(const std::filesystem::path& path) {
+  return std::filesystem::is_regular_file(std::filesystem::symlink_status(path)) &&
+         (std::filesystem::is_empty(path) || beginning_of(path) == HEADER);
+}
+
 void SampleLog::start() {
   // A new file, in case a run that no lock kept out still writes to the old one.
   unlink(path_.c_str());
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   require(descriptor_ >= 0);
+  require(write(descriptor_, HEADER.data(), HEADER.size()) == std::ssize(HEADER));
+  header_numbers_ = HEADER_NUMBERS;
 }
 
 void SampleLog::resume(const LogMark& mark) {
@@ -63,6 +77,7 @@ void SampleLog::resume(const LogMark& mark) {
     throw InputError("its kept samples in {} cannot be opened: {}", path_.string(),
                      std::strerror(errno));
   }
+  header_numbers_ = beginning_of(path_) == HEADER ? HEADER_NUMBERS : 0;
   for (Index first = 0; first < mark.samples; first += block_size_) {
     count(read_samples(first, block_size_));
   }
@@ -76,9 +91,7 @@ void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
     const Shape shape = datasets.emplace_back(results.dataset(field.path)).shape();
-    if (shape.empty() || shape.front() < mark.samples ||
-        Shape(shape.begin() + 1, shape.end()) !=
-            Shape(!!field.columns, field.columns.value_or(0))) {
+    if (shape.empty() || shape.front() < mark.samples || shape != field.shape_for(shape.front())) {
       throw InputError("its kept samples in /{} have the wrong shape", field.path);
     }
   }
@@ -96,7 +109,7 @@ void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
 
 void SampleLog::write_pending(std::size_t numbers) {
   std::span<const std::byte> bytes = std::as_bytes(std::span(pending_).first(numbers));
-  Index offset = (end_.samples * record_size_ - std::ssize(pending_)) * NUMBER_BYTES;
+  Index offset = (numbers_before(end_.samples) - std::ssize(pending_)) * NUMBER_BYTES;
   while (!bytes.empty()) {
     const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
     require(written > 0);
@@ -109,7 +122,7 @@ void SampleLog::write_pending(std::size_t numbers) {
 void SampleLog::append(std::span<const double> block) {
   pending_.insert(pending_.end(), block.begin(), block.end());
   count(block);
-  const Index ready = std::ssize(pending_) - end_.samples * record_size_ % WRITE_NUMBERS;
+  const Index ready = std::ssize(pending_) - numbers_before(end_.samples) % WRITE_NUMBERS;
   if (ready > 0) write_pending(ready);
 }
 
@@ -122,13 +135,12 @@ void SampleLog::copy_to(const Hdf5Group& results) {
   write_pending(pending_.size());
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
-    datasets.push_back(results.create_dataset(
-        field.path, field.columns ? Shape{end_.samples, *field.columns} : Shape{end_.samples}));
+    datasets.push_back(results.create_dataset(field.path, field.shape_for(end_.samples)));
   }
   // Each dataset gathers its rows of many blocks, and gets them in one write.
   const Index stretch = std::max<Index>(1, COPY_NUMBERS / record_size_ / block_size_) * block_size_;
   std::vector<std::vector<double>> gathered(fields_.size());
-  std::uint64_t checksum = 0;
+  std::int64_t checksum = 0;
   for (Index start = 0; start < end_.samples; start += stretch) {
     const Index stop = std::min(start + stretch, end_.samples);
     for (Index first = start; first < stop; first += block_size_) {

@@ -10,8 +10,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <ranges>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -88,16 +86,22 @@ class Document {
 };
 
 // The positions from 0 to count - 1, as rows for Columns.
-inline auto positions(Index count) {
-  return std::views::iota(Index{0}, count);
+struct Positions {
+  Index count = 0;
+
+  Index size() const { return count; }
+  Index operator[](Index position) const { return position; }
+};
+
+inline Positions positions(Index count) {
+  return {count};
 }
 
 // A list of records under construction: one for each of `rows`, which must outlive it.
 template <class Rows>
 class Columns {
  public:
-  explicit Columns(const Rows& rows)
-      : rows_(rows), node_(Node::Type::record, {std::ranges::ssize(rows)}) {}
+  explicit Columns(const Rows& rows) : rows_(rows), node_(Node::Type::record, {std::ssize(rows)}) {}
 
   // `get` is a function of a row, or a pointer to a member of one. It may give anything that
   // node_of() takes, so a Columns of its own makes a list within each record.
@@ -130,8 +134,8 @@ class Columns {
   Node node() && { return std::move(node_); }
 
  private:
-  // The rows themselves if they are a view such as positions(), and otherwise a view of them.
-  std::conditional_t<std::ranges::view<Rows>, Rows, const Rows&> rows_;
+  // Positions are made on the spot, so they are kept by value.
+  std::conditional_t<std::is_same_v<Rows, Positions>, Rows, const Rows&> rows_;
   Node node_;
 };
 
@@ -218,7 +222,7 @@ Node column_of(Index count, const Get& get) {
 template <class Rows>
 template <class Get>
 Columns<Rows>&& Columns<Rows>::add(std::string key, const Get& get) {
-  using Row = std::ranges::range_value_t<Rows>;
+  using Row = std::decay_t<decltype(rows_[0])>;
   const auto value_at = [&](Index i) { return std::invoke(get, rows_[i]); };
   Node column = column_of(node_.shape.front(), value_at);
   // With no rows, an empty one shows which columns a list within the records has.
@@ -226,7 +230,7 @@ Columns<Rows>&& Columns<Rows>::add(std::string key, const Get& get) {
     value_at(0).node();
   };
   if constexpr (GIVES_RECORDS && std::is_class_v<Row> && std::is_default_constructible_v<Row>) {
-    if (std::ranges::empty(rows_)) column = stacked(node_of(std::invoke(get, Row())), 0, {});
+    if (node_.shape.front() == 0) column = stacked(node_of(std::invoke(get, Row())), 0, {});
   }
   node_.members.emplace_back(std::move(key), std::move(column));
   return std::move(*this);

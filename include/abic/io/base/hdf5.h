@@ -56,6 +56,7 @@ class Hdf5Object {
 
   std::optional<std::string> text_attribute(const std::string& name) const;
   std::optional<std::int64_t> integer_attribute(const std::string& name) const;
+  std::vector<std::string> attribute_names() const;
   // Empty if there is none.
   std::vector<std::int64_t> list_attribute(const std::string& name) const;
   void set_attribute(const std::string& name, const std::vector<std::int64_t>& values) const;

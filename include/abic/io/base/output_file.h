@@ -11,7 +11,7 @@
 namespace abic::io {
 
 // The layout of the files that abic writes. See docs/reference.md before changing it.
-inline constexpr std::int64_t FORMAT_VERSION = 1;
+inline constexpr std::int64_t FORMAT_VERSION = 2;
 
 struct OutputRequest {
   std::filesystem::path path;
@@ -42,15 +42,18 @@ class OutputClaim {
   // `fill` writes the file under the other name that it is given, which then takes its place.
   void replace(const std::function<void(const std::filesystem::path&)>& fill) const;
   void replace_with_text(std::string_view text) const;
+  void replace_with_copy(const std::filesystem::path& source) const;
 
  private:
   void lock();
-  void remove_old_drafts() const;
+  void remove_old_drafts(const std::vector<std::filesystem::path>& inputs) const;
 
   std::string name_;
   std::filesystem::path path_;
   std::filesystem::path draft_;
   int lock_ = -1;
+  // False if the lock file's name is that of a user's file, which is locked and left in place.
+  bool owns_lock_file_ = true;
 };
 
 // An HDF5 file that records the command that wrote it. Make it before the work starts.
@@ -65,7 +68,10 @@ class OutputFile : public OutputClaim {
   std::string command_;
 };
 
-// And its parents. Throws InputError if it cannot.
+// Whether `path` is one of these files, under any name.
+bool is_among(const std::filesystem::path& path, const std::vector<std::filesystem::path>& files);
+
+// Makes a folder and its parents. Throws InputError if it cannot.
 void make_folder(const std::filesystem::path& folder);
 
 // The command that wrote this file, or nothing if abic did not. Refuses a later format.

@@ -24,13 +24,9 @@ AverageJob read_average_job(const JobValue& job);
 struct ClosureJob {
   average::Closure closure;
   runner::RunGoal goal;
-  std::string text;
 };
 
 ClosureJob read_closure_job(const JobValue& job);
-
-// Everything that the results depend on, but for the seed, whatever the job's layout.
-std::string identity_of(const average::Closure& closure);
 
 // The keys that both jobs have: model, observables, constants, subset and svd_cut.
 average::AnalysisSpec read_analysis(const JobValue& job);

@@ -8,18 +8,11 @@
 #include "abic/adjust/plan.h"
 #include "abic/covariance/problem.h"
 #include "abic/io/base/job_value.h"
+#include "abic/io/base/job_words.h"
 #include "abic/runner/runner.h"
 #include "abic/study/design.h"
 
 namespace abic::io {
-
-// The words of a job, each list in the order of its enum.
-inline const std::vector<std::string_view> MODEL_KIND_NAMES = {"fixed", "scale", "eigen",
-                                                               "diagonal", "components"};
-inline const std::vector<std::string_view> OPTIMIZER_NAMES = {"auto", "nlopt"};
-inline const std::vector<std::string_view> SAMPLING_NAMES = {"projected", "full"};
-inline const std::vector<std::string_view> FILTER_NAMES = {"independent", "diagonal", "iter_diag",
-                                                           "delta_chi"};
 
 // What a JobValue::Object holds to stand for a problem file.
 using SharedProblem = std::shared_ptr<const covariance::Problem>;

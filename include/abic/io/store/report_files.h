@@ -11,9 +11,6 @@
 
 namespace abic::io {
 
-// The command whose results the file holds. Throws InputError if it holds none.
-std::string kind_of_results(const std::filesystem::path& path);
-
 class ReportFiles {
  public:
   // Without `overwrite` it refuses a page that is not a report.

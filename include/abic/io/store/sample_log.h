@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "abic/io/base/hdf5.h"
+#include "abic/io/store/checksum.h"
 
 namespace abic::io {
 
@@ -16,14 +17,16 @@ struct RecordField {
   std::string path;
   // The dataset is N by this; with nothing, it is a list of N.
   std::optional<Index> columns;
-};
 
-std::uint64_t checksum_of(std::span<const double> values, std::uint64_t earlier);
+  Shape shape_for(Index samples) const {
+    return columns ? Shape{samples, *columns} : Shape{samples};
+  }
+};
 
 // How far a log has come: its whole blocks, and their checksum.
 struct LogMark {
   Index samples = 0;
-  std::uint64_t checksum = 0;
+  std::int64_t checksum = 0;
 };
 
 // The append-only side file in which kept samples wait until the run is finished.
@@ -34,6 +37,11 @@ class SampleLog {
   ~SampleLog();
   SampleLog(const SampleLog&) = delete;
   SampleLog& operator=(const SampleLog&) = delete;
+
+  // Whether the file is a log by its header, or is one that was killed before it got that.
+  static bool is_log(const std::filesystem::path& path);
+  // A log of format 1 has none, and goes on without.
+  bool has_header() const { return header_numbers_ > 0; }
 
   void start();
   // Goes on from a checkpoint's samples, and later writes over any that follow them. Throws
@@ -53,6 +61,7 @@ class SampleLog {
   std::span<const double> read_samples(Index first, Index count);
   void write_pending(std::size_t numbers);
   void count(std::span<const double> block);
+  Index numbers_before(Index sample) const { return header_numbers_ + sample * record_size_; }
   void require(bool succeeded) const;
 
   std::filesystem::path path_;
@@ -60,6 +69,8 @@ class SampleLog {
   Index block_size_;
   Index record_size_ = 0;
   int descriptor_ = -1;
+  // The length of the header, as a count of doubles.
+  Index header_numbers_ = 0;
   LogMark mark_;
   // With the last partial block.
   LogMark end_;

@@ -1,0 +1,198 @@
+#include "abic/io/store/run_identity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "abic/average/closure.h"
+#include "abic/io/base/document_forms.h"
+#include "abic/io/base/job_words.h"
+#include "abic/study/setup.h"
+
+namespace abic::io {
+namespace {
+
+using average::FitModel;
+using average::GaussianPrior;
+using average::NamedFormula;
+using average::Variation;
+using covariance::ModelSpec;
+
+const std::string MATRICES = "matrices/";
+
+Node model_values(const std::vector<ModelSpec>& models) {
+  return Columns(models)
+      .add("name", &ModelSpec::name)
+      .add("kind", [](const ModelSpec& spec) { return word_for(spec.kind, MODEL_KIND_NAMES); })
+      .add("matrices", &ModelSpec::matrices)
+      .add("factor", &ModelSpec::factor)
+      .add("nugget", [](const ModelSpec& spec) { return spec.nugget.value_or(NAN); })
+      .add("rank", &ModelSpec::modes)
+      .add("by_group", &ModelSpec::by_group)
+      .node();
+}
+
+std::string without_blanks(const average::FormulaText& formula) {
+  std::string text = formula.text;
+  std::erase_if(text, [](unsigned char letter) { return std::isspace(letter); });
+  return text;
+}
+
+Node formula_values(const std::vector<NamedFormula>& formulas) {
+  return Columns(formulas)
+      .add("name", &NamedFormula::name)
+      .add("formula", [](const NamedFormula& named) { return without_blanks(named.formula); })
+      .node();
+}
+
+Node prior_values(const FitModel& model) {
+  return Columns(model.priors)
+      .add("parameter", &GaussianPrior::parameter)
+      .add("mean", &GaussianPrior::mean)
+      .add("width", &GaussianPrior::width)
+      .node();
+}
+
+Node variation_values(const FitModel& model) {
+  const auto formulas = [](const Variation& variation) {
+    std::vector<std::string> texts;
+    for (const NamedFormula& named : variation.alternatives) {
+      texts.push_back(without_blanks(named.formula));
+    }
+    return texts;
+  };
+  return Columns(model.variations).add("term", &Variation::term).add("formulas", formulas).node();
+}
+
+Node own_observable_values(const FitModel& model) {
+  std::vector<NamedFormula> observables;
+  for (const auto& [name, formula] : model.observables) observables.push_back({name, formula});
+  return formula_values(observables);
+}
+
+// A closure test has one series, and so a model has one part. Names change no result.
+Node model_values(const std::vector<FitModel>& models) {
+  return Columns(models)
+      .add("probability", &FitModel::probability)
+      .add("formula", [](const FitModel& model) { return without_blanks(model.parts[0].formula); })
+      .add("x_min", [](const FitModel& model) { return model.bounds[model.parts[0].x_min]; })
+      .add("x_max", [](const FitModel& model) { return model.bounds[model.parts[0].x_max]; })
+      .add("priors", prior_values)
+      .add("variations", variation_values)
+      .add("observables", own_observable_values)
+      .node();
+}
+
+}  // namespace
+
+RunIdentity identity_of(const study::StudySetup& setup) {
+  const study::StudyDesign& design = setup.design;
+  const covariance::Responses& responses = setup.projection.responses;
+  RunIdentity identity;
+  identity.covariances = {{"projection", setup.projection.joint},
+                          {"experiment_covariance", responses.experiment_covariance},
+                          {"method_covariance", covariance::named_matrix(responses, "Vm")}};
+  std::vector<std::string> matrices = {design.truth_name()};
+  for (const ModelSpec& spec : design.models) {
+    matrices.insert(matrices.end(), spec.matrices.begin(), spec.matrices.end());
+  }
+  for (const std::string& name : matrices) {
+    if (!responses.matrices.contains(name)) continue;
+    identity.covariances.try_emplace(MATRICES + name, responses.matrices.at(name));
+  }
+
+  using covariance::EnsembleSpec;
+  const auto members = [&](const EnsembleSpec& ensemble) {
+    return covariance::positions_of(ensemble, design.models);
+  };
+  identity.values.add("models", model_values(design.models))
+      .add("ensembles",
+           Columns(design.ensembles).add("name", &EnsembleSpec::name).add("members", members))
+      .add("truth", design.truth_name())
+      .add("seed", design.seed)
+      .add("sampling", word_for(design.sampling, SAMPLING_NAMES))
+      .add("optimizer", word_for(design.optimizer, OPTIMIZER_NAMES));
+  if (std::ranges::any_of(design.models, &ModelSpec::by_group)) {
+    identity.values.add("groups", responses.experiment_groups);
+  }
+  // A fitted truth is known by its data, since the fit may round differently on another CPU.
+  const auto is_truth = [&](const ModelSpec& spec) { return spec.name == design.truth; };
+  if (std::ranges::any_of(design.models, is_truth) && responses.residual) {
+    identity.values.add("residual", *responses.residual);
+  }
+  return identity;
+}
+
+RunIdentity identity_of(const average::Closure& closure) {
+  const average::Truth& truth = closure.truth;
+  const average::Analysis& analysis = closure.analysis;
+  Document constants;
+  for (const auto& [name, value] : analysis.constants) constants.add(name, value);
+  return {Document()
+              .add("sizes", closure.sizes)
+              .add("truth", Document()
+                                .add("formula", without_blanks(truth.formula))
+                                .add("x", truth.points.coordinates.row(0))
+                                .add("noise", truth.noise)
+                                .add("correlation", truth.correlation)
+                                .add("floor", truth.floor)
+                                .add("observables", truth.observables))
+              .add("subset", word_for(analysis.subset, SUBSET_NAMES))
+              .add("svd_cut", analysis.svd_cut)
+              .add("constants", constants)
+              .add("observables", formula_values(analysis.observables))
+              .add("models", model_values(analysis.models))
+              .add("seed", closure.seed)};
+}
+
+void write_identity(const Hdf5Group& group, const RunIdentity& identity) {
+  const View values(identity.values);
+  for (const std::string& name : values.keys()) {
+    group.set_guarded_attribute(name, json_text(values[name]));
+  }
+  for (const auto& [name, matrix] : identity.covariances) group.write(link_name(name), matrix);
+}
+
+bool has_covariance(const Hdf5Group& stored, const std::string& link, const Matrix& covariance) {
+  const Shape shape = {covariance.rows(), covariance.cols()};
+  if (!stored.has(link) || stored.dataset(link).shape() != shape) return false;
+  const Vector deviation = covariance.diagonal().cwiseAbs().cwiseSqrt();
+  const Matrix tolerance = 1e-11 * deviation * deviation.transpose();
+  const Matrix difference = stored.dataset(link).read_matrix() - covariance;
+  return (difference.array().abs() <= tolerance.array()).all();
+}
+
+std::optional<std::string> first_difference(const Hdf5Group& stored, const RunIdentity& identity) {
+  const View values(identity.values);
+  for (const std::string& name : values.keys()) {
+    if (!json_equals(stored.text_attribute(name).value_or(""), values[name])) return name;
+  }
+  for (const std::string& name : stored.attribute_names()) {
+    if (!values.has(name)) return name;
+  }
+  for (const auto& [name, matrix] : identity.covariances) {
+    if (!has_covariance(stored, link_name(name), matrix)) return name;
+  }
+  return std::nullopt;
+}
+
+std::string describe_difference(const std::string& name) {
+  static const std::map<std::string, std::string> WORDS = {
+      {"projection", "problem"},
+      {"experiment_covariance", "problem: its Ve differs"},
+      {"method_covariance", "problem: its Vm differs"},
+      {"groups", "problem: its groups differ"},
+      {"residual", "problem: its residual differs"},
+      {"job", "job"},
+      {"seed", "seed"},
+      {"sampling", "kind of sampling"},
+      {"optimizer", "optimizer"}};
+  if (WORDS.contains(name)) return WORDS.at(name);
+  if (name.starts_with(MATRICES)) {
+    return fmt::format("problem: its matrix {} differs", name.substr(MATRICES.size()));
+  }
+  return fmt::format("job: its {} {}", name, name.ends_with('s') ? "differ" : "differs");
+}
+
+}  // namespace abic::io
