@@ -2,12 +2,13 @@
 
 # In a build, share/ is beside the program.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/abic)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/report ${PROJECT_BINARY_DIR}/share/abic/report SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/abic/report ${PROJECT_BINARY_DIR}/share/abic/report
+     SYMBOLIC)
 
 # Libraries from conda or a cluster's modules are found again without LD_LIBRARY_PATH.
 set_target_properties(abic PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS abic DESTINATION bin)
-install(DIRECTORY jobs src/report DESTINATION share/abic PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY jobs python/abic/report DESTINATION share/abic PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/doc/abic)
 install(FILES README.md DESTINATION share/doc/abic OPTIONAL)
 

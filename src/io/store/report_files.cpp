@@ -13,7 +13,7 @@ namespace abic::io {
 namespace fs = std::filesystem;
 namespace {
 
-// As src/report/page.py writes it.
+// As python/abic/report/page.py writes it.
 constexpr std::string_view PAGE_BEGINNING = "<!DOCTYPE html>\n<!-- Written by abic report. -->\n";
 
 bool is_report(const fs::path& path) {

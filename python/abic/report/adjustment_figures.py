@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from report import drawing, text
-from report.drawing import BLUE, GREY, PALE
-from report.page import Chart, Columns, joined
-from report.results import Array, Group, Results
+from . import drawing, text
+from .drawing import BLUE, GREY, PALE
+from .page import Chart, Columns, joined
+from .results import Array, Group, Results
 
 # Of a ranking.
 DRAWN = 15

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from report import drawing, text
-from report.drawing import BLUE, GREY, INK, PALE, RED
-from report.page import Chart, Columns, joined
-from report.results import Array, Group, Results, smallest
+from . import drawing, text
+from .drawing import BLUE, GREY, INK, PALE, RED
+from .page import Chart, Columns, joined
+from .results import Array, Group, Results, smallest
 
 ERROR_PANELS = 20
 THETA_PANELS = 12

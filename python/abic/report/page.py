@@ -12,8 +12,8 @@ from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
 from matplotlib.figure import Figure
 
-from report import drawing, text
-from report.results import Results
+from . import drawing, text
+from .results import Results
 
 # abic knows by this beginning that it may replace a page.
 BEGINNING = '<!DOCTYPE html>\n<!-- Written by abic report. -->\n'

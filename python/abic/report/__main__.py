@@ -32,9 +32,9 @@ def main(source: str, folder: Path, figure_format: str, target: str) -> int:
     except Exception as cause:  # Libraries that do not match each other raise all kinds.
         return fail(cause, UNFIT_PYTHON)
 
-    from report import adjustment, averaging, closure, study
-    from report.page import Page
-    from report.results import InputError, Results
+    from . import adjustment, averaging, closure, study
+    from .page import Page
+    from .results import InputError, Results
 
     kinds = {"study": study, "adjust": adjustment, "average": averaging, "closure": closure}
     try:
@@ -54,5 +54,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Results are replaced whole and never changed, and some cluster file systems have no locks.
     os.environ.update(HDF5_USE_FILE_LOCKING="FALSE", MPLBACKEND="agg", OPENBLAS_NUM_THREADS="1")
-    sys.path[0] = str(Path(__file__).resolve().parent.parent)
+    # As a package of its own, since this Python may be unable to load the rest of abic.
+    sys.path[0] = str(Path(__file__).absolute().parent.parent)
+    __package__ = "report"
     sys.exit(main(sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]))

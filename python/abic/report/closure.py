@@ -6,10 +6,10 @@ from typing import Iterator
 
 import numpy as np
 
-from report import drawing
-from report.page import Chart, Page
-from report.results import Array, Group, Results
-from report.text import counted, estimate, estimates, number, percent, quoted
+from . import drawing
+from .page import Chart, Page
+from .results import Array, Group, Results
+from .text import counted, estimate, estimates, number, percent, quoted
 
 TITLE = "Closure test of model averaging"
 DETAILED_OBSERVABLES = 6

@@ -7,11 +7,11 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from report import drawing, text
-from report.drawing import BLUE, GREY, INK, PALE
-from report.page import Chart, Columns, Page, joined
-from report.results import Array, Group, Results, smallest
-from report.text import counted, estimate, estimates, number, numbers, percent, quoted
+from . import drawing, text
+from .drawing import BLUE, GREY, INK, PALE
+from .page import Chart, Columns, Page, joined
+from .results import Array, Group, Results, smallest
+from .text import counted, estimate, estimates, number, numbers, percent, quoted
 
 TITLE = "Model average"
 DETAILED_OBSERVABLES = 6

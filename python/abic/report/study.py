@@ -7,10 +7,10 @@ from typing import Iterator
 
 import numpy as np
 
-from report import study_figures as figures
-from report.page import Page
-from report.results import Results
-from report.text import counted, estimate, estimates, listed, number, numbers, percent, quoted
+from . import study_figures as figures
+from .page import Page
+from .results import Results
+from .text import counted, estimate, estimates, listed, number, numbers, percent, quoted
 
 TITLE = "Monte Carlo study"
 DETAILED_TARGETS = 3

@@ -6,10 +6,10 @@ from typing import Iterator
 
 import numpy as np
 
-from report import adjustment_figures as figures
-from report.page import Page
-from report.results import Group, Results
-from report.text import counted, estimate, estimates, listed, number, numbers, percent, quoted
+from . import adjustment_figures as figures
+from .page import Page
+from .results import Group, Results
+from .text import counted, estimate, estimates, listed, number, numbers, percent, quoted
 
 TITLE = "Adjustment"
 DETAILED_TARGETS = 3
