@@ -24,7 +24,8 @@ ImportedProblem import_problem(const io::JobValue& job, const std::optional<Outp
   context.run_on_root([&] {
     io::ImportJob read = io::read_import_job(job);
     imported.job = job.source_text();
-    imported.inputs = std::move(read.inputs);
+    // The working folder may have changed by the time the problem is saved.
+    for (const auto& input : read.inputs) imported.inputs.push_back(std::filesystem::absolute(input));
     std::optional<io::OutputFile> file;
     if (output) file.emplace(request_for(imported, *output));
     imported.results = nuclear::import_problem(std::move(read.spec));

@@ -38,6 +38,7 @@ def test_line_ends_do_not_matter(abic, text):
     for variant in (text.replace("\n", "\r\n"), text.rstrip(), "\ufeff" + text + "\n\n"):
         assert inspect(abic, variant) == inspect(abic, text)
     assert "U-235 fission" in abic.run("inspect", "file").stdout
+    assert "CR alone" in abic.refusal("inspect", abic.write("file", text.replace("\n", "\r")))
 
 
 def test_sdf_totals_are_added_and_their_repeats_and_trailer_are_not(abic):
@@ -47,6 +48,19 @@ def test_sdf_totals_are_added_and_their_repeats_and_trailer_are_not(abic):
     mixture = sdf_profile(92235, 18, [0.3, 0.1], unit=-1)
     text = sdf_header(ENERGIES, 4) + one + mixture + region + "\n" + commented + one + "trailer"
     assert integrals(abic, text) == approx({(922350, 18): 0.8})
+
+
+def test_sdf_names_a_profile_that_has_no_total(abic):
+    text = sdf_header(ENERGIES, 2) + sdf_profile(92235, 18, [0.3, 0.1])
+    text += sdf_profile(92238, 18, [0.1, 0.1], unit=-1)
+    assert inspect(abic, text)["passed_over"] == ["U-238 fission (in single regions only)"]
+
+
+def test_a_title_need_not_be_utf8_but_a_name_must(abic):
+    title = SDF.replace("synthetic", "synthétique")
+    assert inspect(abic, title.encode("latin-1")) == inspect(abic, SDF)
+    name = SERPENT.replace("fission xs", "réaction").encode("latin-1")
+    assert "file:17: a name is not UTF-8" in abic.refusal("inspect", abic.write("file", name))
 
 
 def test_sdf_of_the_one_dimensional_sequence(abic):

@@ -56,6 +56,7 @@ MatlabText::MatlabText(std::string_view text, const std::string& file) : text_(t
 }
 
 void MatlabText::keep(std::string_view name, std::string_view value) {
+  text_.require_utf8(name);
   if (!has(name)) names_.push_back(name);
   values_.emplace(name, value);
 }
@@ -104,6 +105,7 @@ std::vector<std::string> MatlabText::texts(std::string_view name) const {
       throw text_.unexpected(body.line(), "a name in quotes");
     }
     const std::string_view text = trimmed(rest.substr(1, close - 1));
+    text_.require_utf8(text);
     result.emplace_back(text);
     body.advance(close + 1);
   }

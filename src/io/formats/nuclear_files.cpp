@@ -1,5 +1,6 @@
 #include "abic/io/formats/nuclear_files.h"
 
+#include <algorithm>
 #include <array>
 
 #include "abic/core/error.h"
@@ -37,9 +38,13 @@ void refuse_unread_formats(const std::string& start, const std::string& file) {
 }  // namespace
 
 const NuclearFormat* format_of(std::string_view text, const std::string& file) {
-  const std::string start = lower_case(text.substr(0, 4096));
+  std::string start = lower_case(text.substr(0, 4096));
+  const bool has_bare_returns = start.find('\n') == start.npos && start.find('\r') != start.npos;
+  if (has_bare_returns) std::ranges::replace(start, '\r', '\n');
   for (const NuclearFormat* format : FORMATS) {
-    if (format->recognises(start)) return format;
+    if (!format->recognises(start)) continue;
+    if (!has_bare_returns) return format;
+    throw InputError::at(file, "its lines end in CR alone; save it with LF or CRLF line ends");
   }
   refuse_unread_formats(start, file);
   return nullptr;

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "abic/core/text.h"
+#include "abic/io/base/text_file.h"
 
 namespace abic::io {
 
@@ -51,6 +52,11 @@ std::string_view TextCursor::word() {
 InputError TextCursor::error(std::string_view where, std::string_view cause) const {
   const char* const place = where.data() == end_ && begin_ != end_ ? end_ - 1 : where.data();
   return InputError::at(file_line(file_, 1 + std::count(begin_, place, '\n')), "{}", cause);
+}
+
+void TextCursor::require_utf8(std::string_view name) const {
+  if (first_invalid_byte(name))
+    throw error(name, "a name is not UTF-8 text; save the file as UTF-8");
 }
 
 InputError TextCursor::unexpected(std::string_view word, std::string_view wanted) const {

@@ -34,6 +34,9 @@ class TextCursor {
   // An error to throw where `word` is not what `wanted` describes, or is the end of the file.
   InputError unexpected(std::string_view word, std::string_view wanted) const;
 
+  // Throws InputError unless `name`, a part of the text, is UTF-8. Titles need not be.
+  void require_utf8(std::string_view name) const;
+
   static bool is_space(char letter) { return letter == ' ' || (letter >= 9 && letter <= 13); }
 
  private:

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <limits>
 #include <map>
+#include <set>
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
@@ -102,6 +103,10 @@ class SdfReader {
                            "has profiles only for single mixtures or regions, and none for the "
                            "whole system (unit 0, region 0)");
     }
+    for (const nuclear::Reaction& reaction : in_regions_) {
+      if (result_.profiles.contains(reaction)) continue;
+      result_.passed_over.push_back(nuclear::reaction_name(reaction) + " (in single regions only)");
+    }
     return std::move(result_);
   }
 
@@ -195,6 +200,7 @@ class SdfReader {
     heading.nuclide = nuclide_of(lower_case(words.front()), *zaid);
     // The reaction's name may have blanks in it.
     const std::string_view name(words[1].data(), words[words.size() - 2].data());
+    text_.require_utf8(name);
     heading.reaction_name = lower_case(trimmed(name));
     heading.mt = reaction_of(heading.reaction_name, *mt);
     return heading;
@@ -241,7 +247,10 @@ class SdfReader {
       }
       end_list(groups_);
     }
-    if (!is_total) return;
+    if (!is_total) {
+      if (heading.mt && !values.isZero(0)) in_regions_.insert({heading.nuclide, *heading.mt});
+      return;
+    }
     // Converters that do not compute the sum leave a zero, and some print only five digits.
     if (sum != 0 && std::abs(values.sum() - sum) > 2e-4 * values.lpNorm<1>() + 1e-10) {
       throw text_.error(heading.line,
@@ -261,6 +270,8 @@ class SdfReader {
 
   TextCursor text_;
   Index groups_ = 0;
+  // The reactions that have a profile for one mixture or region.
+  std::set<nuclear::Reaction> in_regions_;
   nuclear::Sensitivities result_;
 };
 
