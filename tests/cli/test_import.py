@@ -239,3 +239,36 @@ def test_plain_matrices_are_matched_by_name(abic):
     assert {shift["name"] for shift in results["largest_shifts"]} == {"x", "y"}
     abic.write("sensitivity", files["sensitivity"].replace("y", "z"))
     assert 'sensitivity: has no column named "y"' in abic.refusal(*IMPORT)
+
+
+def test_a_job_may_hold_the_contents_of_its_tables(abic):
+    abic.write("import.toml", f"""
+        experiments = {{ name = ["a", "b", "c"], residual = {TINY["residual"]} }}
+        sensitivity = {TINY["sensitivity"]}
+        target_sensitivity = {np.ravel(TINY["target_sensitivity"]).tolist()}
+        prior_covariance = {TINY["prior_covariance"]}
+        experiment_covariance = {TINY["experiment_covariance"]}
+    """)
+    abic.run(*IMPORT)
+    names = ("residual", "sensitivity", "prior_covariance/0_0", "experiment_covariance")
+    for name, array in zip(names, stored(abic, *names)):
+        assert array.tolist() == TINY[name.split("/")[0]]
+    assert "has 2 rows" in abic.refusal(*IMPORT, "--set", "sensitivity=[[1, 0], [0, 1]]")
+
+
+def test_paths_in_a_table_of_columns_are_relative_to_the_job(abic):
+    abic.write("job/s", sdf(ENERGIES, {(92235, 18): PROFILE}, k=0.5))
+    abic.write("job/tape", TAPE.text())
+    abic.write("job/import.toml", """
+        targets = ["s"]
+        covariances = ["tape"]
+        experiment_correlation = [[1, 0.5], [0.5, 1]]
+        [experiments]
+        name = ["a", "b"]
+        sensitivity = ["s", "s"]
+        measured = [0.6, 0.4]
+        measured_sd = [0.1, 0.2]
+    """)
+    abic.run("import", "job/import.toml", "--output", "p.h5")
+    d, ve = stored(abic, "residual", "experiment_covariance")
+    assert d == approx([0.2, -0.2]) and ve == approx(np.array([[0.04, 0.04], [0.04, 0.16]]))

@@ -7,6 +7,7 @@
 
 #include "abic/core/names.h"
 #include "abic/core/text.h"
+#include "abic/io/base/number_table.h"
 #include "abic/io/base/symmetric_matrix.h"
 #include "abic/io/base/table.h"
 
@@ -65,13 +66,9 @@ bool is_benchmark_table(const std::filesystem::path& path) {
   return Table::columns_found(path, COLUMNS) >= 2;
 }
 
-std::string place_of_table(const JobValue& source) {
-  return source.is_text() ? source.path().string() : source.place();
-}
-
 std::vector<BenchmarkRow> read_benchmarks(const JobValue& source, std::vector<std::string>& notes) {
-  const Table table = Table::read(source.path(), COLUMNS);
-  note_unused_columns(table, place_of_table(source), notes);
+  const Table table = Table::read(source, COLUMNS);
+  note_unused_columns(table, source_of(source), notes);
   // Paths are relative to the file that has them, which may be the job.
   const std::filesystem::path file =
       source.is_text() ? source.path() : source.source_file().value_or("");
@@ -86,8 +83,8 @@ std::vector<BenchmarkRow> read_benchmarks(const JobValue& source, std::vector<st
 nuclear::StatedMatrix read_experiment_matrix(const JobValue& source, MatrixKind kind,
                                              const std::vector<std::string>& experiments,
                                              std::vector<std::string>& notes) {
-  const std::string place = place_of_table(source);
-  NamedMatrix matrix = read_symmetric_matrix(source.path());
+  const std::string place = source_of(source);
+  NamedMatrix matrix = read_symmetric_matrix(source);
   if (matrix.names.empty()) return {std::move(matrix.values), place};
   const auto [positions, absent, unused] =
       with_place(place, [&] { return match_names(experiments, matrix.names); });

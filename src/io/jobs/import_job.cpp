@@ -7,8 +7,8 @@
 
 #include "abic/core/names.h"
 #include "abic/core/text.h"
+#include "abic/io/base/number_table.h"
 #include "abic/io/base/symmetric_matrix.h"
-#include "abic/io/base/table.h"
 #include "abic/io/formats/benchmark_table.h"
 #include "abic/io/formats/nuclear_files.h"
 
@@ -109,7 +109,7 @@ class ImportJobReader {
 
   nuclear::BenchmarkSet read_experiments() {
     nuclear::BenchmarkSet set;
-    set.place = place_of_table(job_.at("experiments"));
+    set.place = source_of(job_.at("experiments"));
     for (const BenchmarkRow& row : rows_) {
       set.benchmarks.push_back(row.benchmark);
       names_.push_back(row.benchmark.name);
@@ -200,8 +200,8 @@ class ImportJobReader {
   // A table of sensitivities with its columns in the order of M. It names the parameters if nothing
   // has yet.
   NumberTable read_sensitivity_table(const JobValue& source, nuclear::PlainMatrices& data) {
-    NumberTable table = read_number_table(input(source).path());
-    const std::vector<Index> columns = with_place(place_of_table(source), [&] {
+    NumberTable table = read_number_table(input(source));
+    const std::vector<Index> columns = with_place(source_of(source), [&] {
       return positions_along(
           {table.values.cols(), table.column_names, "column"},
           {data.prior_covariance.rows(), data.parameter_names, "parameters in M"});
@@ -213,12 +213,12 @@ class ImportJobReader {
 
   nuclear::PlainMatrices read_plain_matrices() {
     nuclear::PlainMatrices data;
-    NamedMatrix prior = read_symmetric_matrix(input(job_.at("prior_covariance")).path());
+    NamedMatrix prior = read_symmetric_matrix(input(job_.at("prior_covariance")));
     data.prior_covariance = std::move(prior.values);
     data.parameter_names = std::move(prior.names);
 
     const NumberTable experiments = read_sensitivity_table(job_.at("sensitivity"), data);
-    const std::vector<Index> rows = with_place(place_of_table(job_.at("sensitivity")), [&] {
+    const std::vector<Index> rows = with_place(source_of(job_.at("sensitivity")), [&] {
       return positions_along({experiments.values.rows(), experiments.row_names, "row"},
                              {std::ssize(names_), names_, "experiments"});
     });

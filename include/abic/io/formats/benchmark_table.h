@@ -32,7 +32,4 @@ nuclear::StatedMatrix read_experiment_matrix(const JobValue& source, MatrixKind 
                                              const std::vector<std::string>& experiments,
                                              std::vector<std::string>& notes);
 
-// For messages: the file that `source` names, or where the job gives its contents.
-std::string place_of_table(const JobValue& source);
-
 }  // namespace abic::io
