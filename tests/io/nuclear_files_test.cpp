@@ -2,8 +2,10 @@
 
 #include <random>
 
+#include "abic/io/base/number_table.h"
 #include "abic/io/base/table.h"
 #include "abic/io/base/text_file.h"
+#include "abic/io/formats/samples.h"
 #include "abic/nuclear/assembly.h"
 #include "support/helpers.h"
 
@@ -84,7 +86,8 @@ TEST(NuclearFiles, MutatedTablesAreReadOrRefused) {
   expect_results_or_refusals("correlations.csv", [&](const std::string& text) {
     const ScratchFolder folder;
     EXPECT_TRUE(read_number_table(folder.write("t.csv", text)).values.allFinite());
-    refusal_of([&] { read_sample_table(folder / "t.csv"); });
+    std::vector<std::string> notes;
+    refusal_of([&] { parse_sample_table(text, "t.csv", {}, notes); });
   });
 }
 
