@@ -65,8 +65,9 @@ def test_a_gvar_tag_is_the_first_word_whatever_it_holds(abic, clean, tag):
     assert 'such as "cfg", are skipped: 60' in notes(abic, source, MODEL)
 
 
-def test_a_table_whose_names_share_a_word_is_no_gvar_dataset(abic, clean):
-    rows = [(f"cfg {i}", *row) for i, row in enumerate(SAMPLES)]
+@pytest.mark.parametrize("name", ["cfg {}", "{}0"])
+def test_a_first_column_may_name_or_number_the_samples(abic, clean, name):
+    rows = [(name.format(i), *row) for i, row in enumerate(SAMPLES)]
     abic.write("named.csv", as_table(["t", *X], *rows))
     assert averages(abic, '"named.csv"') == clean
 
@@ -178,6 +179,10 @@ def test_no_column_of_points_is_passed_over_silently(abic):
     assert "not used: volume" in notes(abic, source)
     write("m", '"1,234"', 2, 3)
     assert "decimals or thousands" in refusal(abic, source, LINE.replace("s*a", "s*m"))
+    abic.write("points.csv", "a_sd,a,mean,sd\n0.1,1,2,1\n0.2,2,3,1\n0.3,3,3,1\n")
+    assert "a_sd seems to hold the errors" in refusal(abic, source, LINE)
+    abic.write("points.csv", "id,a,mean,sd\n1,1,2,1\n2,2,3,1\n3,3,3,1\n")
+    assert "No formula uses the column id" in notes(abic, source)
     abic.write("points.csv", "m,a,mean,sd\nO.1,1,2,1\n0.2,2,3,1\n0.3,3,3,1\n")
     assert "points.csv:2: column 1 (m) must be a number" in refusal(abic, source, LINE)
 

@@ -24,6 +24,16 @@ TEST(Hdf5Library, AHostsErrorHandlerIsNeitherCalledNorLost) {
   EXPECT_EQ(errors, 1);
 }
 
+TEST(Hdf5Library, AFileThatTheHostHasOpenCanBeRead) {
+  const ScratchFolder folder;
+  Hdf5File::create(folder / "a.h5", "a.h5").write("v", Vector{{1, 2}});
+  for (const unsigned mode : {H5F_ACC_RDONLY, H5F_ACC_RDWR}) {
+    const Hdf5Handle host(H5Fopen((folder / "a.h5").c_str(), mode, H5P_DEFAULT));
+    ASSERT_GE(host, 0);
+    EXPECT_EQ(Hdf5File::open(folder / "a.h5").dataset("v").read_vector(), (Vector{{1, 2}}));
+  }
+}
+
 std::size_t copy_chunk(unsigned /*flags*/, std::size_t /*value_count*/, const unsigned* /*values*/,
                        std::size_t bytes, std::size_t* /*room*/, void** /*buffer*/) {
   return bytes;

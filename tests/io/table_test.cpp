@@ -91,6 +91,13 @@ TEST(NumberTable, GapsKeepTheirPlaces) {
   EXPECT_THAT(Vector(table.values.col(2)), ElementsAre(2, 6, 7));
 }
 
+TEST(NumberTable, ALostCellIsNoGap) {
+  for (const char* text : {"1 2 3 \n4 6 \n7 8 9 \n", "1,2,3,\n4,6,\n7,8,9,\n"}) {
+    EXPECT_THAT(refusal_of([&] { parse_number_table(text, "t.csv"); }),
+                HasSubstr("t.csv:2: has 2 cells"));
+  }
+}
+
 NamedMatrix symmetric_of(const std::string& text) {
   return read_symmetric_matrix(ScratchFolder().write("t.csv", text));
 }
@@ -123,6 +130,7 @@ TEST(SymmetricMatrix, ADamagedOneIsNotTakenForATriangle) {
       {"4,-1,1\n-1,9,0\n1,0\n", "t.csv:3: has 2 cells"},
       {"4,-1,\n-1,9,0\n1,0,16\n", "t.csv:1: column 3 holds no finite number"},
       {"4,x,1\n9,0\n16\n", "t.csv:1: column 2 must be a number"},
+      {",a,b,c\na,x,,\nb,1,9,\nc,1,0,16\n", "t.csv:2: column 2 must be a number"},
       {"x\n-1,9\n1,0,16\n", "cells"},
       {"a,b,c\na,4\nc,1,9\nb,1,0,16\n", "another order"},
       {",a,b\na,1,0\nbb,0,1\n", "has no column named \"bb\""},

@@ -5,6 +5,17 @@
 namespace abic::io {
 namespace {
 
+Hdf5Handle file_access() {
+  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  // Many cluster file systems have no locks, and our files never change once they have their name.
+  H5Pset_file_locking(access, false, true);
+  // Reading ahead would only copy the rows of a tile twice.
+  H5Pset_sieve_buf_size(access, 0);
+  // Room for the compressed chunks under one band of tiles.
+  H5Pset_cache(access, 0, 100'003, std::size_t{128} << 20, 0);
+  return access;
+}
+
 Hdf5Handle link_creation() {
   Hdf5Handle creation(H5Pcreate(H5P_LINK_CREATE));
   H5Pset_char_encoding(creation, H5T_CSET_UTF8);
@@ -24,15 +35,15 @@ void create_parents(hid_t group, const std::string& path) {
 
 }  // namespace
 
-Hdf5Handle file_access() {
-  Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  // Many cluster file systems have no locks, and our files never change once they have their name.
-  H5Pset_file_locking(access, false, true);
-  // Reading ahead would only copy the rows of a tile twice.
-  H5Pset_sieve_buf_size(access, 0);
-  // Room for the compressed chunks under one band of tiles.
-  H5Pset_cache(access, 0, 100'003, std::size_t{128} << 20, 0);
-  return access;
+Hdf5Handle open_to_read(const std::filesystem::path& path) {
+  const Hdf5Handle access = file_access();
+  Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
+  if (file >= 0) return file;
+  const std::string cause = hdf5_failure();
+  // HDF5 shares a file that the host program has open, but only if both ask for the same locks.
+  file = Hdf5Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  if (file < 0) throw InputError("cannot be read: {}", cause);
+  return file;
 }
 
 std::string Hdf5Group::path_of(const std::string& member) const {
@@ -185,9 +196,7 @@ Hdf5File Hdf5File::open(const std::filesystem::path& path) {
   require_readable(path);
   const Hdf5Silencer silencer;
   if (!is_hdf5(path)) throw InputError::at(path.string(), "is not an HDF5 file");
-  const Hdf5Handle access = file_access();
-  Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
-  if (file < 0) throw InputError::at(path.string(), "cannot be read: {}", hdf5_failure());
+  Hdf5Handle file = with_place(path.string(), [&] { return open_to_read(path); });
   return {std::move(file), path.string(), ""};
 }
 

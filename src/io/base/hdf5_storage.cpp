@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
-#include <cstdlib>
+#include <climits>
 #include <filesystem>
 
 #include "abic/core/error.h"
@@ -173,8 +173,7 @@ class StorageCheck {
     const fs::path path = find_source_file(name_from(H5Pget_virtual_filename));
     const std::string name = name_from(H5Pget_virtual_dsetname);
     const std::string source = fmt::format("source {}: {}", path.string(), name);
-    const Hdf5Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_access()));
-    if (file < 0) throw InputError::at(source, "cannot be read: {}", hdf5_failure());
+    const Hdf5Handle file = with_place(source, [&] { return open_to_read(path); });
     const Hdf5Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
     if (dataset < 0) throw InputError::at(source, "is missing, and this virtual dataset needs it");
 

@@ -13,8 +13,8 @@ namespace abic::io {
 // The innermost cause of HDF5's last failure.
 std::string hdf5_failure();
 
-// The properties with which we open and create files.
-Hdf5Handle file_access();
+// Throws InputError with the cause alone.
+Hdf5Handle open_to_read(const std::filesystem::path& path);
 
 // h5py's own compression, which HDF5 lacks.
 inline constexpr H5Z_filter_t LZF_FILTER = 32000;

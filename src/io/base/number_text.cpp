@@ -1,5 +1,6 @@
 // Finds the numbers, the names and the titles in the text of a table.
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <span>
@@ -17,6 +18,8 @@ struct Layout {
   Index first_line = 0;
   Index first_column = 0;
   Index width = 0;
+  // A row whose last cells are empty has as many separators as the first row.
+  Index typed_width = 0;
   bool has_row_names = false;
   std::vector<std::string> column_names;
 };
@@ -81,6 +84,25 @@ bool holds_names(std::span<const TableRow> rows, Index column) {
   return has_text;
 }
 
+// Whether the column has a label, and below it rising whole numbers in rows of other numbers, as
+// where "cfg" heads the numbers of the samples.
+bool numbers_the_rows(std::span<const TableRow> rows, Index column) {
+  constexpr std::size_t FEWEST_NUMBERED = 3;
+  if (rows.size() <= FEWEST_NUMBERED || rows.front().width() <= column) return false;
+  const std::string_view label = rows.front().cells[column];
+  if (is_gap(label) || label.find_first_of("0123456789") != std::string_view::npos) return false;
+  double last = -1;
+  bool has_fraction = false;
+  for (const TableRow& row : rows.subspan(1)) {
+    const auto number = row.width() > column ? cell_number(row.cells[column]) : std::nullopt;
+    if (!number || *number <= last || *number != std::round(*number)) return false;
+    last = *number;
+    const double value = cell_number(row.cells.back()).value_or(0);
+    has_fraction = has_fraction || value != std::round(value);
+  }
+  return has_fraction;
+}
+
 Layout layout_of(const std::string& text, const std::string& file) {
   Layout layout;
   layout.separator = separator_of_numbers(text, file);
@@ -101,9 +123,11 @@ Layout layout_of(const std::string& text, const std::string& file) {
   if (has_empty_corner(*first) && (first == rows.begin() || !has_empty_corner(first[-1]))) ++first;
   if (first == rows.end()) throw InputError::at(file, "has no row of numbers");
   const TableRow* above = first == rows.begin() ? nullptr : &first[-1];
-  layout.has_row_names =
-      (above != nullptr && has_empty_corner(*above)) || holds_names({first, rows.cend()}, margin);
+  const std::span<const TableRow> data(first, rows.cend());
+  layout.has_row_names = (above != nullptr && has_empty_corner(*above)) ||
+                         holds_names(data, margin) || numbers_the_rows(data, margin);
   layout.first_line = first->line;
+  layout.typed_width = std::max(first->typed_width, layout.width);
   layout.first_column = margin + (layout.has_row_names ? 1 : 0);
 
   const Index columns = layout.width - layout.first_column;
@@ -131,7 +155,8 @@ Index most_rows(const std::string& text, Index columns, const std::string& file)
 }
 
 void require_shape(const TableRow& row, const Layout& layout, const std::string& file) {
-  if (row.width() > layout.width || row.typed_width < layout.width) {
+  const bool ends_in_gaps = row.width() < layout.width && row.typed_width >= layout.typed_width;
+  if (row.width() != layout.width && !ends_in_gaps) {
     throw InputError::at(file_line(file, row.line), "has {} cells, but the other rows have {}",
                          row.width(), layout.width);
   }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 
@@ -83,6 +84,7 @@ void TableRows::split(TableRow& row) {
 }
 
 bool TableRows::next(TableRow& row) {
+  throw_if_stopped();
   while (!rest_.empty()) {
     row.line = line_;
     row.cells.clear();
@@ -93,6 +95,8 @@ bool TableRows::next(TableRow& row) {
     split(row);
     row.typed_width = row.width();
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    // Blanks cannot mark an empty cell.
+    if (separator_ == ' ') row.typed_width = row.width();
     if (!row.cells.empty()) return true;
   }
   return false;

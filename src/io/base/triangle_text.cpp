@@ -46,9 +46,10 @@ std::optional<Triangle> find_triangle(TableRows rows) {
   const Index step = counts[last].filled - counts[last - 1].filled;
   if (std::abs(step) != 1) return std::nullopt;
   Index first = last;
-  while (first > 0 && counts[first - 1].numbers > 0 &&
-         counts[first].filled - counts[first - 1].filled == step) {
-    --first;
+  for (; first > 0 && counts[first].filled - counts[first - 1].filled == step; --first) {
+    // A row without numbers is a title or a header, unless it is a name and one damaged value.
+    const bool is_damaged_tip = step > 0 && counts[first - 1].filled == 2;
+    if (counts[first - 1].numbers == 0 && !is_damaged_tip) break;
   }
   const Index shortest = std::min(counts[first].filled, counts[last].filled);
   if (first == last || shortest > 2) return std::nullopt;

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <set>
 
+#include "abic/core/interruption.h"
 #include "abic/core/text.h"
 #include "abic/io/base/cells.h"
 #include "abic/io/formats/samples.h"
@@ -44,6 +45,7 @@ class Lines {
 
   // False at the end.
   bool next(Line& line) {
+    throw_if_stopped();
     while (!rest_.empty()) {
       std::string_view text = rest_.substr(0, rest_.find(line_end_));
       rest_.remove_prefix(std::min(rest_.size(), text.size() + 1));

@@ -207,7 +207,8 @@ class PointReader {
   // To pass over them would understate the errors of the result.
   void refuse_errors_of(Index variable) const {
     for (Index column = 0; column < width_; ++column) {
-      if (used_.contains(column) || !names_errors_of(name_of(column), name_of(variable))) continue;
+      if (used_.contains(column) || is_in_formulas(column)) continue;
+      if (!names_errors_of(name_of(column), name_of(variable))) continue;
       throw InputError::at(
           table_.source(),
           "the column {0} seems to hold the errors of the variable {1}, which abic cannot use; to "
@@ -216,9 +217,22 @@ class PointReader {
     }
   }
 
+  // It may be an index that was saved with the table, and was never meant to be a variable.
+  void note_idle_first(const std::vector<Index>& variables) {
+    const auto needed =
+        std::ranges::find_if(variables, [&](Index column) { return is_in_formulas(column); });
+    if (needed == variables.begin() || needed == variables.end()) return;
+    notes_.push_back(fmt::format("No formula uses the column {}, which x_min and x_max bound.",
+                                 name_of(variables.front())));
+  }
+
   void read_variables(const std::string& series) {
     const bool is_listed = !columns_.variables.empty();
     const std::vector<Index> variables = is_listed ? listed_variables() : default_variables();
+    for (const Index column : variables) {
+      if (!is_listed && is_in_formulas(column)) refuse_errors_of(column);
+    }
+    if (!is_listed) note_idle_first(variables);
     average::Points& points = data_.points;
     points = {{}, {series}, Matrix::Zero(std::ssize(variables) + 1, table_.rows())};
     for (Index i = 0; i < std::ssize(variables); ++i) {
@@ -233,9 +247,6 @@ class PointReader {
       for (Index row = 0; row < table_.rows(); ++row) {
         points.coordinates(0, row) = table_.number(row, column);
       }
-    }
-    for (const Index column : variables) {
-      if (!is_listed && is_in_formulas(column)) refuse_errors_of(column);
     }
   }
 
