@@ -46,6 +46,10 @@ Estimator::Estimator(const covariance::ScaledProblem& scaled,
   can_cancel_ = projection.is_refined || !(bound <= NEGLIGIBLE_BOUND);
 }
 
+Index Estimator::rows_at_once() const {
+  return std::max<Index>(256, projection_.experiments());
+}
+
 Estimates Estimator::of_calculated_values() const {
   const Index r = projection_.experiments();
   const auto covariance = projection_.joint.topLeftCorner(r, r);
@@ -66,26 +70,26 @@ Estimates Estimator::estimates(const MatrixView& h, const Vector& prior_variance
   Estimates found{posterior_.shifts(h), prior_variance - reductions};
   if (!can_cancel_) return found;
 
-  // The sums of the sizes of the terms in W h and in h' solved.
-  const Vector whitener_sizes = posterior_.whitener.colwise().norm();
-  Vector whitened_terms = Vector::Zero(h.cols()), shift_terms = whitened_terms;
+  // The sizes of the terms in W h, whose errors add in squares, and of those in h' solved.
+  const Vector precision = posterior_.whitener.colwise().squaredNorm();
+  Vector whitened_squares = Vector::Zero(h.cols()), shift_terms = whitened_squares;
   for (Index i = 0; i < h.rows(); ++i) {
-    whitened_terms += whitener_sizes[i] * h.row(i).cwiseAbs().transpose();
+    whitened_squares += precision[i] * h.row(i).cwiseAbs2().transpose();
     shift_terms += std::abs(posterior_.solved[i]) * h.row(i).cwiseAbs().transpose();
   }
   std::vector<Index> cancelled;
   for (Index j = 0; j < h.cols(); ++j) {
     const double variance = std::abs(found.variance[j]);
     const double variance_error =
-        EPSILON * (magnitudes[j] + 2 * whitened_terms[j] * std::sqrt(magnitudes[j]));
+        EPSILON * (magnitudes[j] + 2 * std::sqrt(whitened_squares[j] * magnitudes[j]));
     const double shift_scale = std::sqrt(variance) + std::abs(found.shift[j]);
     if (variance_error > NEGLIGIBLE_ROUNDING * variance ||
         EPSILON * shift_terms[j] > NEGLIGIBLE_ROUNDING * shift_scale) {
       cancelled.push_back(j);
     }
   }
-  for (Index first = 0; first < std::ssize(cancelled); first += ROWS_AT_ONCE) {
-    const Index count = std::min(ROWS_AT_ONCE, std::ssize(cancelled) - first);
+  for (Index first = 0; first < std::ssize(cancelled); first += rows_at_once()) {
+    const Index count = std::min(rows_at_once(), std::ssize(cancelled) - first);
     const std::span<const Index> slice = std::span(cancelled).subspan(first, count);
     Matrix rows(count, scaled_.problem.parameters());
     for (Index i = 0; i < count; ++i) rows.row(i) = row_of(slice[i]);
@@ -100,8 +104,10 @@ Estimates Estimator::estimates(const MatrixView& h, const Vector& prior_variance
 // experiments, and then by each point's Vm. Both only add to the remaining covariance.
 JointEstimates Estimator::of_rows(const MatrixView& rows) const {
   const covariance::RefinedRegression on_all = regress(scaled_, projection_.base_factor, rows);
-  const covariance::Regression on_used =
-      on_all.given(covariance::factors_among(projection_.base_factor, space_.used));
+  covariance::Regression on_used{on_all.loadings, on_all.remaining};
+  if (std::ssize(space_.used) < projection_.experiments()) {
+    on_used = on_all.given(covariance::factors_among(projection_.base_factor, space_.used));
+  }
   const Vector& residual = *space_.projection.responses.residual;
   Matrix shifts(posterior_.points.size(), rows.rows());
   Matrix covariance = Matrix::Zero(rows.rows(), rows.rows());

@@ -116,7 +116,7 @@ VarianceShares variance_shares(const covariance::Problem& problem, const Propaga
     const std::vector<Index> cancelled =
         cancelled_reactions(problem, propagation, posterior, target, variances[target]);
     for (auto first = cancelled.begin(); first != cancelled.end();) {
-      const auto last = std::ranges::next(first, Estimator::ROWS_AT_ONCE, cancelled.end());
+      const auto last = std::ranges::next(first, estimator.rows_at_once(), cancelled.end());
       const std::vector<Index> slice(first, last);
       shares.posterior.row(target)(slice) =
           exact_shares(problem, propagation, estimator, target, slice);

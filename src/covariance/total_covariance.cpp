@@ -96,10 +96,16 @@ JointFactor joint_factor(const Projection& projection, Matrix method_covariance)
 }
 
 Spectrum whitened_spectrum(const Term& term, const Cholesky& base_factor) {
-  Spectrum spectrum = spectrum_of(base_factor.whiten(base_factor.whiten(term.dense()).transpose()));
-  // Each eigenvalue has an error of EPSILON times the largest.
-  if (EPSILON * spectrum.values[0] <= NEGLIGIBLE_ROUNDING * spectrum.values.minCoeff()) {
-    return spectrum;
+  const Matrix dense = term.dense();
+  // The plain way is the faster, but each eigenvalue has an error of EPSILON times the largest. A
+  // singular B is known beforehand to need the other.
+  if (Cholesky::of(dense)) {
+    Spectrum spectrum = spectrum_of(base_factor.whiten(base_factor.whiten(dense).transpose()));
+    // Only the least eigenvalue comes near this error, and a fit hardly depends on it.
+    constexpr double TOLERANCE = 1e-4;
+    if (EPSILON * spectrum.values[0] <= TOLERANCE * spectrum.values.minCoeff()) {
+      return spectrum;
+    }
   }
   return spectrum_from_root(base_factor.whiten(term.root()));
 }

@@ -218,3 +218,10 @@ def test_the_types_of_results_do_not_depend_on_their_values(abic):
         assert file["rows/theta"].dtype == file["largest_shifts/shift"].dtype == float
     assert (abic.folder / "out/theta.csv").read_text().split() == ["model,term,theta"]
     abic.run("report", "r.h5", "--output", "r.html")
+
+
+def test_the_default_scale_model_needs_no_stated_vm_among_the_experiments_in_use(abic):
+    write_problem(abic.folder / "p.h5", method_covariance=np.diag([0, 0, 0.04]))
+    abic.write("job.toml", '[adjust]\nexclude = ["experiment 3"]')
+    rows = abic.json("adjust", "job.toml", "--problem", "p.h5")["rows"]
+    assert (rows[1]["name"], rows[1]["theta_labels"]) == ("scale", ["I"])

@@ -192,3 +192,11 @@ def test_a_matrix_of_the_problem_comes_before_a_built_in_name_in_another_case(ab
         for name, factor in models
     ))
     assert len({row["mean_abic"] for row in abic.json(*STUDY)["rows"]}) == 1
+
+
+def test_the_truth_takes_a_built_in_matrix_in_any_letter_case(abic):
+    write_problem(abic.folder / "p.h5")
+    abic.write("job.toml", 'samples = 10\ntruth = "vE"\n' + TWO_MODELS)
+    result = abic.json("study", "job.toml", "--problem", "p.h5")
+    expected = Dense(TINY).variance(np.array(TINY["experiment_covariance"]))
+    assert result["reference_variance"] == approx(expected)

@@ -35,8 +35,8 @@ class Estimator {
   // the rounding of M's entries decides a variance.
   JointEstimates of_rows(const MatrixView& rows) const;
 
-  // The most rows to give of_rows() at a time, since its cost has their square.
-  static constexpr Index ROWS_AT_ONCE = 256;
+  // How many rows to give of_rows() at a time. A call costs r³, and the square of its rows.
+  Index rows_at_once() const;
 
  private:
   // `h` has a column for each quantity, and `row_of` gives its sensitivities.

@@ -9,8 +9,9 @@ namespace abic::covariance {
 
 inline constexpr double EPSILON = std::numeric_limits<double>::epsilon();
 
-// A plain formula serves up to this estimate of its relative error.
-inline constexpr double NEGLIGIBLE_ROUNDING = 1e-7;
+// A plain formula serves up to this estimate of its relative error. The 6,441 measurements of the
+// neutron standards, under priors of 100%, have an estimate of up to 4e-7.
+inline constexpr double NEGLIGIBLE_ROUNDING = 2e-6;
 // Beyond this estimate a result is refused. Estimates omit small factors, so it lies well below 1%.
 inline constexpr double REFUSED_ROUNDING = 5e-4;
 // The largest ratio of two standard deviations, or of a residual to one, that a square-root form
