@@ -81,6 +81,10 @@ class ModelMaker {
       case ModelKind::fixed:
         model.fixed = spec.factor * matrix(name);
         break;
+      case ModelKind::robust:
+        model.fixed = matrix("Vm");
+        model.is_robust = true;
+        break;
       case ModelKind::scale: {
         Matrix term = matrix(name);
         term.diagonal().array() += spec.nugget ? *spec.nugget : spectrum(name).values[0];

@@ -34,10 +34,17 @@ class ShapeChecker {
     check_square("experiment_covariance");
     check_square("method_covariance");
     check_named_matrices();
-    for (const char* path : {"residual", "experiment_names", "experiment_groups"}) {
+    for (const char* path :
+         {"residual", "experiment_names", "experiment_groups", "experiment_kinds"}) {
       check_list(path, size_.experiments);
     }
-    for (const char* path : {"target_names", "target_calculated"}) check_list(path, size_.targets);
+    for (const char* path : {"target_names", "target_calculated", "target_groups",
+                             "target_method_sd", "target_kinds"}) {
+      check_list(path, size_.targets);
+    }
+    // The kinds of experiments and targets are only ever compared with each other.
+    if (has("experiment_kinds")) required("target_kinds");
+    if (has("target_kinds")) required("experiment_kinds");
     for (const char* label : {"zaid", "isomer", "mt", "group", "name"}) {
       check_list(fmt::format("parameters/{}", label), size_.parameters);
     }
@@ -210,6 +217,10 @@ ProblemShapes array_shapes_of(const Problem& problem) {
   add_list("experiment_names", responses.experiment_names);
   add_list("target_names", responses.target_names);
   add_if_filled("experiment_groups", responses.experiment_groups);
+  add_if_filled("experiment_kinds", responses.experiment_kinds);
+  add_if_filled("target_groups", responses.target_groups);
+  add_if_filled("target_method_sd", responses.target_method_sd);
+  add_if_filled("target_kinds", responses.target_kinds);
   add_matrix("experiment_covariance", responses.experiment_covariance);
   if (responses.method_covariance) add_matrix("method_covariance", *responses.method_covariance);
   for (const auto& [name, matrix] : responses.matrices) add_matrix(MATRICES + name, matrix);
@@ -229,6 +240,15 @@ void require_finite_list(const Vector& values) {
     if (std::isfinite(values[i])) continue;
     throw InputError("entry [{}] is {}, not a finite number", i,
                      std::isnan(values[i]) ? "NaN" : "infinite");
+  }
+}
+
+// NaN stands for an sd that is not stated.
+void require_sds(const Vector& values) {
+  require_finite_list(values.array().isNaN().select(0, values));
+  for (Index i = 0; i < values.size(); ++i) {
+    if (values[i] < 0)
+      throw InputError("entry [{}] is {}, but an sd is not negative", i, values[i]);
   }
 }
 
@@ -281,6 +301,7 @@ ProblemSize validate(Problem& problem) {
     check("target_calculated",
           [&] { require_finite_list(values.array().isNaN().select(0, values)); });
   }
+  check("target_method_sd", [&] { require_sds(responses.target_method_sd); });
   check("experiment_names", [&] { require_distinct(responses.experiment_names); });
   check("target_names", [&] { require_distinct(responses.target_names); });
   check("group_boundaries", [&] { require_groups_within_boundaries(problem.labels); });

@@ -112,6 +112,7 @@ Responses restricted(Responses responses, const std::vector<Index>& used) {
   const auto cut = [&](Matrix& matrix) { matrix = matrix(used, used).eval(); };
   pick(responses.experiment_names);
   pick(responses.experiment_groups);
+  pick(responses.experiment_kinds);
   if (responses.residual) responses.residual = (*responses.residual)(used).eval();
   cut(responses.experiment_covariance);
   if (responses.method_covariance) cut(*responses.method_covariance);

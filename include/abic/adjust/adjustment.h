@@ -15,6 +15,8 @@ struct AdjustmentRow {
   std::string name;
   Vector theta;
   std::vector<std::string> theta_labels;
+  std::vector<covariance::ThetaMeaning> theta_meanings;
+  covariance::ThetaIntervals theta_intervals;
   double abic = std::nan("");
   // The weight among all the models. Only a model's row has one.
   double weight = std::nan("");
@@ -23,9 +25,22 @@ struct AdjustmentRow {
   double p_value = std::nan("");
   // These have an entry for each target.
   Vector shift, variance, sd;
+  // What a measurement of each target would show, with the method error of its own calculation.
+  // NaN where the model does not say what that is.
+  Vector predicted_shift, predicted_sd;
   bool has_converged = true;
   // What each model contributes to this row.
   Vector mixture;
+};
+
+// Each group's residuals, or each experiment's if there are no groups, as the other experiments in
+// use predict them under the adopted row. The variance includes Ve and the method error.
+struct HeldOut {
+  // These have an entry for each experiment; NaN for those that are not in use.
+  Vector prediction, variance;
+  // In how many parts the groups were left out to fit θ. It is their number where that is
+  // affordable, and 0 for a row that needs no second fit.
+  Index folds = 0;
 };
 
 struct Adjustment {
@@ -38,6 +53,7 @@ struct Adjustment {
   Index adopted = 0;
   // The adopted row's posterior.
   Posterior posterior;
+  HeldOut held_out;
   // The experiments' consistency is judged under the stated Vm, as the filter is.
   Consistency consistency;
 };

@@ -15,8 +15,12 @@ struct TargetColumns {
   std::vector<std::string> name;
   // Relative to the calculated value.
   Vector shift, prior_variance, prior_sd, sd;
+  Vector predicted_shift, predicted_sd;
   // In the target's own units; NaN if the problem has no calculated value.
-  Vector calculated, adjusted, adjusted_sd;
+  Vector calculated, adjusted, adjusted_sd, predicted, predicted_value_sd;
+  // The target's group, and the stated sd of its calculation, which is relative.
+  std::vector<std::string> group;
+  Vector method_sd;
 };
 
 enum class ExperimentStatus { used, excluded, filtered };
@@ -30,6 +34,15 @@ struct ExperimentColumns {
   Vector experiment_sd, method_sd, method_sd_after, data_sd, data_sd_after;
   Vector individual_chi2, diagonal_chi2, delta_chi2, chi2_share;
   Vector left_out_prediction, left_out_sd, left_out_prediction_after, left_out_sd_after;
+  Vector held_out_prediction, held_out_sd;
+};
+
+// How the experiments in use fare against their predictions from the other groups.
+struct Validation {
+  // The numbers of groups, of predicted experiments, and of those inside their 95% intervals.
+  Index groups = 0, experiments = 0, inside = 0;
+  // As in HeldOut.
+  Index folds = 0;
 };
 
 // The adjusted covariance M' = M - H' K H, in factors that take no n² numbers.
@@ -53,7 +66,10 @@ struct Results {
   // The experiments that the filter removed, in that order.
   std::vector<std::string> filtered;
   TargetColumns targets;
+  // The covariance of the targets' shifts, which is t by t.
+  Matrix target_covariance;
   ExperimentColumns experiments;
+  Validation validation;
   // c_k and E, each r by t.
   Matrix similarity_ck, similarity_e;
   UncertaintyRanking by_nuclide, by_reaction;

@@ -8,7 +8,7 @@
 
 namespace abic {
 
-enum class Purpose : std::uint32_t { samples, pilot, starts, synthetic };
+enum class Purpose : std::uint32_t { samples, pilot, starts, synthetic, chain };
 
 struct RandomStream {
   std::uint64_t seed = 0;

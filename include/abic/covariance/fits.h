@@ -20,6 +20,14 @@ struct Fits {
   std::vector<Index> failed;
 };
 
+// For each θ of one fit, the ends of the range over which L stays within 3.84 of its least: a 95%
+// interval. An end is infinite if L never rises so far.
+struct ThetaIntervals {
+  Vector low, high;
+  // Whether the other θ were fitted again along the way. Where that costs too much they are held.
+  bool is_profile = true;
+};
+
 // The adjustment with one known total covariance: Eqs. 5, 6 and 17 of the paper.
 class FixedAdjustment {
  public:

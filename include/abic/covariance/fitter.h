@@ -28,6 +28,8 @@ class Fitter {
   // Fits one residual. For each model it gives the best fit from dozens of starts, in the first
   // column of its batches.
   std::vector<Fits> fit_one(const Vector& residual) const;
+  // The intervals about the θ that fit_one() gave for this model.
+  ThetaIntervals intervals(Index model, const Vector& residual, const Vector& theta) const;
 
   // Chooses for each model the fewest starts that find the best minimum often enough, from a fixed
   // pilot. `draw(width)` gives a batch of up to that many typical residuals. Call this before
@@ -45,7 +47,7 @@ class Fitter {
   struct Plan {
     // It is on the heap because the solver refers to it.
     std::unique_ptr<TotalCovariance> total;
-    // A model has one of these two, or neither if its Vm is zero.
+    // The adjustment with the fixed part of Vm alone, if there is one.
     std::optional<FixedAdjustment> fixed;
     std::unique_ptr<Solver> solver;
     // An earlier model whose terms are the first of this one's. Its fit is then the first start,

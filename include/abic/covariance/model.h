@@ -1,14 +1,18 @@
 // A covariance model is Vm(θ) = fixed + Σ θ_k B_k with θ ≥ 0. A kind only turns its keys into
-// terms, and the solver follows from their shapes.
+// terms, and the solver follows from their shapes. A model may also doubt M and Ve: see doubts.h.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "abic/covariance/doubts.h"
 #include "abic/covariance/problem.h"
 
 namespace abic::covariance {
+
+// How a θ is read. The root of a variance is an sd, or a factor on stated sds.
+enum class ThetaMeaning { sd, factor, correlation };
 
 // One term's matrix B_k.
 struct Term {
@@ -19,6 +23,9 @@ struct Term {
   Matrix values;
   // What θ_k is the size of: an experiment, a group, a matrix or an eigenvector.
   std::string label;
+  ThetaMeaning meaning = ThetaMeaning::sd;
+  // What a unit of θ_k adds to the variance of each target's own method error.
+  Vector target_variance = {};
 
   Matrix dense() const;
   // R with B = R R', and as few columns as B's rank.
@@ -31,18 +38,29 @@ struct Term {
 
 struct Model {
   std::string name;
-  // The part of Vm that no θ scales. Only a model with no terms has one.
+  // The part of Vm that no θ scales.
   std::optional<Matrix> fixed;
   std::vector<Term> terms;
   // The model's place in messages, as in `job.toml:12: model "scale"`.
   std::string place = {};
 
-  Index q() const { return std::ssize(terms); }
+  // The variance of each target's own method error at θ = 0; NaN where the model does not say.
+  Vector target_variance = {};
+  // Their θ come after those of the terms.
+  Doubts doubts = {};
+  // A robust model has the stated Vm as its fixed part, and adds errors that no θ stands for.
+  bool is_robust = false;
+
+  Index q() const { return std::ssize(terms) + doubts.size(); }
+  std::vector<std::string> theta_labels() const;
+  std::vector<ThetaMeaning> theta_meanings() const;
+  // The variance of each target's own method error, which no experiment shares.
+  Vector target_variance_at(const Vector& theta) const;
   // Adds Vm(θ) to `sum`.
   void add_to(Matrix& sum, const Vector& theta) const;
 };
 
-enum class ModelKind { fixed, scale, eigen, diagonal, components };
+enum class ModelKind { fixed, scale, eigen, diagonal, components, robust };
 
 // One [[model]] of a job, or one entry of its list of ranks. rows.h has its validate().
 struct ModelSpec {
@@ -57,10 +75,17 @@ struct ModelSpec {
   Index modes = 0;
   bool by_group = false;
   Origin origin = {};
+  // The name of a matrix that the model adds to, and does not fit.
+  std::optional<std::string> plus = {};
+  // For each fitted factor on M, the names of the nuclides, reactions or parameters that it scales.
+  std::vector<std::vector<std::string>> prior_factors = {};
+  // Whether it fits a correlation of Ve within groups.
+  bool group_correlation = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, kind, matrices, factor, nugget, modes, by_group, origin);
+    archive(name, kind, matrices, factor, nugget, modes, by_group, origin, plus, prior_factors,
+            group_correlation);
   }
 };
 

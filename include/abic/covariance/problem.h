@@ -68,6 +68,15 @@ struct Responses {
   std::optional<Vector> target_calculated = {};
   // The problem's file, or where a job gives its arrays. The keys are the problem file's paths.
   Origin origin = {};
+  // The rest may be empty. The group of experiments whose method error each target shares; the name
+  // is empty for a target with none.
+  std::vector<std::string> target_groups = {};
+  // The stated sd of each target's calculation, relative as Vm is; NaN where none is stated.
+  Vector target_method_sd = {};
+  // What each response is, such as "k-eff", "ratio" or "reactivity". A problem has both lists or
+  // neither, and with neither its responses are all of one kind.
+  std::vector<std::string> experiment_kinds = {};
+  std::vector<std::string> target_kinds = {};
 
   Index experiments() const { return std::ssize(experiment_names); }
   Index targets() const { return std::ssize(target_names); }
@@ -76,7 +85,8 @@ struct Responses {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(experiment_names, experiment_groups, target_names, experiment_covariance,
-            method_covariance, matrices, residual, target_calculated, origin);
+            method_covariance, matrices, residual, target_calculated, origin, target_groups,
+            target_method_sd, experiment_kinds, target_kinds);
   }
 };
 
@@ -87,7 +97,12 @@ struct ParameterLabels {
   // The groups' edges in eV, rising.
   Vector group_boundaries;
   std::vector<std::string> names = {};
+  // 1 for a reaction that has no covariance, and was given the import's missing_sd. Such a reaction
+  // is one parameter, with the group 0.
+  std::vector<std::int64_t> is_assumed = {};
 };
+
+struct Provenance;
 
 struct Problem {
   // The rows of G, and below them those of g.
@@ -95,6 +110,8 @@ struct Problem {
   std::shared_ptr<const Prior> prior;
   Responses responses;
   ParameterLabels labels;
+  // What the import recorded, or null.
+  std::shared_ptr<const Provenance> provenance = {};
 
   Index parameters() const { return sensitivity.cols(); }
 };

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "abic/covariance/model.h"
 #include "abic/covariance/problem.h"
 #include "abic/covariance/regression.h"
 
@@ -21,6 +22,8 @@ struct Projection {
   // Whether those three had to be refined from G and M. They then have digits that `joint` lacks,
   // so nothing may be computed from base() or cross().
   bool is_refined = false;
+  // For each model with factors on M, by its name.
+  std::map<std::string, PriorParts> prior_parts = {};
 
   Index experiments() const { return responses.experiments(); }
   Index targets() const { return responses.targets(); }
@@ -32,7 +35,8 @@ struct Projection {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(joint, responses, base_factor, base_precision, targets_given_base, is_refined);
+    archive(joint, responses, base_factor, base_precision, targets_given_base, is_refined,
+            prior_parts);
   }
 };
 
@@ -41,6 +45,10 @@ struct Projection {
 // rounding would show in the results.
 Projection project(const ScaledProblem& scaled, const Matrix& product);
 Projection project(const Problem& problem);
+
+// The problem with the M and Ve that a model's θ give it. `projection` is the problem's own.
+Problem problem_at(const Problem& problem, const Projection& projection, const Model& model,
+                   const Vector& theta);
 
 // The projection for only these experiments, in rising order.
 Projection restricted(const Projection& projection, const std::vector<Index>& used);

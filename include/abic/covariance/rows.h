@@ -18,6 +18,10 @@ struct RowSpec {
     select,
     // The ensemble's members, weighted by ABIC.
     average,
+    // The posterior mean under a model of the kind `robust`.
+    robust,
+    // A study's adjustment under the stated Vm, to the experiments that the χ² filter leaves.
+    filtered,
   };
 
   Kind kind = Kind::model;

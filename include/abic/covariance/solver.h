@@ -31,6 +31,8 @@ struct Descent {
   std::vector<Index> unconverged;
   // Optional: minima that earlier starts found. A descent may give up once it is close to one.
   const Matrix* known = nullptr;
+  // Optional, and only for a solver from make_dense_solver(): a row of x that must not move.
+  Index held = -1;
 };
 
 class Solver {
@@ -38,6 +40,10 @@ class Solver {
   virtual ~Solver() = default;
 
   const Vector& units() const { return units_; }
+  // The upper bound of each x. The lower one is zero.
+  virtual Vector largest() const {
+    return Vector::Constant(units_.size(), std::numeric_limits<double>::infinity());
+  }
   // The rough cost of one descent, in cycles a sample. It sizes blocks and pilots, so it must not
   // come from a clock, and a change to it changes a study's starts. Each solver's formula follows
   // its count of operations; the coefficients are estimates, with no recorded measurement.
@@ -67,7 +73,7 @@ class Solver {
   Vector units_;
 };
 
-// For a model with at least one term. `base` is the adjustment with A alone. `total` must outlive
+// For a model with at least one θ. `base` is the adjustment with no terms. `total` must outlive
 // the solver.
 std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base);
 

@@ -31,17 +31,21 @@ class TotalCovariance {
   // Throws InputError if the rounding of Vm's own entries would show in the result.
   JointFactor at(const Vector& theta) const;
 
+  // [G; g] M [G; g]', with M as the model's factors make it.
+  Matrix joint_at(const Vector& theta) const;
+
   // Whether the sum A + Vm(θ) keeps the digits of both.
   bool can_be_summed(const Vector& theta) const;
   // For each term: by how many EPSILON a unit of its θ can perturb that sum, relatively.
   const Vector& rounding_rates() const { return rounding_rates_; }
 
-  // The factors of [L R].
+  // The factors of [L R], for a model with no doubts.
   LqFactors square_root(const Vector& theta) const;
   // R_k, with B_k = R_k R_k'.
   const Matrix& term_root(Index k) const;
 
  private:
+  JointFactor with_doubts_at(const Vector& theta) const;
   // The diagonal of the dense matrices in Vm(θ), whose entries each have their own rounding.
   Vector dense_diagonal(const Vector& theta) const;
 

@@ -60,6 +60,8 @@ std::vector<std::string_view> keys_of(ModelKind kind) {
       return {"name", "kind", "by"};
     case ModelKind::components:
       return {"name", "kind", "matrices"};
+    case ModelKind::robust:
+      return {"name", "kind"};
   }
   return {};
 }

@@ -21,7 +21,8 @@ SharedArray real_array(const JobValue& value) {
 }
 
 bool holds_names(const std::string& path) {
-  return path.ends_with("_names") || path == "experiment_groups" || path == "parameters/name";
+  return path.ends_with("_names") || path.ends_with("_groups") || path.ends_with("_kinds") ||
+         path == "parameters/name";
 }
 
 bool holds_blocks(const JobValue& prior) {

@@ -141,9 +141,14 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
   file.write("experiment_names", responses.experiment_names);
   file.write("target_names", responses.target_names);
   if (responses.target_calculated) file.write("target_calculated", *responses.target_calculated);
-  if (!responses.experiment_groups.empty()) {
-    file.write("experiment_groups", responses.experiment_groups);
-  }
+  const auto write_if_filled = [&](const std::string& path, const auto& list) {
+    if (std::ssize(list) > 0) file.write(path, list);
+  };
+  write_if_filled("experiment_groups", responses.experiment_groups);
+  write_if_filled("target_groups", responses.target_groups);
+  write_if_filled("target_method_sd", responses.target_method_sd);
+  write_if_filled("experiment_kinds", responses.experiment_kinds);
+  write_if_filled("target_kinds", responses.target_kinds);
   for (const auto& [name, matrix] : responses.matrices) file.write("matrices/" + name, matrix);
   write_labels(file, problem.labels);
 }

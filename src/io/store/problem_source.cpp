@@ -31,6 +31,10 @@ class ProblemReader {
     if (has("method_covariance")) responses.method_covariance = square("method_covariance");
     if (has("residual")) responses.residual = list("residual");
     if (has("target_calculated")) responses.target_calculated = list("target_calculated");
+    responses.target_groups = texts("target_groups");
+    responses.target_method_sd = list("target_method_sd");
+    responses.experiment_kinds = texts("experiment_kinds");
+    responses.target_kinds = texts("target_kinds");
     const std::string folder = "matrices/";
     for (const auto& [path, shape] : shapes_.arrays) {
       if (path.starts_with(folder)) responses.matrices[path.substr(folder.size())] = square(path);

@@ -15,7 +15,8 @@ inline const std::vector<std::string> ARRAY_PATHS = {
     "sensitivity",       "target_sensitivity", "experiment_covariance", "method_covariance",
     "residual",          "experiment_names",   "experiment_groups",     "target_names",
     "target_calculated", "group_boundaries",   "parameters/zaid",       "parameters/isomer",
-    "parameters/mt",     "parameters/group",   "parameters/name"};
+    "parameters/mt",     "parameters/group",   "parameters/name",       "target_groups",
+    "target_method_sd",  "experiment_kinds",   "target_kinds"};
 
 class ProblemSource {
  public:

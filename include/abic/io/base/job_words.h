@@ -10,7 +10,9 @@ namespace abic::io {
 
 using Words = std::vector<std::string_view>;
 
-inline const Words MODEL_KIND_NAMES = {"fixed", "scale", "eigen", "diagonal", "components"};
+inline const Words MODEL_KIND_NAMES = {"fixed",    "scale",      "eigen",
+                                       "diagonal", "components", "robust"};
+inline const Words THETA_MEANING_NAMES = {"sd", "factor", "correlation"};
 inline const Words OPTIMIZER_NAMES = {"auto", "nlopt"};
 inline const Words SAMPLING_NAMES = {"projected", "full"};
 inline const Words FILTER_NAMES = {"independent", "diagonal", "iter_diag", "delta_chi"};
