@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "abic/average/safe_norm.h"
 #include "abic/core/error.h"
 
 namespace abic::average {
@@ -12,8 +13,8 @@ bool keeps(const Part& part, const std::vector<double>& bounds, const Points& po
          points.x(point) <= bounds[part.x_max];
 }
 
-// Those that the first part's x_min can cut come last, by falling x, so that raising it leaves a
-// leading block.
+// The points that a range keeps. Those that the first part's x_min can cut come last, by falling x,
+// so that raising it leaves a leading block.
 std::vector<Index> ordered_points(const FitModel& model, const std::vector<double>& bounds,
                                   const Points& points) {
   std::vector<Index> others, last;
@@ -78,12 +79,39 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
   return {&found->second, kept};
 }
 
-void CandidateFitter::estimate(const Formula& formula, const MatrixView& coordinates,
-                               const Matrix& root, double* out) {
+// Writes the formula's mean and standard deviation at each point, in pairs.
+void CandidateFitter::estimate(const Formula& formula, const MatrixView& coordinates, double* out) {
   evaluator_.bind(formula, coordinates);
   auto pairs = Matrix::Map(out, coordinates.cols(), 2);
   pairs.col(0) = evaluator_.values(least_squares_.parameters()).transpose();
-  pairs.col(1) = root.lazyProduct(evaluator_.slopes()).colwise().norm();
+  const Matrix& covariance_factor = least_squares_.factor().covariance_factor();
+  errors_.noalias() = covariance_factor.lazyProduct(evaluator_.jacobian());
+  for (Index point = 0; point < pairs.rows(); ++point) {
+    pairs(point, 1) = safe_norm(errors_.col(point));
+  }
+}
+
+// Fills the row from CHI2 on, for the minimum that least_squares_ has found.
+Failure CandidateFitter::describe_minimum(const CompiledModel& compiled, const Window& window,
+                                          std::span<double> row) {
+  const Corrections corrections = least_squares_.corrections();
+  if (corrections.failure != Failure::none) return corrections.failure;
+  row[FitTable::CHI2] = least_squares_.chi2();
+  const double terms[] = {0, corrections.bpic, corrections.ppic};
+  for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
+    row[Index{FitTable::CRITERIA} + criterion] =
+        row[FitTable::CHI2] + terms[criterion] +
+        penalty(criterion, analysis_.subset, row[FitTable::K], row[FitTable::CUT],
+                observations_.samples);
+  }
+  double* next = row.data() + FitTable::ESTIMATES;
+  for (const Formula& observable : compiled.observables) {
+    estimate(observable, window.coordinates().leftCols(1), next);
+    if (!std::isfinite(next[0] + next[1])) return Failure::observable_not_finite;
+    next += 2;
+  }
+  if (grid_.cols() > 0) estimate(compiled.formula, grid_, next);
+  return Failure::none;
 }
 
 void CandidateFitter::fit(const Candidate& candidate, const CompiledModel& compiled,
@@ -93,29 +121,7 @@ void CandidateFitter::fit(const Candidate& candidate, const CompiledModel& compi
   row[FitTable::CUT] = static_cast<double>(observations_.points.size() - kept);
   row[FitTable::DOF] = static_cast<double>(kept) - row[FitTable::K];
   Failure failure = least_squares_.fit(compiled, *window, kept);
-  if (failure == Failure::none) {
-    row[FitTable::CHI2] = least_squares_.chi2();
-    const Corrections corrections = least_squares_.corrections();
-    const double terms[] = {0, corrections.bpic, corrections.ppic};
-    for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
-      row[Index{FitTable::CRITERIA} + criterion] =
-          row[FitTable::CHI2] + terms[criterion] +
-          penalty(criterion, analysis_.subset, row[FitTable::K], row[FitTable::CUT],
-                  observations_.samples);
-    }
-    const Matrix root = least_squares_.covariance_root();
-    double* next = row.data() + FitTable::ESTIMATES;
-    for (const Formula& observable : compiled.observables) {
-      estimate(observable, window->coordinates().leftCols(1), root, next);
-      if (!std::isfinite(next[0] + next[1])) failure = Failure::observable_not_finite;
-      next += 2;
-    }
-    if (grid_.cols() > 0) estimate(compiled.formula, grid_, root, next);
-    if (!root.allFinite()) failure = Failure::no_minimum;
-    if (!std::isfinite(corrections.bpic + (observations_.samples > 0 ? corrections.ppic : 0))) {
-      failure = Failure::not_finite;
-    }
-  }
+  if (failure == Failure::none) failure = describe_minimum(compiled, *window, row);
   row[FitTable::FAILURE] = static_cast<double>(failure);
   if (failure != Failure::none) std::ranges::fill(row.subspan(FitTable::CHI2), NAN);
 }

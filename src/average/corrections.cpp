@@ -1,4 +1,16 @@
-// The next-to-leading terms of BPIC and PPIC, without forming T or any sample's Hessian.
+// The next-to-leading terms of BPIC and PPIC, without forming Σ, T or any sample's Hessian.
+//
+// Write Σ = S'S with S = U V. The rows l_j of S are independent steps of one standard deviation,
+// and G = S J' and S D are the columns of U Q', so nothing below cancels when Σ is ill-conditioned.
+// Any contraction with Σ is a sum over the l_j:
+//
+//     m   = F2_ab Σ_ab = ∑_j F2[l_j, l_j]
+//     3 v = 3 T_abc Σ_bc = J'W m + ∑_j (2 F2[l_j, ·]' K l_j - F3[l_j, l_j, ·]' q)
+//
+// With t = 3 S v we have 3 u = S't, and with e_i = W (y_i - f) the terms are
+//
+//     B   = t' S D D (a - p) - |S D|²
+//     s_i = |G e_i|² / 2N² + ((W m - G't)' e_i - |G|²) / 2N
 #include "abic/average/least_squares.h"
 
 namespace abic::average {
@@ -9,64 +21,87 @@ constexpr Index FACTORS_PER_LOGARITHM = 16;
 
 }  // namespace
 
-Corrections LeastSquares::corrections() {
-  const std::vector<std::pair<int, int>>& pairs = model_->formula.pairs();
-  const Matrix& curvatures = *curvatures_;
-  const Index count = parameters_.size();
-  const Matrix sigma = sigma_root_.transpose().lazyProduct(sigma_root_);
-  const bool is_linear = curvatures.isZero(0);
+struct LeastSquares::Skew {
+  // m and W m, as rows.
+  Matrix m;
+  Matrix whitened_m;
+  Vector t;
+  // Whether every second derivative is zero.
+  bool is_flat = true;
+};
 
-  // m, W m and u vanish with the second and third derivatives.
-  Matrix whitened_m = Matrix::Zero(1, points_);
-  Vector u = Vector::Zero(count);
-  if (!pairs.empty()) {
-    Vector coefficients(pairs.size());
-    for (Index i = 0; i < coefficients.size(); ++i) {
-      const auto [a, b] = pairs[i];
-      coefficients[i] = (a == b ? 1 : 2) * sigma(a, b);
+// `directions` is S, and `basis` is U Q'.
+LeastSquares::Skew LeastSquares::skew(const Matrix& directions, const Matrix& basis) {
+  const Index count = directions.rows();
+  const auto g = basis.leftCols(points_);
+  const auto q = pull_.row(0).head(points_);
+  // Row j is K l_j.
+  Matrix k;
+  window_->unwhiten(g, k);
+
+  Skew result;
+  result.m.setZero(1, points_);
+  Vector sum_over_directions = Vector::Zero(count);
+  for (Index j = 0; j < count; ++j) {
+    const MatrixView f2 = second_derivatives(directions, j);
+    const MatrixView f3 = evaluator_.third_derivatives();
+    result.is_flat = result.is_flat && f2.isZero(0);
+    for (Index a = 0; a < count; ++a) {
+      result.m += directions(j, a) * f2.row(a);
+      sum_over_directions[a] += 2 * f2.row(a).dot(k.row(j).head(points_)) - f3.row(a).dot(q);
     }
-    window_->whiten(Matrix(coefficients.transpose().lazyProduct(curvatures)), whitened_m);
-    Matrix k_sigma;
-    window_->unwhiten(Matrix(sigma.lazyProduct(jacobian())), k_sigma);
-    Vector v = jacobian().lazyProduct(whitened_m.row(0).head(points_).transpose()) -
-               evaluator_.curvature_slopes(coefficients)
-                   .lazyProduct(pull_.row(0).head(points_).transpose());
-    for (Index i = 0; i < coefficients.size(); ++i) {
-      const auto [a, b] = pairs[i];
-      v[a] += 2 * curvatures.row(i).dot(k_sigma.row(b).head(points_));
-      if (a != b) v[b] += 2 * curvatures.row(i).dot(k_sigma.row(a).head(points_));
-    }
-    u = sigma.lazyProduct(v) / 3;
   }
-
-  Corrections result = {0, NAN};
-  result.bpic = 3 * precisions_.cwiseProduct(parameters_ - model_->prior_means).dot(u) -
-                precisions_.dot(sigma.diagonal());
-  if (!is_linear && std::abs(result.bpic) >= prior_chi2()) result.bpic = 0;
-  if (window_->samples() == 0) return result;
-
-  // With p = directions W e_i, s_i is the sum of the squares of p's first k entries, plus its last
-  // entry, plus a constant.
-  const auto samples = static_cast<double>(window_->samples());
-  Matrix directions(count + 1, points_);
-  directions.topRows(count) = sigma_root_.lazyProduct(jacobian()) / (std::sqrt(2.0) * samples);
-  directions.row(count) =
-      (whitened_m.leftCols(points_) - 3 * u.transpose().lazyProduct(jacobian())) / (2 * samples);
-  result.ppic = -2 * sum_over_samples(directions, -normal_.cwiseProduct(sigma).sum() / samples / 2);
+  window_->whiten(result.m, result.whitened_m);
+  result.t = g.lazyProduct(result.whitened_m.leftCols(points_).transpose()) +
+             directions.lazyProduct(sum_over_directions);
   return result;
 }
 
-// The sum of log(1 + s_i) over the samples with |s_i| < 1.
-double LeastSquares::sum_over_samples(const Matrix& directions, double offset) {
-  const Index count = directions.rows() - 1, samples = window_->samples();
+Corrections LeastSquares::corrections() {
+  const Index count = parameters_.size();
+  Matrix basis = factor_.basis();
+  if (has_curvature_) basis = hessian_whitener_.lazyProduct(factor_.basis());
+  const auto g = basis.leftCols(points_);
+  const auto sd = basis.rightCols(count);
+
+  Corrections result;
+  result.bpic = -sd.squaredNorm();
+  // With p = projectors e_i, s_i is the sum of the squares of p's first k entries, plus its last
+  // entry, plus a constant.
+  Matrix projectors = Matrix::Zero(count + 1, points_);
+  bool is_exact = model_->formula.is_linear();
+  if (has_curvature_) {
+    const Skew terms = skew(hessian_whitener_.lazyProduct(factor_.covariance_factor()), basis);
+    if (!terms.t.allFinite()) return {.failure = Failure::not_finite};
+    if (rounding_through(terms.m) > MOST_ROUNDING) return {.failure = Failure::ill_conditioned};
+    result.bpic -= terms.t.dot(sd.lazyProduct(prior_residuals()));
+    projectors.row(count) = terms.whitened_m.leftCols(points_) - terms.t.transpose().lazyProduct(g);
+    is_exact = terms.is_flat;
+  }
+  if (!is_exact && std::abs(result.bpic) >= prior_chi2()) result.bpic = 0;
+  if (window_->samples() == 0) return result;
+
+  const auto samples = static_cast<double>(window_->samples());
+  projectors.topRows(count) = g / (std::sqrt(2.0) * samples);
+  projectors.row(count) /= 2 * samples;
+  result.ppic = -2 * sum_over_samples(projectors, -g.squaredNorm() / (2 * samples));
+  if (!std::isfinite(result.ppic)) result.failure = Failure::not_finite;
+  return result;
+}
+
+// The sum of log(1 + s_i) over the samples with |s_i| < 1. Whitening the projectors in place of the
+// samples makes this one product, (k + 1) × d by d × N.
+double LeastSquares::sum_over_samples(const Matrix& projectors, double offset) {
+  const Index count = projectors.rows() - 1;
+  const Index samples = window_->samples();
   Matrix unwhitened;
-  window_->unwhiten(directions, unwhitened);
+  window_->unwhiten(projectors, unwhitened);
   window_->project_samples(unwhitened.leftCols(points_), projections_);
-  // e_i is the sample's deviation from the mean, plus the misfit.
+  // e_i is the sample's whitened deviation from the mean, plus r.
   auto s = projections_.row(count).array();
-  s += offset + directions.row(count).dot(residuals());
+  s += offset + projectors.row(count).dot(data_residuals());
   for (Index a = 0; a < count; ++a) {
-    s += (projections_.row(a).array() + directions.row(a).dot(residuals())).square();
+    s += (projections_.row(a).array() + projectors.row(a).dot(data_residuals())).square();
   }
   double sum = 0;
   for (Index first = 0; first < samples; first += FACTORS_PER_LOGARITHM) {

@@ -29,6 +29,17 @@ HWY_INLINE void combine(const double* left, const double* right, Index width, do
   }
 }
 
+HWY_INLINE hn::Mask<Doubles> is_zero(Lanes u) {
+  return u == hn::Zero(Doubles());
+}
+
+HWY_INLINE Lanes divide(Lanes u, Lanes v) {
+  const Doubles d;
+  const auto is_lost =
+      hn::And(hn::Abs(v) == hn::Set(d, INFINITY), hn::Abs(u) > hn::Set(d, LARGEST_OVER_INFINITY));
+  return hn::IfThenElse(is_lost, hn::Set(d, NAN), u / v);
+}
+
 void exponentiate(const double* in, Index width, double* out) {
   const Doubles d;
   for (Index i = 0; i < width; i += LANES) {
@@ -41,7 +52,8 @@ void exponentiate(const double* in, Index width, double* out) {
   }
 }
 
-// Runs those of the steps from `first` to `end` that do, or do not, use inputs.
+// Runs those of the steps from `first` to `end` that do, or do not, use inputs. Each case is
+// apply() on whole vectors.
 void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, const double* inputs,
                Index points, Index width, double* registers) {
   for (StepId id = first; id < end; ++id) {
@@ -57,7 +69,7 @@ void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, co
         fill(step.constant, width, out);
         break;
       case Operation::parameter:
-      case Operation::coefficient:
+      case Operation::direction:
         fill(inputs[step.index], width, out);
         break;
       case Operation::add:
@@ -70,23 +82,42 @@ void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, co
         combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u * v; });
         break;
       case Operation::divide:
-        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u / v; });
+        combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return divide(u, v); });
         break;
-      case Operation::chain:
+      case Operation::chain_multiply:
         combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR {
-          const Lanes zero = hn::Zero(Doubles());
-          return hn::IfThenZeroElse(hn::Or(u == zero, v == zero), u * v);
+          return hn::IfThenZeroElse(hn::Or(is_zero(u), is_zero(v)), u * v);
         });
         break;
+      case Operation::chain_divide:
+        combine(left, right, width, out,
+                [](Lanes u, Lanes v) HWY_ATTR { return hn::IfThenZeroElse(is_zero(u), u / v); });
+        break;
       default:
-        if (step.operation == Operation::exp && step.uses_variables) {
+        if (!step.uses_variables) {
+          fill(apply(step, *left, *right), width, out);
+        } else if (step.operation == Operation::exp) {
           exponentiate(left, width, out);
-          break;
+        } else {
+          // The lanes after the last point must hold ordinary numbers, or they may be slow.
+          fill(apply(step, *left, *right), width, out);
+          for (Index i = 1; i < points; ++i) out[i] = apply(step, left[i], right[i]);
         }
-        fill(apply(step, *left, *right), width, out);
-        if (!step.uses_variables) break;
-        for (Index i = 1; i < points; ++i) out[i] = apply(step, left[i], right[i]);
     }
+  }
+}
+
+// Copies the registers of some steps, times `scale`, to the rows of `result`.
+void collect(std::span<const StepId> steps, const double* registers, double scale, Matrix& result) {
+  const Doubles d;
+  const Index width = result.cols();
+  double* out = result.data();
+  for (const StepId step : steps) {
+    const double* in = registers + step * width;
+    for (Index i = 0; i < width; i += LANES) {
+      hn::Store(hn::Load(d, in + i) * hn::Set(d, scale), d, out + i);
+    }
+    out += width;
   }
 }
 
@@ -102,6 +133,7 @@ namespace abic::average {
 namespace {
 
 HWY_EXPORT(run_steps);
+HWY_EXPORT(collect);
 
 }  // namespace
 
@@ -112,9 +144,9 @@ void Evaluator::bind(const Formula& formula, const MatrixView& coordinates) {
   formula_ = &formula;
   points_ = coordinates.cols();
   width_ = (points_ + lanes - 1) / lanes * lanes;
-  if (count * width_ > limits::MATRIX_ENTRIES) {
+  if (count * width_ > limits::FORMULA_NUMBERS) {
     throw InputError("{} steps of a formula at {} points are above the limit of {} numbers", count,
-                     points_, limits::MATRIX_ENTRIES);
+                     points_, limits::FORMULA_NUMBERS);
   }
   if (registers_.size() < count * width_) registers_.resize(count * width_);
   for (StepId id = 0; id < formula.orders_[0].end; ++id) {
@@ -127,17 +159,18 @@ void Evaluator::bind(const Formula& formula, const MatrixView& coordinates) {
   (steps.data(), 0, count, false, nullptr, points_, width_, registers_.data());
 }
 
-const Matrix& Evaluator::run(int order, const double* inputs) {
+MatrixView Evaluator::run(int order, const double* inputs) {
   const Formula::Order& wanted = formula_->orders_[order];
   const StepId first = order == 0 ? 0 : formula_->orders_[order - 1].end;
   HWY_DYNAMIC_DISPATCH(run_steps)
   (formula_->steps_.data(), first, wanted.end, true, inputs, points_, width_, registers_.data());
+  const double scale = order == 0 ? 1 : 1 / Formula::UNIT_STEP;
   Matrix& result = results_[order];
-  result.resize(std::ssize(wanted.results), points_);
-  for (Index row = 0; row < result.rows(); ++row) {
-    std::copy_n(&registers_[wanted.results[row] * width_], points_, &result(row, 0));
-  }
-  return result;
+  // Eigen's resize divides to check for overflow, which costs as much as a short formula.
+  const Index rows = std::ssize(wanted.results);
+  if (result.rows() != rows || result.cols() != width_) result.resize(rows, width_);
+  HWY_DYNAMIC_DISPATCH(collect)(wanted.results, registers_.data(), scale, result);
+  return result.leftCols(points_);
 }
 
 }  // namespace abic::average

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "abic/average/math_functions.h"
+
 namespace abic::average {
 
 Formula::Formula(const FormulaText& formula, const Scope& scope) {
   Expressions expressions;
-  add_slopes(expressions, parse_formula(formula, scope, expressions), scope);
-  steps_ = std::move(expressions).release();
+  add_jacobian(expressions, parse_formula(formula, scope, expressions), scope.parameters.size());
+  finish(std::move(expressions));
 }
 
 Formula::Formula(std::span<const Piece> pieces, const Scope& scope) {
@@ -18,47 +20,52 @@ Formula::Formula(std::span<const Piece> pieces, const Scope& scope) {
     if (pieces.size() > 1) {
       const StepId series = expressions.input(Operation::variable, scope.variables.size());
       const StepId own = expressions.constant(static_cast<double>(piece.series));
+      const StepId is_own = expressions.is_zero(expressions.subtract(series, own));
       // This product is zero on the other series, even where the piece is not finite.
-      part = expressions.chain(expressions.is_zero(expressions.subtract(series, own)), part);
+      part = expressions.chain_multiply(is_own, part);
     }
     value = expressions.add(value, part);
   }
-  add_slopes(expressions, value, scope);
+  add_jacobian(expressions, value, scope.parameters.size());
   add_higher_orders(expressions);
-  steps_ = std::move(expressions).release();
+  finish(std::move(expressions));
 }
 
-bool Formula::is_linear() const {
-  return std::ranges::none_of(orders_[1].results,
-                              [&](StepId id) { return steps_[id].uses_inputs; });
+bool Formula::has_kinks() const {
+  // The derivative of abs() calls sign().
+  return std::ranges::any_of(steps_, [](const Step& step) {
+    return step.operation == Operation::function && step.uses_inputs &&
+           math_functions()[step.index].name == "sign";
+  });
 }
 
-void Formula::add_slopes(Expressions& expressions, StepId value, const Scope& scope) {
+void Formula::add_jacobian(Expressions& expressions, StepId value, std::size_t parameters) {
   orders_[0] = {{value}, expressions.size()};
-  orders_[1].results = expressions.gradient(value, static_cast<int>(scope.parameters.size()));
+  const StepId unit_step = expressions.constant(UNIT_STEP);
+  std::vector<StepId> rates(parameters, Expressions::ZERO);
+  for (StepId& rate : rates) {
+    rate = unit_step;
+    orders_[1].results.push_back(expressions.differentiate(orders_[0].results, rates).front());
+    rate = Expressions::ZERO;
+  }
   orders_[1].end = expressions.size();
 }
 
 void Formula::add_higher_orders(Expressions& expressions) {
-  const auto count = static_cast<int>(orders_[1].results.size());
-  std::vector<StepId>& curvatures = orders_[2].results;
-  for (int a = 0; a < count; ++a) {
-    const std::vector<StepId> row = expressions.gradient(orders_[1].results[a], count, a);
-    for (int b = a; b < count; ++b) {
-      if (row[b] == Expressions::ZERO) continue;
-      pairs_.emplace_back(a, b);
-      curvatures.push_back(row[b]);
-    }
+  std::vector<StepId> direction;
+  for (std::size_t a = 0; a < orders_[1].results.size(); ++a) {
+    direction.push_back(expressions.input(Operation::direction, a));
   }
-  orders_[2].end = expressions.size();
+  for (const int order : {2, 3}) {
+    orders_[order].results = expressions.differentiate(orders_[order - 1].results, direction);
+    orders_[order].end = expressions.size();
+  }
+}
 
-  StepId sum = Expressions::ZERO;
-  for (std::size_t pair = 0; pair < curvatures.size(); ++pair) {
-    const StepId coefficient = expressions.input(Operation::coefficient, pair);
-    sum = expressions.add(sum, expressions.multiply(coefficient, curvatures[pair]));
-  }
-  orders_[3].results = expressions.gradient(sum, count);
-  orders_[3].end = expressions.size();
+void Formula::finish(Expressions&& expressions) {
+  steps_ = std::move(expressions).release();
+  is_linear_ =
+      std::ranges::none_of(orders_[1].results, [&](StepId id) { return steps_[id].uses_inputs; });
 }
 
 }  // namespace abic::average

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "abic/average/safe_norm.h"
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
@@ -136,17 +137,30 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
   *whitener *= Vector(covariance.diagonal().array().rsqrt()).asDiagonal();
   whitener_ = as_batch(*whitener);
   transposed_whitener_ = as_batch(whitener->transpose());
+  const Index leading = std::min(size, BATCH_STEP);
+  short_whitener_ = whitener_.topLeftCorner(leading, BATCH_STEP);
+  short_transposed_whitener_ = transposed_whitener_.topLeftCorner(leading, BATCH_STEP);
   if (samples_ == 0) return;
   deviations_.resize(size, observations.deviations.cols());
   for (Index i = 0; i < size; ++i) deviations_.row(i) = observations.deviations.row(points[i]);
 }
 
 void Window::whiten(const MatrixView& rows, Matrix& result) const {
-  multiply(rows, transposed_whitener_, result);
+  const bool is_short = rows.cols() <= BATCH_STEP;
+  multiply(rows, is_short ? short_transposed_whitener_ : transposed_whitener_, result);
 }
 
 void Window::unwhiten(const MatrixView& rows, Matrix& result) const {
-  multiply(rows, whitener_, result);
+  const bool is_short = rows.cols() <= BATCH_STEP;
+  multiply(rows, is_short ? short_whitener_ : whitener_, result);
+}
+
+Vector Window::point_weights(Index points) const {
+  Vector weights(points);
+  for (Index i = 0; i < points; ++i) {
+    weights[i] = safe_norm(transposed_whitener_.row(i).segment(i, points - i));
+  }
+  return weights;
 }
 
 void Window::project_samples(const MatrixView& rows, Matrix& result) const {

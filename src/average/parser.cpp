@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "abic/average/math_functions.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
@@ -41,7 +42,11 @@ class Tokens {
     return taken;
   }
 
-  bool take_if(std::string_view token) { return next_ == token && !take().empty(); }
+  bool take_if(std::string_view token) {
+    if (next_ != token) return false;
+    take();
+    return true;
+  }
 
  private:
   // Letters that follow a number belong to it, so that 2x is one bad token.
@@ -84,8 +89,9 @@ class Parser {
   StepId sum() {
     StepId result = product();
     while (tokens_.next() == "+" || tokens_.next() == "-") {
-      result = tokens_.take() == "+" ? expressions_.add(result, product())
-                                     : expressions_.subtract(result, product());
+      const bool adds = tokens_.take() == "+";
+      const StepId next = product();
+      result = adds ? expressions_.add(result, next) : expressions_.subtract(result, next);
     }
     return result;
   }
@@ -93,8 +99,9 @@ class Parser {
   StepId product() {
     StepId result = signed_power();
     while (tokens_.next() == "*" || tokens_.next() == "/") {
-      result = tokens_.take() == "*" ? expressions_.multiply(result, signed_power())
-                                     : expressions_.divide(result, signed_power());
+      const bool multiplies = tokens_.take() == "*";
+      const StepId next = signed_power();
+      result = multiplies ? expressions_.multiply(result, next) : expressions_.divide(result, next);
     }
     return result;
   }

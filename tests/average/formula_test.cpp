@@ -16,30 +16,21 @@ using testing::HasSubstr;
 const std::vector<std::string> VARIABLES = {"x"};
 const Scope SCOPE = {.variables = VARIABLES, .parameters = {"a", "b", "c"}};
 
-// A formula in a, b and c, with all its derivatives at some x.
+// A formula in a, b and c at some x, with its derivatives. The higher ones are along `direction`.
 struct Expansion {
   Expansion(const std::string& text, const Vector& parameters, const Vector& x,
-            const Matrix& weights = Matrix::Identity(3, 3)) {
+            const Vector& direction = Vector::Ones(3)) {
     const FormulaText source = {text, "job.toml:3"};
     const Formula formula(std::vector<Piece>{{&source}}, SCOPE);
     Evaluator evaluator;
     evaluator.bind(formula, Matrix(x.transpose()));
     values = evaluator.values(parameters);
-    slopes = evaluator.slopes();
-    const Matrix& curvatures = evaluator.curvatures();
-    hessians.assign(3, Matrix::Zero(3, x.size()));
-    Vector coefficients(curvatures.rows());
-    for (Index i = 0; i < coefficients.size(); ++i) {
-      const auto [a, b] = formula.pairs()[i];
-      hessians[a].row(b) = hessians[b].row(a) = curvatures.row(i);
-      coefficients[i] = a == b ? weights(a, a) : weights(a, b) + weights(b, a);
-    }
-    weighted_curvature = coefficients.transpose() * curvatures;
-    third = evaluator.curvature_slopes(coefficients);
+    first = evaluator.jacobian();
+    second = evaluator.second_derivatives({direction.data(), 3});
+    third = evaluator.third_derivatives();
   }
 
-  Matrix values, slopes, weighted_curvature, third;
-  std::vector<Matrix> hessians;
+  Matrix values, first, second, third;
 };
 
 Expansion at(const std::string& text, double x) {
@@ -114,17 +105,67 @@ TEST(Formula, HasFiniteDerivativesWhereTheLimitIsFinite) {
   for (const char* text : {"b*x^a", "sqrt(a*x)", "a*sqrt(x)", "(b*x)^c", "a*x^2.5", "a*x^0",
                            "a/(1 + exp(1000*b))", "a*exp(-b/x)"}) {
     const Expansion result = at(text, 0);
-    EXPECT_TRUE(result.slopes.allFinite() && result.weighted_curvature.allFinite() &&
-                result.third.allFinite())
+    EXPECT_TRUE(result.first.allFinite() && result.second.allFinite() && result.third.allFinite())
         << text;
-    EXPECT_EQ(result.slopes(1, 0), 0) << text;
+    EXPECT_EQ(result.first(1, 0), 0) << text;
   }
   // At x = a, the base is zero.
   const Expansion cubic = at("(a - x)^3 + (a - x)^2 + (a - x)^1", 2);
-  EXPECT_EQ(cubic.slopes(0, 0), 1);
-  EXPECT_EQ(cubic.hessians[0](0, 0), 2);
+  EXPECT_EQ(cubic.first(0, 0), 1);
+  EXPECT_EQ(cubic.second(0, 0), 2);
   EXPECT_EQ(cubic.third(0, 0), 6);
-  EXPECT_EQ(at("(a*x)^2", -3).slopes(0, 0), 36);
+  EXPECT_EQ(at("(a*x)^2", -3).first(0, 0), 36);
+}
+
+TEST(Formula, DerivativesOfHugeAndTinyNumbersStayInRange) {
+  // With a = 2 and x up to 350, exp(a*x) reaches 1e304.
+  const std::pair<const char*, const char*> equals[] = {
+      {"exp(a*(x - 30))/exp(a*x)", "exp(-30*a)"},
+      {"b/cosh(a*x)*cosh(a*(x - 1))", "b*exp(-a)"},
+      {"exp(-a*(x - 1))/exp(-a*x)", "exp(a)"},
+      {"exp(a*x)^-0.7", "exp(-0.7*a*x)"},
+      {"exp(-a*x)^(-b/4)", "exp(a*b*x/4)"},
+      {"log(exp(a*x))*a^2", "a^3*x"},
+      {"sqrt(exp(a*x))", "exp(a*x/2)"},
+      {"asinh(exp(a*x))*a^2", "(a*x + log(2))*a^2"},
+      {"acosh(exp(a*x))*a^2", "(a*x + log(2))*a^2"},
+      {"atan(exp(a*x/2))", "pi/2 - exp(-a*x/2)"},
+      {"tanh(a*x/10)", "1 - 2*exp(-a*x/5)"},
+      {"1/(1 + exp(a*x))", "exp(-a*x)"},
+      {"besselk0(exp(-a*x))*a^2", "(a*x + 0.11593151565841245)*a^2"},
+      {"besselk1(exp(-a*x))", "exp(a*x)"}};
+  const Vector parameters = Eigen::Vector3d(2, 3, 5);
+  const Vector direction = Eigen::Vector3d(0.01, -0.02, 0);
+  for (const auto& [text, plain] : equals) {
+    for (const double x : {150, 300, 350}) {
+      SCOPED_TRACE(fmt::format("{} at {}", text, x));
+      const Expansion found(text, parameters, Vector::Constant(1, x), direction);
+      const Expansion wanted(plain, parameters, Vector::Constant(1, x), direction);
+      for (const auto order :
+           {&Expansion::values, &Expansion::first, &Expansion::second, &Expansion::third}) {
+        // Near 1e-304 the rates are subnormal, and keep fewer digits.
+        const double tolerance = x < 350 ? 1e-7 : 1e-4;
+        EXPECT_NEAR((found.*order)(0, 0) / (wanted.*order)(0, 0), 1, tolerance);
+      }
+    }
+  }
+}
+
+TEST(Formula, DoesNotTakeALargeNumberOverAnOverflowForZero) {
+  EXPECT_TRUE(std::isnan(value_of("cosh(a*(x - 10))/cosh(a*x)", 360)));
+  EXPECT_EQ(value_of("b/cosh(a*x)", 360), 0);
+}
+
+TEST(Formula, BesselFunctionsTakeAnyArgument) {
+  // K0 tends to -ln(u/2) - γ, and K1 to 1/u.
+  EXPECT_NEAR(value_of("besselk0(x)", 0x1p-1074), 1075 * std::numbers::ln2 - 0.5772156649, 1e-9);
+  for (const char* text : {"besselk0(x)", "besselk1(x)"}) {
+    EXPECT_NEAR(value_of(text, std::nextafter(1e-9, 1)) / value_of(text, 1e-9), 1, 1e-13);
+    EXPECT_EQ(value_of(text, 0), INFINITY);
+    EXPECT_EQ(value_of(text, 1e300), 0);
+    EXPECT_TRUE(std::isnan(value_of(text, -1)) && std::isnan(value_of(text, NAN)));
+    for (double x = 0x1p-1074; x < 700; x *= 3) EXPECT_GT(value_of(text, x), 0) << x;
+  }
 }
 
 class FormulaAtEachWidth : public AtEachWidth {};
@@ -186,19 +227,17 @@ TEST(Formula, DerivativesAgreeWithFiniteDifferences) {
     SCOPED_TRACE(text);
     const Vector parameters = RandomStream{seed}.uniforms(0, 3).array() - 0.3;
     const Vector x = RandomStream{seed}.uniforms(1, 11).array() - 0.5;
-    const Matrix weights = normal_matrix(3, 3, seed);
-    const Expansion here(text, parameters, x, weights);
-    for (Index a = 0; a < 3; ++a) {
-      const double step = 1e-6;
-      const Expansion above(text, parameters + step * Vector::Unit(3, a), x, weights);
-      const Expansion below(text, parameters - step * Vector::Unit(3, a), x, weights);
-      const auto agrees = [&](const Matrix& exact, const Matrix& high, const Matrix& low) {
-        return (exact - (high - low) / (2 * step)).norm() < 1e-6 * (1 + exact.norm() + high.norm());
-      };
-      ASSERT_TRUE(agrees(here.slopes.row(a), above.values, below.values));
-      ASSERT_TRUE(agrees(here.hessians[a], above.slopes, below.slopes));
-      ASSERT_TRUE(agrees(here.third.row(a), above.weighted_curvature, below.weighted_curvature));
-    }
+    const Vector direction = RandomStream{seed}.normals(2, 3);
+    const Expansion here(text, parameters, x, direction);
+    const double step = 1e-6;
+    const Expansion above(text, parameters + step * direction, x, direction);
+    const Expansion below(text, parameters - step * direction, x, direction);
+    const auto agrees = [&](const Matrix& exact, const Matrix& high, const Matrix& low) {
+      return (exact - (high - low) / (2 * step)).norm() < 1e-6 * (1 + exact.norm() + high.norm());
+    };
+    ASSERT_TRUE(agrees(direction.transpose() * here.first, above.values, below.values));
+    ASSERT_TRUE(agrees(here.second, above.first, below.first));
+    ASSERT_TRUE(agrees(here.third, above.second, below.second));
   }
 }
 

@@ -23,22 +23,30 @@ class CandidateFitter {
   // Throws as fit() would.
   void check_range(const Candidate& candidate) { kept_points(candidate); }
   // Call this when the observations have changed.
-  void forget_data() { windows_.clear(), stored_ = 0; }
+  void forget_data() {
+    windows_.clear();
+    stored_ = 0;
+  }
 
  private:
+  // A window that begins with the candidate's points, and their number.
   std::pair<const Window*, Index> kept_points(const Candidate& candidate);
-  void estimate(const Formula& formula, const MatrixView& coordinates, const Matrix& root,
-                double* out);
+  Failure describe_minimum(const CompiledModel& compiled, const Window& window,
+                           std::span<double> row);
+  void estimate(const Formula& formula, const MatrixView& coordinates, double* out);
 
   const Analysis& analysis_;
   const Observations& observations_;
   const Matrix& grid_;
   LeastSquares least_squares_;
   Evaluator evaluator_;
-  // Those of one model, by their bounds.
+  // Independent errors of some estimates, one estimate to a column.
+  Matrix errors_;
+  // The windows of one model, by their bounds.
   std::map<std::vector<double>, Window> windows_;
   Index windows_model_ = -1;
   double lowest_x_min_ = 0;
+  // The numbers that windows_ holds.
   Index stored_ = 0;
 };
 

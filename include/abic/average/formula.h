@@ -1,7 +1,7 @@
-// A user's formula f(a, x) with its exact derivatives in the parameters a, at many points at once.
+// A formula f(a, x) with its exact derivatives in the parameters a, at many points at once.
 #pragma once
 
-#include <utility>
+#include <array>
 
 #include "abic/average/parser.h"
 #include "abic/core/matrix.h"
@@ -16,20 +16,25 @@ struct Piece {
 
 class Formula {
  public:
-  // With first derivatives alone.
+  // An observable, which has first derivatives alone.
   Formula(const FormulaText& formula, const Scope& scope);
-  // With derivatives to third order. Where there are several pieces, one more variable, after the
-  // scope's, gives each point's series.
+  // A model, which has derivatives to third order. Where there are several pieces, one more
+  // variable, after the scope's, gives each point's series.
   Formula(std::span<const Piece> pieces, const Scope& scope);
 
-  // The parameters a ≤ b whose second derivative is not identically zero.
-  const std::vector<std::pair<int, int>>& pairs() const { return pairs_; }
   // Whether its first derivatives are the same for any parameters.
-  bool is_linear() const;
+  bool is_linear() const { return is_linear_; }
+  // Whether a parameter stands inside abs() or sign().
+  bool has_kinks() const;
   Index steps() const { return std::ssize(steps_); }
 
  private:
   friend class Evaluator;
+
+  // First derivatives are found along a step of this length, and divided by it at the end. The
+  // derivative of exp(100*a) then stays finite for as long as its value does, and a power of two
+  // changes no digit.
+  static constexpr double UNIT_STEP = 0x1p-32;
 
   // The steps that give one order of derivatives, once the lower orders are known.
   struct Order {
@@ -37,39 +42,46 @@ class Formula {
     StepId end = 0;
   };
 
-  void add_slopes(Expressions& expressions, StepId value, const Scope& scope);
+  void add_jacobian(Expressions& expressions, StepId value, std::size_t parameters);
   void add_higher_orders(Expressions& expressions);
+  void finish(Expressions&& expressions);
 
   std::vector<Step> steps_;
-  Order orders_[4];
-  std::vector<std::pair<int, int>> pairs_;
+  std::array<Order, 4> orders_;
+  bool is_linear_ = false;
 };
 
-// Results have one point to a column, and last until the same function is called again. After
-// bind(), each function needs those above it to have been called for the same parameters.
+// Runs a formula's steps. Results have one point to a column, and last until the same function is
+// called again. Each function needs those above it to have been called, and works at the parameters
+// and along the direction that they were last given. F1, F2 and F3 are the derivatives of f.
 class Evaluator {
  public:
   // `coordinates` has one variable to a row. The formula must outlive its use.
+  // Throws InputError beyond limits::FORMULA_NUMBERS.
   void bind(const Formula& formula, const MatrixView& coordinates);
 
-  // One row.
-  const Matrix& values(const Vector& parameters) { return run(0, parameters.data()); }
-  // One row for each parameter.
-  const Matrix& slopes() { return run(1, nullptr); }
-  // One row for each of the formula's pairs.
-  const Matrix& curvatures() { return run(2, nullptr); }
-  // The slopes of coefficients' · curvatures: third derivatives, summed over two of their indices.
-  const Matrix& curvature_slopes(const Vector& coefficients) { return run(3, coefficients.data()); }
+  // f, in one row.
+  MatrixView values(const Vector& parameters) { return run(0, parameters.data()); }
+  // F1_a, in row a.
+  MatrixView jacobian() { return run(1, nullptr); }
+  // F2_ab v_b, in row a, for the direction v. Where v is long and the formula hardly changes along
+  // it, this cancels once, early, whereas a product with the whole of F2 would be all rounding.
+  MatrixView second_derivatives(std::span<const double> direction) {
+    return run(2, direction.data());
+  }
+  // F3_abc v_b v_c, in row a.
+  MatrixView third_derivatives() { return run(3, nullptr); }
 
  private:
-  const Matrix& run(int order, const double* inputs);
+  MatrixView run(int order, const double* inputs);
 
   const Formula* formula_ = nullptr;
   Index points_ = 0;
+  // The points, rounded up to whole vectors.
   Index width_ = 0;
   // `width_` numbers for each step.
   Vector registers_;
-  Matrix results_[4];
+  std::array<Matrix, 4> results_;
 };
 
 }  // namespace abic::average

@@ -2,72 +2,126 @@
 // docs/averaging-method.md, and a matrix has one point to a column.
 #pragma once
 
+#include <exception>
+
 #include "abic/average/analysis.h"
+#include "abic/average/jacobian_factor.h"
 #include "abic/average/observations.h"
 
 namespace abic::average {
 
-enum class Failure { none, not_finite, no_convergence, no_minimum, observable_not_finite };
+enum class Failure {
+  none,
+  not_finite,
+  no_convergence,
+  no_minimum,
+  observable_not_finite,
+  data_too_precise,
+  ill_conditioned,
+};
 
-// As in "the fit did not converge".
+// The cause in words, as in "the fit did not converge".
 std::string_view describe(Failure failure);
 
 // What BPIC and PPIC add to their leading terms, after optimal truncation.
 struct Corrections {
   double bpic = 0;
   // NaN without samples.
-  double ppic = 0;
+  double ppic = NAN;
+  Failure failure = Failure::none;
 };
 
-// It is kept from fit to fit for its work space.
+// Minimises χ² + χ²_prior. It is kept from fit to fit for its work space.
 class LeastSquares {
  public:
-  // Fits the window's first `points` from the prior means, or failing that from other starts.
-  // After a success, the functions below describe the minimum while both arguments last.
+  // Takes the window's first `points` as the data. Both arguments must outlive their use.
+  void bind(const CompiledModel& model, const Window& window, Index points);
+  // Finds the minimum that `start` leads to. Throws Interrupted if a stop is requested.
+  Failure descend_from(const Vector& start);
+  // Binds, and descends from the prior means, or failing that from other starts.
   Failure fit(const CompiledModel& model, const Window& window, Index points);
 
+  // The rest describe the minimum, after a success.
   const Vector& parameters() const { return parameters_; }
-  // Of the data alone.
-  double chi2() const { return residuals().squaredNorm(); }
-  double prior_chi2() const;
-  // V, where V'V is the Gauss-Newton covariance of the parameters.
-  Matrix covariance_root() const;
+  // The χ² of the data alone.
+  double chi2() const { return data_residuals().squaredNorm(); }
+  double prior_chi2() const { return prior_residuals().squaredNorm(); }
+  // The factors that give the Gauss-Newton covariance C, its determinant and tr(P C).
+  const JacobianFactor& factor() const { return factor_; }
   Corrections corrections();
 
  private:
-  Failure descend_from(const Vector& start);
+  // The largest effect of rounding that a result may have, in standard deviations.
+  static constexpr double MOST_ROUNDING = 0.01;
+
+  // The root mean square effects of rounding, in standard deviations.
+  struct Rounding {
+    // Through the model's values and the parameters' own last digits.
+    double of_values = 0;
+    // Through the Jacobian.
+    double of_jacobian = 0;
+  };
+
+  // Whether Newton's method gives up at its first setback.
+  enum class Effort { quick, thorough };
+
+  // The terms of the corrections that come from second and third derivatives.
+  struct Skew;
+
+  // least_squares.cpp
+  Failure descend(const Vector& start);
+  Failure newton(Effort effort);
+  Failure factor_hessian();
+  void update_residuals();
+  bool update_factor();
+  MatrixView second_derivatives(const Matrix& directions, Index row);
+  // levenberg_marquardt.cpp
   Failure levenberg_marquardt(const Vector& start, double tolerance);
-  Failure newton();
   static int supply_minpack(void* self, int rows, int count, const double* parameters,
                             double* residuals, double* jacobian, int stride, int wanted);
-  void update_residuals();
-  double sum_over_samples(const Matrix& directions, double offset);
+  // kinks.cpp
+  Failure descend_to_kink();
+  Failure choose_side_of_kink();
+  // rounding.cpp
+  Rounding rounding();
+  double rounding_through(const Matrix& m) const;
+  Failure with_rounding_as_cause(Failure failure);
+  // corrections.cpp
+  Skew skew(const Matrix& directions, const Matrix& basis);
+  double sum_over_samples(const Matrix& projectors, double offset);
 
-  Eigen::Ref<const Eigen::RowVectorXd> residuals() const { return residuals_.row(0).head(points_); }
-  MatrixView jacobian() const { return jacobian_.leftCols(points_); }
+  Eigen::VectorBlock<const Vector> data_residuals() const { return residuals_.head(points_); }
+  Eigen::VectorBlock<const Vector> prior_residuals() const {
+    return residuals_.tail(parameters_.size());
+  }
 
   const CompiledModel* model_ = nullptr;
   const Window* window_ = nullptr;
   Index points_ = 0;
   Evaluator evaluator_;
+  // Window::point_weights of the data.
+  Vector point_weights_;
 
   Vector parameters_;
-  // The diagonal of P.
-  Vector precisions_;
-  // The mean less the model, and r.
+  // ȳ - f.
   Matrix misfit_;
-  Matrix residuals_;
-  // J', and J'J.
-  Matrix jacobian_;
-  Matrix normal_;
-  // q, and F2.
+  // r, and then (p - a) / width. Newton's method takes its last step on these too, so they are
+  // those of the minimum even where no double is near enough to it.
+  Vector residuals_;
+  JacobianFactor factor_;
+  // Whether Σ differs from C. If so, q = W'r is in `pull_`, and Σ = (U V)'(U V) with U in
+  // `hessian_whitener_`.
+  bool has_curvature_ = false;
   Matrix pull_;
-  const Matrix* curvatures_ = nullptr;
-  // V, where V'V is Σ.
-  Matrix sigma_root_;
+  Matrix hessian_whitener_;
 
+  // Work space.
+  Matrix whitened_residuals_;
+  Matrix whitened_jacobian_;
   Vector minpack_numbers_;
   std::vector<int> minpack_pivots_;
+  // An exception that waits for MINPACK, which is C, to return.
+  std::exception_ptr interruption_;
   Matrix projections_;
 };
 

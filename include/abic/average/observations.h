@@ -82,7 +82,10 @@ class Window {
   // d columns of `result`.
   void whiten(const MatrixView& rows, Matrix& result) const;
   void unwhiten(const MatrixView& rows, Matrix& result) const;
-  // This gives v'(y_i - mean) in column i.
+  // For each of the first `points`, the norm of its column of W: one over its standard deviation
+  // when the others are known.
+  Vector point_weights(Index points) const;
+  // For each row v of `rows`, gives v'(y_i - mean) in column i.
   void project_samples(const MatrixView& rows, Matrix& result) const;
 
  private:
@@ -93,6 +96,9 @@ class Window {
   Matrix whitener_;
   Matrix transposed_whitener_;
   Matrix deviations_;
+  // The leading blocks of the first two, one BATCH_STEP wide, which spare short ranges the rest.
+  Matrix short_whitener_;
+  Matrix short_transposed_whitener_;
 };
 
 }  // namespace abic::average

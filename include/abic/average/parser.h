@@ -29,7 +29,7 @@ struct Scope {
   std::span<const std::string> variables = {};
   std::vector<std::string_view> parameters = {};
   const Constants* constants = nullptr;
-  // Each stands for another formula, in brackets, which may not use a term itself.
+  // The names that stand for another formula, in brackets, which may not use a term itself.
   std::map<std::string_view, const FormulaText*> terms = {};
 };
 
