@@ -57,6 +57,9 @@ std::optional<Triangle> find_triangle(TableRows rows) {
 
   Index titles = first;
   const Index header_cells = first > 0 ? counts[first - 1].filled : 0;
+  // A header has no number in its corner, unlike the first row of a square that has lost a cell.
+  if (header_cells > triangle.size && counts[first - 1].numbers == header_cells)
+    return std::nullopt;
   if (header_cells == triangle.size || header_cells == triangle.size + 1) {
     triangle.header_line = counts[--titles].line;
   }
