@@ -17,7 +17,7 @@ StopToken::~StopToken() {
 }
 
 void throw_if_stopped() {
-  if (current_token != nullptr && current_token->is_requested()) throw Interrupted("stopped");
+  if (current_token != nullptr && current_token->is_requested()) throw Interrupted("stopped with nothing new to save");
 }
 
 }  // namespace abic
