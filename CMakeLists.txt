@@ -3,6 +3,7 @@ project(abic VERSION 1.0.0 LANGUAGES C CXX
         DESCRIPTION "Model choice by information criteria, tested by Monte Carlo")
 
 option(ABIC_TESTS "Build the unit tests" OFF)
+option(ABIC_PYTHON_PACKAGE "Build the Python package" ON)
 option(ABIC_WERROR "Treat compiler warnings as errors" OFF)
 option(ABIC_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -64,6 +65,9 @@ set_source_files_properties(src/cli/program.cpp PROPERTIES
 
 add_executable(abic src/main.cpp)
 target_link_libraries(abic PRIVATE abic_cli)
+if(ABIC_PYTHON_PACKAGE)
+  include(cmake/python.cmake)
+endif()
 include(cmake/install.cmake)
 
 if(ABIC_TESTS)

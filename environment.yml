@@ -25,8 +25,11 @@ dependencies:
   - cereal
   - xxhash
   - liblzf
-  # For abic report.
+  # For the Python package, and abic report.
   - python >=3.9
+  - pybind11 >=2.10
+  - scikit-build-core >=0.10
+  - pip
   - numpy
   - h5py
   - matplotlib-base >=3.6

@@ -8,13 +8,14 @@ from pathlib import Path
 import adjustment
 import averaging
 import drawing
+import python
 import ranks
 import study
 from common import Bench
 
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
-    **drawing.BENCHMARKS,
+    **drawing.BENCHMARKS, **python.BENCHMARKS,
 }
 
 

@@ -7,10 +7,18 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/abic/report ${PROJECT_BINARY_DIR}/
 
 # Libraries from conda or a cluster's modules are found again without LD_LIBRARY_PATH.
 set_target_properties(abic PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS abic DESTINATION bin)
-install(DIRECTORY jobs python/abic/report DESTINATION share/abic PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY docs DESTINATION share/doc/abic)
-install(FILES README.md DESTINATION share/doc/abic OPTIONAL)
+set(bin bin)
+set(share share)
+if(SKBUILD)
+  # pip puts these parts of a wheel in the environment's bin/ and share/.
+  set(bin ${SKBUILD_SCRIPTS_DIR})
+  set(share ${SKBUILD_DATA_DIR}/share)
+endif()
+install(TARGETS abic DESTINATION ${bin})
+# The command has its own copy of the report, which it runs with any Python.
+install(DIRECTORY jobs python/abic/report DESTINATION ${share}/abic PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs DESTINATION ${share}/doc/abic)
+install(FILES README.md DESTINATION ${share}/doc/abic OPTIONAL)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
@@ -24,4 +32,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "openmpi-bin, python3 (>= 3.9), python3-h5py, python3-matplotlib (>= 3.6), python3-numpy")
+if(ABIC_PYTHON_PACKAGE)
+  # The extension fits one minor version of Python.
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}")
+endif()
 include(CPack)

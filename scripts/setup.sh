@@ -8,7 +8,7 @@ build_packages=(
   libnlopt-dev libhdf5-dev liblzf-dev libboost-dev libboost-program-options-dev
   libeigen3-dev libhwy-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev libcereal-dev
   libxxhash-dev libcminpack-dev
-  python3-numpy python3-h5py python3-matplotlib
+  pybind11-dev python3-dev python3-numpy python3-h5py python3-matplotlib
 )
 
 # Debian's packages serve Debian's Python, whichever comes first on the PATH.

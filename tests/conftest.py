@@ -3,12 +3,17 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("ABIC", str(ROOT / "build" / "abic"))
+# The Python package of the same build.
+PACKAGES = str(Path(PROGRAM).parent / "python")
+sys.path.insert(0, PACKAGES)
+os.environ["PYTHONPATH"] = PACKAGES
 
 os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 # Open MPI keeps some memory until exit, by design.
@@ -64,6 +69,13 @@ class Program:
 
 @pytest.fixture
 def abic(tmp_path):
+    return Program(tmp_path)
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    """The same for tests of the package, where abic is the module. They work in its folder."""
+    monkeypatch.chdir(tmp_path)
     return Program(tmp_path)
 
 

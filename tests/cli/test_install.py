@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,15 @@ def test_moved_install_runs_its_job_and_draws(prefix, tmp_path):
     assert json.loads(report.stdout)["kind"] == "study"
     assert "50 samples" in (tmp_path / "r.html").read_text()
     assert (prefix / "share/doc/abic/docs/report.md").is_file()
+    (site,) = prefix.glob("lib/python*/*-packages")
+    script = (f"import sys; sys.path.insert(0, {str(site)!r}); import abic; "
+              "assert abic.__file__.startswith(sys.path[0]); "
+              f"abic.study({str(job)!r}, samples=50).save('python.h5'); "
+              "assert abic.load('python.h5').figures()")
+    module = run(sys.executable, "-IBc", script, folder=tmp_path)
+    assert module.returncode == 0, module.stderr
+    assert (tmp_path / "python.h5").read_bytes() == (tmp_path / "r.h5").read_bytes()
+    assert (site / "abic/py.typed").exists() and (site / "abic/_core.pyi").exists()
     assert set(prefix.rglob("*")) == installed
     assert not any(path.is_symlink() for path in installed)
 

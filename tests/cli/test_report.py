@@ -207,7 +207,8 @@ def test_output_replaces_only_a_report(abic, small):
     page = abic.write("r.html", "<!DOCTYPE html>\n<p>My notes")
     assert "r.html: was not written by abic report" in abic.refusal(*words)
     assert page.read_text().endswith("My notes")
-    assert abic.json(*words, "--overwrite") == dict(output="r.html", kind="average", figures=[])
+    assert abic.json(*words, "--overwrite") == dict(output="r.html", kind="average", figures=[],
+                                                    notes=[])
     first = page.read_bytes()
     abic.run(*words)
     assert page.read_bytes() == first

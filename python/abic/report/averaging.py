@@ -49,7 +49,6 @@ def findings(results: Results, names: list[str]) -> Iterator[str]:
     yield (f"Of {counted(len(weights), 'candidate')}, the heaviest is "
            f"{quoted(candidates['label'][best])}, with {percent(weights[best])} of the weight"
            + (f" and a p-value of {number(p_value, '.2g')}." if np.isfinite(p_value) else "."))
-    yield from results.texts("notes")
 
 
 def tabulate_averages(averages: Group, page: Page, names: list[str]) -> None:

@@ -6,12 +6,15 @@ twice.
 
 from __future__ import annotations
 
+import contextlib
+import io
 import logging
 import math
+import threading
 import warnings
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -35,8 +38,7 @@ INCHES_PER_EM = FONT / 72
 # A list longer than this is drawn by number.
 NAMED_ROWS = 120
 
-matplotlib.rcdefaults()
-matplotlib.rcParams.update({
+STYLE = {
     "font.size": FONT, "axes.titlesize": FONT + 0.5, "axes.titley": 1.0, "axes.titlepad": 5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY,
     "axes.axisbelow": True, "grid.color": "#E8E8E8", "legend.frameon": False,
@@ -46,11 +48,53 @@ matplotlib.rcParams.update({
     "text.parse_math": False, "svg.fonttype": "none", "pdf.fonttype": 42,
     # The same results give the same page.
     "svg.hashsalt": "abic",
-})
-# The browser has the glyphs that matplotlib's font lacks, and results may hold NaN.
-warnings.simplefilter("ignore")
-logging.getLogger("matplotlib").setLevel(logging.ERROR)
-logging.getLogger("fontTools").setLevel(logging.ERROR)
+}
+# matplotlib's settings belong to the process.
+_one_at_a_time = threading.RLock()
+
+
+@contextlib.contextmanager
+def style(quiet: bool = True) -> Iterator[None]:
+    """Figures are made and drawn within this, which leaves all settings as it found them."""
+    with _one_at_a_time, contextlib.ExitStack() as stack:
+        stack.enter_context(matplotlib.style.context(["default", STYLE]))
+        if quiet:
+            # The browser has the glyphs that matplotlib's font lacks, and results may hold NaN.
+            stack.enter_context(np.errstate(all="ignore"))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
+            for logger in map(logging.getLogger, ("matplotlib", "fontTools")):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.ERROR)
+        yield
+
+
+class StyledFigure(Figure):
+    """It keeps its look wherever it is drawn, though matplotlib makes ticks only then."""
+
+    def draw(self, renderer: Any) -> None:
+        with style(quiet=False):
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with style(quiet=False):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        """For a notebook, which shows a plain Figure only once pyplot is in use."""
+        picture = io.BytesIO()
+        with style():
+            self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
+
+
+def allow_tex(figure: Figure) -> None:
+    """In the labels that a user may replace, but for those that hold a name with a $ now."""
+    labels = [label for key in figure.legends for label in key.get_texts()]
+    for axes in figure.axes:
+        labels += [axes.title, axes.xaxis.label, axes.yaxis.label]
+    for label in labels:
+        label.set_parse_math("$" not in label.get_text())
 
 
 def panels(count: int, columns: int, height: float, *, width: float = WIDTH, left: float = 0.95,
@@ -60,7 +104,7 @@ def panels(count: int, columns: int, height: float, *, width: float = WIDTH, lef
     rows = math.ceil(count / columns)
     whole = top + rows * height + (rows - 1) * gap[1] + bottom
     each = (width - left - right - (columns - 1) * gap[0]) / columns
-    figure = Figure(figsize=(width, whole))
+    figure = StyledFigure(figsize=(width, whole))
     grid = []
     for position in range(count):
         row, column = divmod(position, columns)

@@ -7,6 +7,7 @@ import csv
 import html
 import io
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping, NamedTuple, Sequence
 
@@ -43,16 +44,31 @@ def _csv_cell(value: Any) -> Any:
     return "" if math.isnan(value) else str(value)
 
 
+def _figure_html(name: str, number: int, chart: Chart) -> str:
+    picture = io.BytesIO()
+    chart.figure.savefig(picture, format="svg", metadata=UNDATED["svg"])
+    return (
+        f'<figure id="{name}"><img alt="{_escaped(chart.caption.split(". ")[0])}" '
+        f'width="{round(108 * chart.figure.get_figwidth())}" '
+        f'src="data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}">'
+        f"<figcaption><b>Figure {number}.</b> {_escaped(chart.caption)}</figcaption></figure>"
+    )
+
+
+def _notes_html(results: Results) -> str:
+    notes = results.texts("notes") if "notes" in results else []
+    items = "".join(f"<li>{_escaped(note)}</li>" for note in notes)
+    return f'<div class="warning"><b>Notes</b><ul>{items}</ul></div>' if notes else ""
+
+
 class Page:
-    def __init__(self, title: str, results: Results, folder: Path, figure_format: str) -> None:
+    def __init__(self, title: str, results: Results) -> None:
         self._title = title
         self._results = results
-        self._folder = folder
-        self._format = figure_format
-        self._parts: list[str] = []
+        # HTML, or a function that draws a figure as HTML.
+        self._parts: list[str | Callable[[], str]] = []
         self._headings: list[str] = []
-        self._figures = 0
-        (folder / "figures").mkdir()
+        self._charts: dict[str, Chart] = {}
 
     def heading(self, words: str) -> None:
         self._headings.append(words)
@@ -92,24 +108,31 @@ class Page:
 
     def figure(self, name: str, chart: Chart) -> None:
         """`name` is that of its files, and holds no user's text."""
-        figure = chart.figure
         if not self._results.is_finished:
-            figure.text(0.003, 0.003, "unfinished run", color=drawing.RED, size=8, va="bottom")
-        picture = io.BytesIO()
-        figure.savefig(picture, format="svg", metadata=UNDATED["svg"])
-        self._figures += 1
-        self._parts.append(
-            f'<figure id="{name}"><img alt="{_escaped(chart.caption.split(". ")[0])}" '
-            f'width="{round(108 * figure.get_figwidth())}" '
-            f'src="data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}">'
-            f"<figcaption><b>Figure {self._figures}.</b> {_escaped(chart.caption)}</figcaption>"
-            "</figure>"
-        )
-        if self._format:
-            self._export(self._folder / "figures" / name, chart)
+            chart.figure.text(0.003, 0.003, "unfinished run", color=drawing.RED, size=8,
+                              va="bottom")
+        self._charts[name] = chart
+        self._parts.append(partial(_figure_html, name, len(self._charts), chart))
 
-    def _export(self, stem: Path, chart: Chart) -> None:
-        chart.figure.savefig(f"{stem}.{self._format}", metadata=UNDATED[self._format])
+    def figures_for_editing(self) -> dict[str, Figure]:
+        for chart in self._charts.values():
+            drawing.allow_tex(chart.figure)
+        return {name: chart.figure for name, chart in self._charts.items()}
+
+    def write(self, folder: str, figure_format: str) -> None:
+        """As page.html and, with a format, each figure and its data in figures/."""
+        figures = Path(folder, "figures")
+        figures.mkdir()
+        with drawing.style():
+            Path(folder, "page.html").write_text(self._html(), encoding="utf-8")
+            for name, chart in self._charts.items() if figure_format else ():
+                self._export(figures / name, chart, figure_format)
+
+    def _export(self, stem: Path, chart: Chart, figure_format: str) -> None:
+        # matplotlib hides the cause if the disk fills while it writes.
+        picture = io.BytesIO()
+        chart.figure.savefig(picture, format=figure_format, metadata=UNDATED[figure_format])
+        Path(f"{stem}.{figure_format}").write_bytes(picture.getvalue())
         columns = chart.data()
         with open(f"{stem}.csv", "w", encoding="utf-8", newline="") as file:
             # Quotes keep a name whole in a spreadsheet that splits at semicolons or tabs.
@@ -117,7 +140,7 @@ class Page:
             writer.writerow(map(_csv_cell, columns))
             writer.writerows(map(_csv_cell, row) for row in zip(*columns.values()))
 
-    def finish(self) -> None:
+    def _html(self) -> str:
         results = self._results
         if results["job"]:
             self.heading("The job")
@@ -138,9 +161,8 @@ class Page:
             f'<h1>{self._title}</h1><p class="source">{name}, written by abic '
             f"{_escaped(results.attributes.get('version', ''))}</p>{warning}<nav>{links}</nav>"
         )
-        (self._folder / "page.html").write_text(
-            "\n".join([head, *self._parts, "</body></html>\n"]), encoding="utf-8"
-        )
+        body = (part if isinstance(part, str) else part() for part in self._parts)
+        return "\n".join([head, _notes_html(results), *body, "</body></html>\n"])
 
 
 def joined(parts: Iterable[Columns]) -> Columns:

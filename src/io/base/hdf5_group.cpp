@@ -203,6 +203,7 @@ Hdf5File Hdf5File::open(const std::filesystem::path& path) {
 Hdf5File Hdf5File::create(const std::filesystem::path& path, const std::string& name) {
   const Hdf5Silencer silencer;
   const Hdf5Handle access = file_access();
+  hide_write_failures(access);
   // The format of HDF5 1.8 is the oldest whose metadata has checksums.
   H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
   // Without times, the same results make the same bytes.

@@ -9,6 +9,7 @@ extern "C" {
 #include <cerrno>
 #include <limits>
 
+#include "abic/core/error.h"
 #include "io/base/hdf5_types.h"
 
 namespace abic::io {
@@ -43,7 +44,44 @@ std::size_t expand_lzf(unsigned /*flags*/, std::size_t value_count, const unsign
   return 0;
 }
 
+H5FD_class_t plain_driver;
+thread_local int first_write_failure = 0;
+
+herr_t as_success(herr_t status) {
+  if (status >= 0) return status;
+  if (first_write_failure == 0) first_write_failure = errno == 0 ? EIO : errno;
+  return 0;
+}
+
+// HDF5's usual driver, but for its two calls that can meet a full disk.
+hid_t register_hiding_driver() {
+  const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_fapl_sec2(access);
+  // Only an open file shows its driver's functions.
+  H5FD_t* file = H5FDopen("/dev/null", H5F_ACC_RDONLY, access, HADDR_UNDEF);
+  if (file == nullptr) throw RunError("HDF5 cannot start: {}", hdf5_failure());
+  plain_driver = *file->cls;
+  H5FDclose(file);
+  H5FD_class_t hiding = plain_driver;
+  hiding.terminate = nullptr;
+  hiding.write = [](auto... arguments) { return as_success(plain_driver.write(arguments...)); };
+  hiding.truncate = [](auto... arguments) {
+    return as_success(plain_driver.truncate(arguments...));
+  };
+  return H5FDregister(&hiding);
+}
+
 }  // namespace
+
+void hide_write_failures(hid_t access) {
+  static const hid_t driver = register_hiding_driver();
+  H5Pset_driver(access, driver, nullptr);
+  first_write_failure = 0;
+}
+
+int lost_write() {
+  return first_write_failure;
+}
 
 Hdf5Silencer::Hdf5Silencer() {
   if (saved_handler.silencers++ > 0) return;

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include <cstring>
+
 #include "abic/core/error.h"
 #include "io/base/hdf5_types.h"
 
@@ -75,6 +77,9 @@ std::int64_t Hdf5Object::reading(std::int64_t answer) const {
 }
 
 std::int64_t Hdf5Object::writing(std::int64_t answer) const {
+  if (const int failure = lost_write(); failure != 0) {
+    throw RunError("{}: cannot be written: {}", file_, std::strerror(failure));
+  }
   if (answer < 0) throw RunError("{}: cannot be written: {}", file_, hdf5_failure());
   return answer;
 }

@@ -16,6 +16,12 @@ std::string hdf5_failure();
 // Throws InputError with the cause alone.
 Hdf5Handle open_to_read(const std::filesystem::path& path);
 
+// A file whose writes have failed cannot be closed, and HDF5 then crashes when the process ends. So
+// a new file gets a driver that hides the failures from HDF5, and keeps them for lost_write().
+void hide_write_failures(hid_t access);
+// The errno of this thread's first failed write since that call, or 0.
+int lost_write();
+
 // h5py's own compression, which HDF5 lacks.
 inline constexpr H5Z_filter_t LZF_FILTER = 32000;
 // Lets HDF5 read lzf, unless it can already.

@@ -161,10 +161,14 @@ void OutputClaim::replace_with_text(std::string_view text) const {
 
 void OutputClaim::replace_with_copy(const fs::path& source) const {
   replace([&](const fs::path& draft) {
-    std::error_code failure;
-    fs::copy_file(source, draft, fs::copy_options::overwrite_existing, failure);
-    if (failure) throw RunError("{}: cannot be written: {}", name_, failure.message());
-    fs::permissions(draft, fs::perms::owner_write, fs::perm_options::add, failure);
+    // fs::copy_file would call a full disk an input/output error.
+    std::ifstream from(source, std::ios::binary);
+    std::ofstream to(draft, std::ios::binary);
+    std::vector<char> piece(1 << 20);
+    while (from && to) to.write(piece.data(), from.read(piece.data(), std::ssize(piece)).gcount());
+    if (!from.eof() || !to.flush()) {
+      throw RunError("{}: cannot be written: {}", name_, std::strerror(errno));
+    }
   });
 }
 

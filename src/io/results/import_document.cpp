@@ -6,7 +6,9 @@
 
 #include "abic/core/interruption.h"
 #include "abic/io/base/document_forms.h"
+#include "abic/io/base/output_file.h"
 #include "abic/io/base/summary.h"
+#include "abic/io/store/format_1.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::io {
@@ -88,6 +90,19 @@ void write_import(const Hdf5Group& file, const nuclear::ImportResults& results,
   file.write("notes", results.notes);
   file.write("import/job", job);
   write_document(file.group("import"), describe_omissions(results));
+}
+
+Document read_import_document(const std::filesystem::path& path) {
+  Document document = describe_problem(read_problem(path));
+  const Hdf5File file = Hdf5File::open(path);
+  if (command_that_wrote(file) != "import" || !file.has_group("import")) {
+    return document.add("without_covariance", Node(Node::Type::record, {0}))
+        .add("notes", std::vector<std::string>());
+  }
+  const Hdf5Group omissions = file.group("import");
+  const bool is_format_1 = file.integer_attribute("format_version") == 1;
+  return document.merge(is_format_1 ? format_1::read_document(omissions, "import")
+                                    : read_document(omissions));
 }
 
 std::string import_summary(const View& results) {

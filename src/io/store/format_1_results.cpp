@@ -27,7 +27,8 @@ const Paths LISTS_OF_RECORDS = {"rows",
                                 "candidates",
                                 "candidates/ranges",
                                 "functions",
-                                "data"};
+                                "data",
+                                "without_covariance"};
 // With what lies under them.
 const Paths PADDED = {"rows/mean_theta",   "rows/theta",  "rows/theta_labels", "fits/theta_labels",
                       "ensembles/members", "scans/theta", "scans/mean_abic",   "scans/u",

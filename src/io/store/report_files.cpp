@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "abic/core/error.h"
-#include "abic/io/base/text_file.h"
 
 namespace abic::io {
 namespace fs = std::filesystem;
@@ -20,10 +19,6 @@ bool is_report(const fs::path& path) {
   std::string beginning(PAGE_BEGINNING.size(), '\0');
   std::ifstream(path, std::ios::binary).read(beginning.data(), std::ssize(beginning));
   return beginning == PAGE_BEGINNING;
-}
-
-std::string drawn(const fs::path& path) {
-  return read_text_file(path, INT64_MAX);
 }
 
 }  // namespace
@@ -47,34 +42,40 @@ ReportFiles::~ReportFiles() {
   fs::remove_all(scratch_, ignored);
 }
 
-std::optional<std::string> ReportFiles::take_failure() const {
-  const fs::path path = scratch_ / "failure.txt";
-  if (!fs::exists(path)) return std::nullopt;
-  std::string cause = drawn(path);
-  fs::remove(path);
-  return cause;
-}
-
 std::vector<std::string> ReportFiles::publish_figures(const fs::path& folder) const {
-  make_folder(folder);
   std::vector<std::string> paths;
   for (const auto& entry : fs::directory_iterator(scratch_ / "figures")) {
     paths.push_back(folder / entry.path().filename());
   }
   std::ranges::sort(paths);
-  for (const std::string& path : paths) {
-    const OutputClaim claim(path, request_.inputs);
-    if (!request_.overwrite) claim.require_vacant();
+  std::vector<fs::path> made(paths.begin(), paths.end());
+  for (fs::path outer = folder; outer.has_relative_path(); outer = outer.parent_path()) {
+    made.push_back(outer);
   }
-  for (const std::string& path : paths) {
-    OutputClaim(path, request_.inputs)
-        .replace_with_text(drawn(scratch_ / "figures" / fs::path(path).filename()));
+  std::error_code ignored;
+  std::erase_if(
+      made, [&](const fs::path& path) { return fs::exists(fs::symlink_status(path, ignored)); });
+
+  try {
+    make_folder(folder);
+    for (const std::string& path : paths) {
+      const OutputClaim claim(path, request_.inputs);
+      if (!request_.overwrite) claim.require_vacant();
+    }
+    for (const std::string& path : paths) {
+      OutputClaim(path, request_.inputs)
+          .replace_with_copy(scratch_ / "figures" / fs::path(path).filename());
+    }
+  } catch (const RunError&) {
+    for (const fs::path& path : made) fs::remove(path, ignored);
+    throw;
   }
   return paths;
 }
 
+// The scratch folder is beside the page, so this needs no more room on the disk.
 void ReportFiles::publish_page() const {
-  page_.replace_with_text(drawn(scratch_ / "page.html"));
+  page_.replace([&](const fs::path& draft) { fs::rename(scratch_ / "page.html", draft); });
 }
 
 }  // namespace abic::io

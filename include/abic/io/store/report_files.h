@@ -3,7 +3,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,10 +19,9 @@ class ReportFiles {
   ReportFiles& operator=(const ReportFiles&) = delete;
 
   const std::filesystem::path& scratch() const { return scratch_; }
-  // Why the script's last run failed, if it said so.
-  std::optional<std::string> take_failure() const;
 
-  // Returns their paths. Without `overwrite` it writes none if one of them exists.
+  // Returns their paths. Without `overwrite` it writes none if one of them exists, and if
+  // one cannot be written it leaves no new ones.
   std::vector<std::string> publish_figures(const std::filesystem::path& folder) const;
   void publish_page() const;
 
