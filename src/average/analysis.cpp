@@ -32,6 +32,19 @@ std::vector<const NamedFormula*> FitModel::alternatives_of(Index variant) const 
   return chosen;
 }
 
+std::vector<const GaussianPrior*> FitModel::priors_of(Index variant) const {
+  std::set<std::string_view> in_chosen;
+  for (const NamedFormula* chosen : alternatives_of(variant)) {
+    in_chosen.merge(names_in(chosen->formula.text));
+  }
+  std::vector<const GaussianPrior*> used;
+  used.reserve(priors.size());
+  for (const GaussianPrior& prior : priors) {
+    if (!prior.is_optional || in_chosen.contains(prior.parameter)) used.push_back(&prior);
+  }
+  return used;
+}
+
 std::string FitModel::name_of(Index variant) const {
   if (variations.empty()) return name;
   std::string text = name;
@@ -92,23 +105,25 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
   const FitModel& model = analysis.models[candidate.model];
   const std::vector<const NamedFormula*> chosen = model.alternatives_of(candidate.variant);
   Scope scope = {.variables = variables, .constants = &analysis.constants};
-  std::set<std::string_view> in_chosen;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     scope.terms[model.variations[i].term] = &chosen[i]->formula;
-    in_chosen.merge(names_in(chosen[i]->formula.text));
   }
-  Vector means(model.priors.size()), widths(model.priors.size());
-  Index count = 0;
-  for (const GaussianPrior& prior : model.priors) {
-    if (prior.is_optional && !in_chosen.contains(prior.parameter)) continue;
-    scope.parameters.push_back(prior.parameter);
-    means[count] = prior.mean;
-    widths[count] = prior.width;
-    ++count;
-  }
+  const std::vector<const GaussianPrior*> priors = model.priors_of(candidate.variant);
+  for (const GaussianPrior* prior : priors) scope.parameters.push_back(prior->parameter);
   std::vector<Piece> pieces;
   for (const Part& part : model.parts) pieces.push_back({&part.formula, part.series});
-  CompiledModel compiled = {Formula(pieces, scope), {}, means.head(count), widths.head(count)};
+  const Index count = std::ssize(priors);
+  CompiledModel compiled = {Formula(pieces, scope), {}, Vector(count), Vector(count)};
+  for (Index a = 0; a < count; ++a) {
+    compiled.prior_means[a] = priors[a]->mean;
+    compiled.prior_widths[a] = priors[a]->width;
+  }
+  for (Index a = 0; a < count; ++a) {
+    if (!priors[a]->start) continue;
+    if (compiled.start.size() == 0) compiled.start = compiled.prior_means;
+    compiled.start[a] = *priors[a]->start;
+  }
+  compiled.linear = compiled.formula.linear_parameters();
 
   scope.variables = {};
   for (const auto& [name, common] : analysis.observables) {

@@ -1,12 +1,24 @@
 #include "abic/average/candidate_fitter.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <limits>
 
 #include "abic/average/safe_norm.h"
 #include "abic/core/error.h"
+#include "abic/core/limits.h"
+#include "abic/core/memory.h"
 
 namespace abic::average {
 namespace {
+
+// Compiled formulas are kept for the later passes up to about 12 MB. Beside its steps, each takes
+// as much memory as this many more.
+constexpr Index STEPS_TO_KEEP = 500'000;
+constexpr Index STEPS_PER_FORMULA = 20;
+// Models often have the same ranges, so a few megabytes of windows stay from one to the next.
+constexpr Index MOST_STORED_ACROSS_MODELS = 500'000;
 
 bool keeps(const Part& part, const std::vector<double>& bounds, const Points& points, Index point) {
   return points.series_of(point) == part.series && bounds[part.x_min] <= points.x(point) &&
@@ -31,28 +43,36 @@ std::vector<Index> ordered_points(const FitModel& model, const std::vector<doubl
 
 }  // namespace
 
-std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& candidate) {
-  const FitModel& model = analysis_.models[candidate.model];
-  const Points& points = observations_.points;
-  const std::size_t x_min = model.parts.front().x_min;
-  if (candidate.model != windows_model_ || stored_ > MOST_STORED) {
-    forget_data();
-    windows_model_ = candidate.model;
-    lowest_x_min_ = std::ranges::min(model.bounds[x_min]);
+double Estimates::sd(Index point) const {
+  return safe_norm(errors.col(point));
+}
+
+void Estimates::write_pairs(std::span<double> pairs) const {
+  for (Index point = 0; point < means.size(); ++point) {
+    pairs[2 * point] = means[point];
+    pairs[2 * point + 1] = sd(point);
   }
-  std::vector<double> bounds = model.bounds_of(candidate.range);
-  // An SVD cut changes the whole matrix, so then each range needs its own factor.
-  const bool shares_factor = analysis_.svd_cut == 0;
-  // The least and the greatest x that each part keeps. Bounds that keep the same points then find
-  // the same window.
-  std::vector<double> ends;
-  ends.reserve(2 * model.parts.size());
-  Index kept = 0;
+}
+
+const Estimates& Minimum::estimate(const Formula& formula, const MatrixView& coordinates) const {
+  evaluator.bind(formula, coordinates);
+  estimates.means = evaluator.values(fit.parameters()).transpose();
+  estimates.errors.noalias() = fit.factor().covariance_factor().lazyProduct(evaluator.jacobian());
+  return estimates;
+}
+
+const Estimates& Minimum::observable(Index which) const {
+  return estimate(model.observables[which], window.coordinates().leftCols(1));
+}
+
+KeptPoints::KeptPoints(const FitModel& model, const std::vector<double>& bounds,
+                       const Points& points) {
+  parts.reserve(model.parts.size());
   for (const Part& part : model.parts) {
     double least = INFINITY, greatest = -INFINITY;
     for (Index point = 0; point < points.size(); ++point) {
       if (!keeps(part, bounds, points, point)) continue;
-      ++kept;
+      ++count;
       least = std::min(least, points.x(point));
       greatest = std::max(greatest, points.x(point));
     }
@@ -61,42 +81,112 @@ std::pair<const Window*, Index> CandidateFitter::kept_points(const Candidate& ca
           model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
           model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
     }
-    ends.push_back(shares_factor && part.x_min == x_min ? lowest_x_min_ : least);
-    ends.push_back(greatest);
+    parts.push_back({static_cast<double>(part.series), least, greatest});
   }
+}
+
+CandidateFitter::CandidateFitter(const Analysis& analysis, const Observations& observations,
+                                 Index grid_points)
+    : analysis_(analysis),
+      observations_(observations),
+      grid_points_(grid_points),
+      candidates_(analysis.candidates()),
+      steps_to_keep_(STEPS_TO_KEEP) {}
+
+void CandidateFitter::prepare_for_many() {
+  steps_to_keep_ = std::numeric_limits<Index>::max();
+  Index steps = 0;
+  for (const Candidate& candidate : candidates_) {
+    if (candidate.range != 0) continue;
+    steps += compiled(candidate).formula.steps();
+    if (steps > limits::CLOSURE_STEPS) {
+      throw InputError::at(analysis_.models[candidate.model].place,
+                           "the formulas so far take more than the limit of {} steps",
+                           limits::CLOSURE_STEPS);
+    }
+  }
+  for (const Candidate& candidate : candidates_) {
+    if (candidate.variant == 0) window_of(candidate);
+  }
+}
+
+void CandidateFitter::forget_data() {
+  windows_.clear();
+  stored_ = 0;
+}
+
+Minimum CandidateFitter::bind(Index row) {
+  const CompiledModel& model = compiled(candidates_[row]);
+  const auto [window, points] = window_of(candidates_[row]);
+  least_squares_.bind(model, *window, points);
+  return {row, model, *window, points, least_squares_, evaluator_, estimates_};
+}
+
+const CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
+  const Variant variant = {candidate.model, candidate.variant};
+  if (const auto found = compiled_.find(variant); found != compiled_.end()) return found->second;
+
+  CompiledModel model = CompiledModel::of(analysis_, candidate, observations_.points.variables);
+  const Index steps = model.formula.steps();
+  if (steps > most_steps_) {
+    // An Evaluator holds a number for each step at each point.
+    const Index points = observations_.points.size() + grid_points_;
+    with_place(analysis_.models[candidate.model].place, [&] {
+      require_memory(static_cast<double>(sizeof(double) * steps * points),
+                     fmt::format("evaluating a formula of {} steps at {} points", steps, points));
+    });
+    most_steps_ = steps;
+  }
+  if (passing_) compiled_.erase(*passing_);
+  kept_steps_ += steps + STEPS_PER_FORMULA * (1 + std::ssize(model.observables));
+  if (kept_steps_ > steps_to_keep_) passing_ = variant;
+  return compiled_.emplace(variant, std::move(model)).first->second;
+}
+
+std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& candidate) {
+  const FitModel& model = analysis_.models[candidate.model];
+  const std::size_t x_min = model.parts.front().x_min;
+  const bool is_new_model = candidate.model != last_model_;
+  if (stored_ > (is_new_model ? MOST_STORED_ACROSS_MODELS : MOST_STORED)) forget_data();
+  if (is_new_model) lowest_x_min_ = std::ranges::min(model.bounds[x_min]);
+  last_model_ = candidate.model;
+
+  std::vector<double> bounds = model.bounds_of(candidate.range);
+  KeptPoints kept(model, bounds, observations_.points);
+  // An SVD cut changes the whole matrix, so then each range needs its own factor.
+  const bool shares_factor = analysis_.svd_cut == 0;
   if (shares_factor) bounds[x_min] = lowest_x_min_;
-  auto found = windows_.find(ends);
+  for (std::size_t i = 0; i < model.parts.size(); ++i) {
+    if (model.parts[i].x_min != x_min) continue;
+    auto& [series, least, greatest] = kept.parts[i];
+    if (shares_factor) least = lowest_x_min_;
+    // These parts come last in the window, so it is another one if other parts do.
+    series = -1 - series;
+  }
+  auto found = windows_.find(kept.parts);
   if (found == windows_.end()) {
     try {
-      Window window(observations_, ordered_points(model, bounds, points), analysis_.svd_cut);
-      found = windows_.emplace(ends, std::move(window)).first;
+      Window window(observations_, ordered_points(model, bounds, observations_.points),
+                    analysis_.svd_cut);
+      found = windows_.emplace(kept.parts, std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
                            model.describe_range(bounds), error.what());
     }
     stored_ += found->second.storage();
   }
-  return {&found->second, kept};
+  return {&found->second, kept.count};
 }
 
-// Writes the formula's mean and standard deviation at each point, in pairs.
-void CandidateFitter::estimate(const Formula& formula, const MatrixView& coordinates, double* out) {
-  evaluator_.bind(formula, coordinates);
-  auto pairs = Matrix::Map(out, coordinates.cols(), 2);
-  pairs.col(0) = evaluator_.values(least_squares_.parameters()).transpose();
-  const Matrix& covariance_factor = least_squares_.factor().covariance_factor();
-  errors_.noalias() = covariance_factor.lazyProduct(evaluator_.jacobian());
-  for (Index point = 0; point < pairs.rows(); ++point) {
-    pairs(point, 1) = safe_norm(errors_.col(point));
-  }
-}
-
-// Fills the row from CHI2 on, for the minimum that least_squares_ has found.
-Failure CandidateFitter::describe_minimum(const CompiledModel& compiled, const Window& window,
-                                          std::span<double> row) {
-  const Corrections corrections = least_squares_.corrections();
+// Fills the row from CHI2 on.
+Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row) const {
+  LeastSquares& fit = minimum.fit;
+  const Corrections corrections = fit.corrections();
   if (corrections.failure != Failure::none) return corrections.failure;
-  row[FitTable::CHI2] = least_squares_.chi2();
+  row[FitTable::CHI2] = fit.chi2();
+  row[FitTable::CHI2_PRIOR] = fit.prior_chi2();
+  row[FitTable::EFFECTIVE_DOF] = std::max(0.0, row[FitTable::DOF] + fit.factor().prior_trace());
+  row[FitTable::LOG_EVIDENCE] = fit.log_evidence();
   const double terms[] = {0, corrections.bpic, corrections.ppic};
   for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
     row[Index{FitTable::CRITERIA} + criterion] =
@@ -104,24 +194,21 @@ Failure CandidateFitter::describe_minimum(const CompiledModel& compiled, const W
         penalty(criterion, analysis_.subset, row[FitTable::K], row[FitTable::CUT],
                 observations_.samples);
   }
-  double* next = row.data() + FitTable::ESTIMATES;
-  for (const Formula& observable : compiled.observables) {
-    estimate(observable, window.coordinates().leftCols(1), next);
-    if (!std::isfinite(next[0] + next[1])) return Failure::observable_not_finite;
-    next += 2;
+  for (Index i = 0; i < std::ssize(minimum.model.observables); ++i) {
+    const std::span<double> pair = row.subspan(FitTable::columns_for(i), 2);
+    minimum.observable(i).write_pairs(pair);
+    if (!std::isfinite(pair[0] + pair[1])) return Failure::observable_not_finite;
   }
-  if (grid_.cols() > 0) estimate(compiled.formula, grid_, next);
   return Failure::none;
 }
 
-void CandidateFitter::fit(const Candidate& candidate, const CompiledModel& compiled,
-                          std::span<double> row) {
-  const auto [window, kept] = kept_points(candidate);
-  row[FitTable::K] = static_cast<double>(compiled.prior_means.size());
-  row[FitTable::CUT] = static_cast<double>(observations_.points.size() - kept);
-  row[FitTable::DOF] = static_cast<double>(kept) - row[FitTable::K];
-  Failure failure = least_squares_.fit(compiled, *window, kept);
-  if (failure == Failure::none) failure = describe_minimum(compiled, *window, row);
+void CandidateFitter::fill_row(const Minimum& minimum, Failure failure,
+                               std::span<double> row) const {
+  row[FitTable::K] = static_cast<double>(minimum.model.prior_means.size());
+  row[FitTable::CUT] = static_cast<double>(observations_.points.size() - minimum.points);
+  row[FitTable::DOF] = static_cast<double>(minimum.points) - row[FitTable::K];
+  row[FitTable::RAISED_MODES] = static_cast<double>(minimum.window.raised_modes());
+  if (failure == Failure::none) failure = describe(minimum, row);
   row[FitTable::FAILURE] = static_cast<double>(failure);
   if (failure != Failure::none) std::ranges::fill(row.subspan(FitTable::CHI2), NAN);
 }

@@ -105,7 +105,7 @@ Matrix ClosureTest::draw(std::int64_t data_set) const {
 void ClosureTest::add_averages(std::span<double> tally) {
   AveragedFits averaged;
   try {
-    averaged = averager_.average_alone();
+    averaged = averager_.average(runner::Ranks::alone());
   } catch (const InputError&) {
     // The true covariance passed, so this data set's is singular by chance.
     return;

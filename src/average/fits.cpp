@@ -11,6 +11,12 @@ double FitTable::score(Index row, Criterion which) const {
   return criterion(row, which) - 2 * std::log(probabilities[row]);
 }
 
+double FitTable::tempered_score(Index row, Criterion which) const {
+  if (failure(row) != Failure::none) return INFINITY;
+  return (criterion(row, which) - 2 * values(row, K)) / TEMPERING -
+         2 * std::log(probabilities[row]);
+}
+
 Vector FitTable::weights(Criterion which) const {
   Vector scores(size());
   for (Index row = 0; row < size(); ++row) scores[row] = score(row, which);

@@ -1,8 +1,11 @@
 #include "abic/average/formula.h"
 
 #include <algorithm>
+#include <bitset>
+#include <numeric>
 
 #include "abic/average/math_functions.h"
+#include "abic/core/limits.h"
 
 namespace abic::average {
 
@@ -29,6 +32,37 @@ Formula::Formula(std::span<const Piece> pieces, const Scope& scope) {
   add_jacobian(expressions, value, scope.parameters.size());
   add_higher_orders(expressions);
   finish(std::move(expressions));
+}
+
+std::vector<Index> Formula::linear_parameters() const {
+  const std::vector<StepId>& slopes = orders_[1].results;
+  std::vector<Index> order(slopes.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (is_linear_) return order;
+
+  using Parameters = std::bitset<limits::FIT_PARAMETERS>;
+  std::vector<Parameters> used(orders_[1].end);
+  for (StepId id = 0; id < orders_[1].end; ++id) {
+    const Step& step = steps_[id];
+    if (step.uses_inputs) used[id] = used[step.left] | used[step.right];
+    if (step.operation == Operation::parameter) used[id].set(step.index);
+  }
+  // Of a*(1 + b*x + c*x^2), this takes b and c rather than a.
+  std::vector<std::size_t> counts;
+  counts.reserve(slopes.size());
+  for (const StepId slope : slopes) counts.push_back(used[slope].count());
+  std::ranges::sort(order, {}, [&](Index a) { return std::pair(counts[a], a); });
+  std::vector<Index> linear;
+  Parameters chosen, excluded;
+  for (const Index a : order) {
+    const Parameters& in_slope = used[slopes[a]];
+    if (excluded[a] || in_slope[a] || (in_slope & chosen).any()) continue;
+    chosen.set(a);
+    excluded |= in_slope;
+    linear.push_back(a);
+  }
+  std::ranges::sort(linear);
+  return linear;
 }
 
 bool Formula::has_kinks() const {

@@ -1,10 +1,12 @@
 #include "abic/average/least_squares.h"
 
+#include <algorithm>
+#include <numbers>
 #include <optional>
+#include <utility>
 
 #include "abic/core/interruption.h"
 #include "abic/core/linalg.h"
-#include "abic/core/random.h"
 
 namespace abic::average {
 namespace {
@@ -24,7 +26,11 @@ constexpr double ROUNDING_MARGIN = 5;
 // Each step doubles the digits, so all but a few of these are for narrow, curved valleys.
 constexpr int MOST_NEWTON_STEPS = 30;
 
-constexpr int OTHER_STARTS = 16;
+// In a bowl, the residuals differ from a linear model's by at most this share of the distance from
+// the minimum, within these bounds. All distances are in standard deviations.
+constexpr double BOWL_SHARE = 0.25;
+constexpr double LEAST_BOWL_TOLERANCE = 0.05;
+constexpr double MOST_BOWL_TOLERANCE = 1;
 
 }  // namespace
 
@@ -46,43 +52,90 @@ std::string_view describe(Failure failure) {
     case Failure::ill_conditioned:
       return "rounding exceeds 1% of the errors, because the data hardly tell some parameters "
              "apart; narrow their priors, or centre the variables";
+    case Failure::hopeless:
+      return "the fit was slow and was given up, since it could carry no weight";
   }
   return "";
+}
+
+bool Bowl::contains(const Vector& at, const Vector& residuals_there) const {
+  const Vector change = jacobian.transpose().lazyProduct(at - parameters);
+  const double tolerance =
+      std::clamp(BOWL_SHARE * change.norm(), LEAST_BOWL_TOLERANCE, MOST_BOWL_TOLERANCE);
+  return (residuals_there - residuals + change).norm() < tolerance &&
+         residuals_there.squaredNorm() > residuals.squaredNorm() - LEAST_BOWL_TOLERANCE;
 }
 
 void LeastSquares::bind(const CompiledModel& model, const Window& window, Index points) {
   model_ = &model;
   window_ = &window;
   points_ = points;
-  point_weights_ = window.point_weights(points);
+  point_weights_.resize(0);
   evaluator_.bind(model.formula, window.coordinates().leftCols(points));
 }
 
-Failure LeastSquares::fit(const CompiledModel& model, const Window& window, Index points) {
-  bind(model, window, points);
-  const Failure first_failure = descend_from(model.prior_means);
-  if (first_failure == Failure::none || model.formula.is_linear()) return first_failure;
-
-  // A minimum that rounding spoils may still be the true one, and a higher one cannot stand in.
-  const bool is_spoilt =
-      first_failure == Failure::data_too_precise || first_failure == Failure::ill_conditioned;
-  double lowest = is_spoilt ? residuals_.squaredNorm() - 1 : INFINITY;
-  std::optional<Vector> best_start;
-  for (int attempt = 0; attempt < OTHER_STARTS; ++attempt) {
-    const Vector offsets = RandomStream{0, Purpose::starts}.normals(attempt, parameters_.size());
-    // From one prior width down to a thousandth, since a vague prior may reach far into overflow.
-    const double reach = std::pow(0.1, attempt % 4);
-    const Vector start = model.prior_means + reach * model.prior_widths.cwiseProduct(offsets);
-    if (descend_from(start) == Failure::none && residuals_.squaredNorm() < lowest) {
-      lowest = residuals_.squaredNorm();
-      best_start = start;
-    }
-  }
-  return best_start ? descend_from(*best_start) : first_failure;
+Failure LeastSquares::descend_from(const Vector& start, const Patience& patience) {
+  patience_ = patience;
+  const Failure failure = descend(start);
+  return patience_.evaluations > 0 ? with_rounding_as_cause(failure) : Failure::no_convergence;
 }
 
-Failure LeastSquares::descend_from(const Vector& start) {
-  return with_rounding_as_cause(descend(start));
+void LeastSquares::return_to(const Vector& minimum) {
+  objective_at(minimum);
+  update_factor();
+}
+
+double LeastSquares::objective_at(const Vector& parameters) {
+  parameters_ = parameters;
+  update_residuals();
+  return std::isfinite(objective()) ? objective() : INFINITY;
+}
+
+double LeastSquares::solve_linear(Vector& parameters) {
+  const std::vector<Index>& linear = model_->linear;
+  const double before = objective_at(parameters);
+  if (linear.empty() || std::isinf(before)) return before;
+  const Index count = std::ssize(linear);
+  const MatrixView f1 = evaluator_.jacobian();
+  Matrix slopes(count, points_);
+  Vector widths(count), left(points_ + count), step;
+  left.head(points_) = data_residuals();
+  for (Index i = 0; i < count; ++i) {
+    slopes.row(i) = f1.row(linear[i]);
+    widths[i] = model_->prior_widths[linear[i]];
+    left[points_ + i] = std::exchange(residuals_[points_ + linear[i]], 0);
+  }
+  window_->whiten(slopes, whitened_jacobian_);
+  if (!linear_factor_.compute(whitened_jacobian_.leftCols(points_), widths)) return before;
+  linear_factor_.solve(left, step);
+  for (Index i = 0; i < count; ++i) {
+    parameters[linear[i]] += linear_factor_.covariance_factor().col(i).dot(step);
+  }
+  return left.squaredNorm() + prior_chi2();
+}
+
+double LeastSquares::log_evidence() const {
+  const double log_volumes = factor_.log_determinant() + window_->log_determinant(points_) +
+                             2 * model_->prior_widths.array().log().sum() +
+                             static_cast<double>(points_) * std::log(2 * std::numbers::pi);
+  return -(objective() + log_volumes) / 2;
+}
+
+bool LeastSquares::is_on_flat_spot() const {
+  return (whitened_jacobian_.leftCols(points_).array() == 0).rowwise().all().any();
+}
+
+Bowl LeastSquares::bowl() const {
+  const Index count = parameters_.size();
+  Bowl bowl = {parameters_, residuals_, Matrix(count, points_ + count)};
+  bowl.jacobian.leftCols(points_) = whitened_jacobian_.leftCols(points_);
+  bowl.jacobian.rightCols(count) = model_->prior_widths.cwiseInverse().asDiagonal();
+  return bowl;
+}
+
+bool LeastSquares::is_in(std::span<const Bowl> bowls) const {
+  return std::ranges::any_of(
+      bowls, [&](const Bowl& known) { return known.contains(parameters_, residuals_); });
 }
 
 // After a failure other than not_finite, the residuals and the factor are those of the lowest
@@ -93,9 +146,11 @@ Failure LeastSquares::descend(const Vector& start) {
     return newton(Effort::thorough);
   }
   Failure failure = levenberg_marquardt(start, LOOSE_TOLERANCE);
-  if (failure != Failure::none || newton(Effort::quick) == Failure::none) return failure;
+  if (failure != Failure::none) return failure;
+  const Vector near = parameters_;
+  if (newton(Effort::quick) == Failure::none) return Failure::none;
 
-  failure = levenberg_marquardt(start, TIGHT_TOLERANCE);
+  failure = levenberg_marquardt(near, TIGHT_TOLERANCE);
   if (failure != Failure::none) return failure;
   const Vector lowest = parameters_;
   failure = newton(Effort::thorough);

@@ -9,8 +9,6 @@
 namespace abic::average {
 namespace {
 
-// Far more than a fit needs, even along a narrow valley; it only ends one that runs away.
-constexpr int MOST_EVALUATIONS = 20'000;
 // Stands for a residual that overflowed, so that the trial step is rejected.
 constexpr double HUGE_RESIDUAL = 1e150;
 // It stops where the residuals are this near to orthogonal to each column of the Jacobian.
@@ -45,6 +43,10 @@ int LeastSquares::supply_minpack(void* self, int rows, int count, const double* 
     return STOP;
   }
   // It asks for the Jacobian only where it last asked for the residuals.
+  if (fit.is_in(fit.patience_.known)) {
+    fit.patience_.evaluations = 0;
+    return STOP;
+  }
   fit.window_->whiten(fit.evaluator_.jacobian(), fit.whitened_jacobian_);
   auto all = Matrix::Map(jacobian, count, stride);
   all.leftCols(fit.points_) = fit.whitened_jacobian_.leftCols(fit.points_);
@@ -76,11 +78,13 @@ Failure LeastSquares::levenberg_marquardt(const Vector& start, double tolerance)
   int jacobians = 0;
   const int status =
       lmder(supply_minpack, this, rows, count, parameters.data(), residuals, jacobian, rows,
-            tolerance, STEP_TOLERANCE, GRADIENT_TOLERANCE, MOST_EVALUATIONS, scales.data(),
+            tolerance, STEP_TOLERANCE, GRADIENT_TOLERANCE, patience_.evaluations, scales.data(),
             SCALES_ARE_GIVEN, FIRST_STEP, /*nprint=*/0, &evaluations, &jacobians,
             minpack_pivots_.data(), take(count), take(count), take(count), take(count), take(rows));
   if (interruption_) std::rethrow_exception(std::exchange(interruption_, nullptr));
   parameters_ = parameters;
+  patience_.evaluations -= evaluations;
+  if (patience_.evaluations <= 0) return Failure::no_convergence;
   return status == STOP ? Failure::not_finite : Failure::none;
 }
 

@@ -25,11 +25,13 @@ void multiply(const MatrixView& rows, const Matrix& batch, Matrix& result) {
   add_transformed_batch(rows, batch, result);
 }
 
-Matrix with_svd_cut(const Matrix& correlation, double svd_cut) {
+// Returns the number of eigenvalues that it raised.
+Index apply_svd_cut(Matrix& correlation, double svd_cut) {
   const Spectrum spectrum = spectrum_of(correlation);
   const double least = svd_cut * spectrum.values[0];
-  return spectrum.values.minCoeff() < least ? spectrum.with_values(spectrum.values.cwiseMax(least))
-                                            : correlation;
+  const Index raised = (spectrum.values.array() < least).count();
+  if (raised > 0) correlation = spectrum.with_values(spectrum.values.cwiseMax(least));
+  return raised;
 }
 
 std::optional<Matrix> whitener_of(const Matrix& correlation) {
@@ -125,7 +127,7 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
                      observations.points.describe(points[i]), covariance(i, i));
   }
   Matrix correlation = correlation_of(covariance);
-  if (svd_cut > 0) correlation = with_svd_cut(correlation, svd_cut);
+  if (svd_cut > 0) raised_modes_ = apply_svd_cut(correlation, svd_cut);
   std::optional<Matrix> whitener = whitener_of(correlation);
   if (!whitener) {
     throw InputError(
@@ -135,6 +137,8 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
         svd_cut > 0 ? "a larger " : "");
   }
   *whitener *= Vector(covariance.diagonal().array().rsqrt()).asDiagonal();
+  log_determinants_ = -2 * whitener->diagonal().array().log();
+  for (Index i = 1; i < size; ++i) log_determinants_[i] += log_determinants_[i - 1];
   whitener_ = as_batch(*whitener);
   transposed_whitener_ = as_batch(whitener->transpose());
   const Index leading = std::min(size, BATCH_STEP);

@@ -19,6 +19,7 @@ double leverage_of(double chi2, Index points) {
 // f is uncertain in its own last digit, and in that of each term F1_a a. Column a of J is uncertain
 // by the last digit of F1_a, and V magnifies that where the columns nearly cancel.
 LeastSquares::Rounding LeastSquares::rounding() {
+  if (point_weights_.size() == 0) point_weights_ = window_->point_weights(points_);
   const MatrixView f1 = evaluator_.jacobian();
   const auto weights = point_weights_.transpose();
   const auto f = window_->mean().head(points_).transpose() - misfit_.row(0);

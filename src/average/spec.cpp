@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "abic/core/limits.h"
@@ -70,6 +71,12 @@ void validate_priors(const ModelSpec& model, const Names& names) {
                       "must have a positive width, from 1e-150 to 1e150");
     }
     names.require_free(prior.parameter, prior.place);
+  }
+  for (const NamedNumber& start : model.start) {
+    if (std::ranges::count(model.priors, start.name, &PriorSpec::parameter) == 0) {
+      throw key_error(start.place, start.name, "is not one of the model's parameters");
+    }
+    if (!std::isfinite(start.value)) throw key_error(start.place, start.name, "must be finite");
   }
   if (std::ssize(model.priors) > limits::FIT_PARAMETERS) {
     throw key_error(model.origin, "priors",
@@ -144,6 +151,9 @@ std::vector<GaussianPrior> priors_of(const ModelSpec& model) {
   for (const PriorSpec& prior : model.priors) {
     priors.push_back(
         {prior.parameter, prior.mean, prior.width, optional.contains(prior.parameter)});
+  }
+  for (const NamedNumber& start : model.start) {
+    std::ranges::find(priors, start.name, &GaussianPrior::parameter)->start = start.value;
   }
   return priors;
 }

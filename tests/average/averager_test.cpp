@@ -72,14 +72,14 @@ TEST(Averager, AveragesPlainMeansByTheirClosedForm) {
   EXPECT_THAT(results.notes, ElementsAre("Read.", HasSubstr("PPIC is absent")));
 }
 
-TEST(Averager, GivesTheSameBitsWithTheRunnerAndWithout) {
+TEST(Averager, GivesTheSameBitsWhenPreparedForMany) {
   AnalysisSpec spec = three_ranges();
   spec.models[0].x_max.assign(30, 4);
   const Task task = task_of(spec);
   Averager averager(task.analysis, task.observations, task.grid);
   const AveragedFits dealt = averager.average(runner::Ranks::alone());
   averager.prepare_for_many();
-  const AveragedFits alone = averager.average_alone();
+  const AveragedFits alone = averager.average(runner::Ranks::alone());
   EXPECT_EQ(dealt.fits.weights(BPIC), alone.fits.weights(BPIC));
   EXPECT_EQ(dealt.criteria[1].estimates[0].total(), alone.criteria[1].estimates[0].total());
 }
@@ -90,9 +90,9 @@ TEST(Averager, StopsOnRequest) {
 }
 
 TEST(Averager, WeightsFinishedFitsByBaicAndTheirProbabilities) {
-  FinishedFits fits = {{"a", "b"}, {"E"}, {Matrix(2, 10), Eigen::Vector2d(1, 3)}};
-  fits.table.values.row(0) << 0, 1, 2, NAN, 5, NAN, NAN, NAN, 10, 2;
-  fits.table.values.row(1) << 0, 3, 0, NAN, 3, NAN, NAN, NAN, 14, 2;
+  FinishedFits fits = {{"a", "b"}, {"E"}, {Matrix(2, 14), Eigen::Vector2d(1, 3)}};
+  fits.table.values.row(0) << 0, 1, 2, NAN, NAN, 5, NAN, NAN, NAN, NAN, NAN, NAN, 10, 2;
+  fits.table.values.row(1) << 0, 3, 0, NAN, NAN, 3, NAN, NAN, NAN, NAN, NAN, NAN, 14, 2;
   const Results results = average(fits, Subset::subspace);
   EXPECT_NEAR(results.fits.criterion(0, BAIC), 9, 1e-12);
   EXPECT_TRUE(results.leading().weights.isApprox(Eigen::Vector2d(0.25, 0.75), 1e-12));

@@ -31,7 +31,7 @@ Observations observe(const Matrix& samples) {
 
 FitTable fit(const Analysis& analysis, const Observations& observations) {
   const Matrix no_grid;
-  return Averager(analysis, observations, no_grid).average_alone().fits;
+  return Averager(analysis, observations, no_grid).average(runner::Ranks::alone()).fits;
 }
 
 class FitsAtEachWidth : public AtEachWidth {};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "abic/average/formula.h"
 
@@ -21,10 +22,12 @@ struct GaussianPrior {
   // Whether alternatives use it but the formulas themselves do not. It then counts only in the
   // variants that use it.
   bool is_optional = false;
+  // Where the job asks the first descent to begin.
+  std::optional<double> start = {};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(parameter, mean, width, is_optional);
+    archive(parameter, mean, width, is_optional, start);
   }
 };
 
@@ -81,6 +84,8 @@ struct FitModel {
   Index ranges() const;
 
   std::vector<const NamedFormula*> alternatives_of(Index variant) const;
+  // The priors of the parameters that a variant has, in the order of its fits.
+  std::vector<const GaussianPrior*> priors_of(Index variant) const;
   // A variant's name, as in "continuum [lattice: quartic, volume: none]".
   std::string name_of(Index variant) const;
   // The value that a range takes of each list of bounds.
@@ -130,6 +135,10 @@ struct CompiledModel {
   std::vector<Formula> observables;
   Vector prior_means;
   Vector prior_widths;
+  // The job's `start`, with the prior means for the rest; or empty if it has none.
+  Vector start = {};
+  // Parameters in which the formula is linear, all at once, while the others are held.
+  std::vector<Index> linear = {};
 };
 
 }  // namespace abic::average

@@ -2,11 +2,10 @@
 // data sets.
 #pragma once
 
-#include <optional>
+#include <functional>
 
-#include "abic/average/candidate_fitter.h"
 #include "abic/average/running_average.h"
-#include "abic/runner/runner.h"
+#include "abic/average/search.h"
 
 namespace abic::average {
 
@@ -21,55 +20,47 @@ struct AveragedFits {
   FitTable fits;
   // One entry for each criterion that the data allow, in the order of Criterion.
   std::vector<CriterionAverages> criteria;
+  // By the rows of their candidates.
+  std::map<Index, Rival> rivals = {};
 
   bool has_average() const { return fits.failures() < fits.size(); }
 };
 
-// As a workload, an averager has a sample for each candidate, whose record is the row of its fit.
-class Averager : private runner::Workload {
+// An averager first searches for the candidates' minima. What only those with weight need, such as
+// the function on a grid, comes from visits to their minima afterwards.
+class Averager {
  public:
+  using Describe = std::function<void(const Minimum& minimum, std::span<double> record)>;
+  using Take = std::function<void(Index row, std::span<const double> record)>;
+
   // `grid` has coordinates as Points has them, and may be empty. All three must outlive the
   // averager. The observations may change between one average and the next, but not their points.
   Averager(const Analysis& analysis, const Observations& observations, const Matrix& grid);
 
-  Index candidates() const { return std::ssize(candidates_); }
+  Index candidates() const { return std::ssize(fitter_.candidates()); }
 
   // For many averages: compiles all formulas now and keeps them, and throws InputError for a range
   // that the present observations cannot fit. After that, InputError from an average means that
   // other observations have a singular covariance.
-  void prepare_for_many();
+  void prepare_for_many() { fitter_.prepare_for_many(); }
 
-  // Every rank calls this, and it throws on all of them or on none. The root gets the result, with
-  // the same bits on any number of ranks.
+  // Every rank calls the functions below, and they throw on all of them or on none.
+
+  // The root gets the result, with the same bits on any number of ranks.
   AveragedFits average(const runner::Ranks& ranks);
-  // The same result from this rank alone, without the runner.
-  AveragedFits average_alone();
+  // Goes back to the last average's minima of the root's `rows`, none of which may have failed.
+  // `describe` fills a record for each on some rank, and `take` gets them on the root, in order.
+  // Rising rows are quickest.
+  void revisit(const runner::Ranks& ranks, std::vector<Index> rows, std::size_t record_size,
+               const Describe& describe, const Take& take);
 
  private:
-  class Collector;
+  void average_on_grid(const runner::Ranks& ranks, AveragedFits& averaged);
 
-  std::int64_t block_size() const override;
-  std::size_t tally_size() const override { return 0; }
-  std::size_t record_size() const override;
-  void run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
-                 std::span<double> records) override;
-
-  const CompiledModel& compiled(const Candidate& candidate);
-  CompiledModel compile(const Candidate& candidate);
-
-  const Analysis& analysis_;
   const Observations& observations_;
   const Matrix& grid_;
-  std::vector<Candidate> candidates_;
   CandidateFitter fitter_;
-  // Every variant of every model, after prepare_for_many().
-  std::vector<std::vector<CompiledModel>> all_compiled_;
-  // Otherwise just the variant of the last candidate, since a million of them would fill the
-  // memory.
-  std::optional<CompiledModel> last_compiled_;
-  Candidate last_;
-  // The longest formula whose memory has been checked.
-  Index most_steps_ = 0;
+  Minima minima_;
 };
 
 // Averages fits that another program made, by BAIC. The table needs no criteria.

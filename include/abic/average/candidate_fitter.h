@@ -1,50 +1,103 @@
-// The fit of one candidate: its points, its minimum, its criteria and its estimates.
+// The fit of one candidate at a time: its formula, its points, its criteria and its estimates.
 #pragma once
 
+#include <array>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "abic/average/fits.h"
 
 namespace abic::average {
 
-// Fits candidates to one data set, and fills their rows of a FitTable.
+// What a fit says of a formula at some points.
+struct Estimates {
+  Vector means;
+  // V times the gradient: the independent errors of each mean, one mean to a column.
+  Matrix errors;
+
+  double sd(Index point) const;
+  // Writes each mean and its standard deviation, in turn.
+  void write_pairs(std::span<double> pairs) const;
+};
+
+// A candidate's fit, at the parameters where it now stands. It lasts until the fitter's next
+// bind().
+struct Minimum {
+  // The result lasts until the next call of either.
+  const Estimates& estimate(const Formula& formula, const MatrixView& coordinates) const;
+  const Estimates& observable(Index which) const;
+
+  Index row;
+  const CompiledModel& model;
+  // The candidate keeps the window's first `points`.
+  const Window& window;
+  Index points;
+  LeastSquares& fit;
+  // Work space.
+  Evaluator& evaluator;
+  Estimates& estimates;
+};
+
+// The series, the least x and the greatest x of each part's points, under these bounds. Ranges with
+// the same result keep the same points. Throws InputError if a part keeps none.
+struct KeptPoints {
+  KeptPoints(const FitModel& model, const std::vector<double>& bounds, const Points& points);
+
+  std::vector<std::array<double, 3>> parts;
+  Index count = 0;
+};
+
+// Sets up the candidates' fits to one data set, and keeps what they can share.
 class CandidateFitter {
  public:
   // The numbers that the kept windows may hold before they are dropped: 256 MB.
   static constexpr Index MOST_STORED = 32'000'000;
 
-  // `grid` has coordinates as Points has them. All three must outlive the fitter.
-  CandidateFitter(const Analysis& analysis, const Observations& observations, const Matrix& grid)
-      : analysis_(analysis), observations_(observations), grid_(grid) {}
+  // Both must outlive the fitter. A formula is also evaluated at up to `grid_points` others.
+  CandidateFitter(const Analysis& analysis, const Observations& observations, Index grid_points);
 
-  // Throws InputError if the candidate keeps no points, or their covariance is singular.
-  void fit(const Candidate& candidate, const CompiledModel& compiled, std::span<double> row);
-  // Throws as fit() would.
-  void check_range(const Candidate& candidate) { kept_points(candidate); }
+  const Analysis& analysis() const { return analysis_; }
+  const std::vector<Candidate>& candidates() const { return candidates_; }
+
+  // Compiles all formulas now and keeps them, and throws as bind() would for any candidate.
+  void prepare_for_many();
   // Call this when the observations have changed.
-  void forget_data() {
-    windows_.clear();
-    stored_ = 0;
-  }
+  void forget_data();
+
+  // Makes this candidate the one to fit. Throws InputError for a bad formula, if it keeps no
+  // points, or if their covariance is singular.
+  Minimum bind(Index row);
+  // Fills a row of a FitTable, after a descent that ended in `failure`.
+  void fill_row(const Minimum& minimum, Failure failure, std::span<double> row) const;
 
  private:
   // A window that begins with the candidate's points, and their number.
-  std::pair<const Window*, Index> kept_points(const Candidate& candidate);
-  Failure describe_minimum(const CompiledModel& compiled, const Window& window,
-                           std::span<double> row);
-  void estimate(const Formula& formula, const MatrixView& coordinates, double* out);
+  std::pair<const Window*, Index> window_of(const Candidate& candidate);
+  const CompiledModel& compiled(const Candidate& candidate);
+  Failure describe(const Minimum& minimum, std::span<double> row) const;
 
   const Analysis& analysis_;
   const Observations& observations_;
-  const Matrix& grid_;
+  Index grid_points_;
+  std::vector<Candidate> candidates_;
   LeastSquares least_squares_;
   Evaluator evaluator_;
-  // Independent errors of some estimates, one estimate to a column.
-  Matrix errors_;
-  // The windows of one model, by their bounds.
-  std::map<std::vector<double>, Window> windows_;
-  Index windows_model_ = -1;
+  Estimates estimates_;
+
+  // The compiled variants, by model and variant. A million of them would fill the memory, so beyond
+  // `steps_to_keep_` only the last one stays.
+  using Variant = std::pair<Index, Index>;
+  std::map<Variant, CompiledModel> compiled_;
+  std::optional<Variant> passing_;
+  Index kept_steps_ = 0;
+  Index steps_to_keep_;
+  // The longest formula whose memory has been checked.
+  Index most_steps_ = 0;
+
+  // The windows, by the points that they have.
+  std::map<std::vector<std::array<double, 3>>, Window> windows_;
+  Index last_model_ = -1;
   double lowest_x_min_ = 0;
   // The numbers that windows_ holds.
   Index stored_ = 0;

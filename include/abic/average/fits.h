@@ -7,12 +7,29 @@
 
 namespace abic::average {
 
+inline constexpr double TEMPERING = 4;
+
 // One row for each candidate. A failed fit has NaN from CHI2 on.
 struct FitTable {
-  // The criteria take three columns. Each estimate then takes two, for its mean and its standard
-  // deviation. The table keeps the estimates of the observables. A row as it comes from a fit goes
-  // on with those of the function, at each point of a grid.
-  enum Column : Index { FAILURE, K, CUT, DOF, CHI2, CRITERIA, ESTIMATES = CRITERIA + 3 };
+  enum Column : Index {
+    FAILURE,
+    K,
+    CUT,
+    // d - k.
+    DOF,
+    // The eigenvalues of the kept points' correlation matrix that the SVD cut raised.
+    RAISED_MODES,
+    CHI2,
+    CHI2_PRIOR,
+    // d - k + tr(P C), in which a parameter counts only as far as the data fix it.
+    EFFECTIVE_DOF,
+    // The log of the kept data's probability density under the model, by Laplace's method.
+    LOG_EVIDENCE,
+    // The criteria take three columns.
+    CRITERIA,
+    // Each observable takes two, for its mean and its standard deviation.
+    ESTIMATES = CRITERIA + 3
+  };
 
   static Index columns_for(Index estimates) { return ESTIMATES + 2 * estimates; }
 
@@ -24,10 +41,17 @@ struct FitTable {
   }
   double mean(Index row, Index estimate) const { return values(row, columns_for(estimate)); }
   double sd(Index row, Index estimate) const { return values(row, columns_for(estimate) + 1); }
+  // A row's means and standard deviations, in turn.
+  std::span<const double> estimates(Index row) const {
+    return std::span(&values(row, 0), values.cols()).subspan(ESTIMATES);
+  }
 
   // The criterion with the prior probability taken in: a candidate's weight is in proportion to
   // exp(-score / 2). The score of a failed fit is infinite.
   double score(Index row, Criterion which) const;
+  // The score of the tempered weights, which charge nothing for parameters and divide the rest of
+  // the criterion by TEMPERING.
+  double tempered_score(Index row, Criterion which) const;
   // The candidates' weights, which sum to one. At least one fit must have succeeded.
   Vector weights(Criterion which) const;
 

@@ -24,6 +24,9 @@ class Formula {
 
   // Whether its first derivatives are the same for any parameters.
   bool is_linear() const { return is_linear_; }
+  // As many parameters as it finds in which the formula is linear, all at once, while the others
+  // are held: the amplitudes of a sum of exponentials, say. They are in rising order.
+  std::vector<Index> linear_parameters() const;
   // Whether a parameter stands inside abs() or sign().
   bool has_kinks() const;
   Index steps() const { return std::ssize(steps_); }

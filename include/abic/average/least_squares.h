@@ -3,6 +3,7 @@
 #pragma once
 
 #include <exception>
+#include <span>
 
 #include "abic/average/analysis.h"
 #include "abic/average/jacobian_factor.h"
@@ -18,6 +19,7 @@ enum class Failure {
   observable_not_finite,
   data_too_precise,
   ill_conditioned,
+  hopeless,
 };
 
 // The cause in words, as in "the fit did not converge".
@@ -31,21 +33,51 @@ struct Corrections {
   Failure failure = Failure::none;
 };
 
+// The neighbourhood of a minimum in which the model is nearly linear. A descent that enters it
+// would only find that minimum again.
+struct Bowl {
+  bool contains(const Vector& at, const Vector& residuals_there) const;
+
+  Vector parameters;
+  Vector residuals;
+  // [J' D], with one parameter to a row.
+  Matrix jacobian;
+};
+
+// When a descent gives up.
+struct Patience {
+  // Far more than a fit needs, even along a narrow valley; it only ends one that runs away.
+  int evaluations = 20'000;
+  std::span<const Bowl> known = {};
+};
+
 // Minimises χ² + χ²_prior. It is kept from fit to fit for its work space.
 class LeastSquares {
  public:
   // Takes the window's first `points` as the data. Both arguments must outlive their use.
   void bind(const CompiledModel& model, const Window& window, Index points);
-  // Finds the minimum that `start` leads to. Throws Interrupted if a stop is requested.
-  Failure descend_from(const Vector& start);
-  // Binds, and descends from the prior means, or failing that from other starts.
-  Failure fit(const CompiledModel& model, const Window& window, Index points);
+  // Finds the minimum that `start` leads to. If it gives up, the failure is no_convergence. Throws
+  // Interrupted if a stop is requested.
+  Failure descend_from(const Vector& start, const Patience& patience = {});
+  // Goes back to a minimum that a descent found. All but corrections() then describe it.
+  void return_to(const Vector& minimum);
+  // χ² + χ²_prior at these parameters, or infinity.
+  double objective_at(const Vector& parameters);
+  // The same, after setting those that enter linearly to their best values.
+  double solve_linear(Vector& parameters);
 
   // The rest describe the minimum, after a success.
   const Vector& parameters() const { return parameters_; }
   // The χ² of the data alone.
   double chi2() const { return data_residuals().squaredNorm(); }
   double prior_chi2() const { return prior_residuals().squaredNorm(); }
+  double objective() const { return residuals_.squaredNorm(); }
+  // The log of the data's probability density under the model, by Laplace's method with C.
+  double log_evidence() const;
+  // Whether the model does not change at all with some parameter, so that no descent moves it.
+  bool is_on_flat_spot() const;
+  Bowl bowl() const;
+  bool is_in(std::span<const Bowl> bowls) const;
   // The factors that give the Gauss-Newton covariance C, its determinant and tr(P C).
   const JacobianFactor& factor() const { return factor_; }
   Corrections corrections();
@@ -99,8 +131,10 @@ class LeastSquares {
   const Window* window_ = nullptr;
   Index points_ = 0;
   Evaluator evaluator_;
-  // Window::point_weights of the data.
+  // Window::point_weights of the data, once rounding() has needed them.
   Vector point_weights_;
+  // What is left of the descent's patience.
+  Patience patience_;
 
   Vector parameters_;
   // ȳ - f.
@@ -118,6 +152,7 @@ class LeastSquares {
   // Work space.
   Matrix whitened_residuals_;
   Matrix whitened_jacobian_;
+  JacobianFactor linear_factor_;
   Vector minpack_numbers_;
   std::vector<int> minpack_pivots_;
   // An exception that waits for MINPACK, which is C, to return.

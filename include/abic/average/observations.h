@@ -75,6 +75,10 @@ class Window {
   const Matrix& coordinates() const { return coordinates_; }
   const Vector& mean() const { return mean_; }
   Index samples() const { return samples_; }
+  // The eigenvalues that the SVD cut raised.
+  Index raised_modes() const { return raised_modes_; }
+  // The log of the determinant of the covariance of the first `points`.
+  double log_determinant(Index points) const { return log_determinants_[points - 1]; }
   // The numbers that it holds.
   Index storage() const { return 2 * whitener_.size() + deviations_.size(); }
 
@@ -92,6 +96,8 @@ class Window {
   Matrix coordinates_;
   Vector mean_;
   Index samples_;
+  Index raised_modes_ = 0;
+  Vector log_determinants_;
   // These three are batches.
   Matrix whitener_;
   Matrix transposed_whitener_;

@@ -48,6 +48,8 @@ struct ModelSpec {
   std::vector<double> x_max = {};
   double probability = 1;
   std::vector<VariationSpec> variations = {};
+  // Where the first descent begins, for some of the parameters.
+  std::vector<NamedNumber> start = {};
   // The model's own formulas for some of the analysis's observables.
   std::vector<NamedFormula> observables = {};
   Origin origin = {};

@@ -80,10 +80,11 @@ std::vector<average::PartSpec> read_parts(const JobValue& model, BoundsReader& b
 
 average::ModelSpec read_model(const JobValue& table, BoundsReader& bounds) {
   table.allow_keys({"name", "formula", "priors", "x_min", "x_max", "probability", "variations",
-                    "observables", "data", "part"});
+                    "observables", "data", "part", "start"});
   average::ModelSpec model;
   model.name = table.at("name").name();
   model.priors = read_priors(table.at("priors"));
+  if (const auto start = table.find("start")) model.start = read_named_numbers(*start);
   if (const auto value = table.find("probability")) model.probability = value->number();
   model.x_min = bounds.read(table, "x_min");
   model.x_max = bounds.read(table, "x_max");

@@ -1,0 +1,251 @@
+#include "abic/average/search_plan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace abic::average {
+namespace {
+
+// A candidate could carry weight if a score of its could come this near to the lowest. The weight
+// is then 3e-7 of the largest, or 6e-4 among the tempered weights, whose terms are capped.
+constexpr double SCORE_MARGIN = 30;
+constexpr double TEMPERED_MARGIN = 15;
+// A fit is poor if χ² + χ²_prior is this many of its standard deviations above its mean: Q < 1%.
+constexpr double POOR_FIT = 2.7;
+
+// The random starts of a fit that a range within it vouches for, by its nonlinear parameters.
+constexpr Index DRAWS_PER_PARAMETER = 2;
+constexpr Index MOST_LIGHT_DRAWS = 8;
+// Those of one that nothing vouches for. Where there are many such fits they share a total, since
+// each also starts from the best of them.
+constexpr Index THOROUGH_DRAWS = 48;
+constexpr Index THOROUGH_DRAWS_IN_ALL = 20'000;
+// So many of the best fits, of different models, get random starts however good they look.
+constexpr std::size_t FRONT_RUNNERS = 3;
+
+// A smaller model is looked for among so many on either side.
+constexpr Index NEARBY_FAMILIES = 8;
+// For so many rounds a range waits for those within it, which may prove it hopeless.
+constexpr int PATIENT_ROUNDS = 12;
+// News travels one range in a round. Searches end after about five; this only bounds a freak.
+constexpr int MOST_ROUNDS = 100;
+
+// A set of names as bits. Names that share a bit only make a start less useful.
+std::uint64_t bits_of(const std::vector<const GaussianPrior*>& priors) {
+  std::uint64_t bits = 0;
+  for (const GaussianPrior* prior : priors) {
+    std::uint64_t hash = 0;
+    for (const unsigned char letter : prior->parameter) hash = 37 * hash + letter;
+    bits |= std::uint64_t{1} << hash % 64;
+  }
+  return bits;
+}
+
+// A model's ranges, numbered as they would be if each list of bounds began with the value that
+// keeps the fewest points. Every range then comes after those within it.
+std::vector<Index> narrowest_first(const FitModel& model) {
+  std::vector<Index> ranges = {0};
+  for (std::size_t list = 0; list < model.bounds.size(); ++list) {
+    const std::vector<double>& values = model.bounds[list];
+    if (values.size() == 1) continue;
+    const double sign = std::ranges::count(model.parts, list, &Part::x_min) > 0 ? -1 : 1;
+    std::vector<Index> order(values.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](Index i) { return std::pair(sign * values[i], i); });
+    std::vector<Index> longer;
+    longer.reserve(ranges.size() * order.size());
+    for (const Index range : ranges) {
+      for (const Index i : order) longer.push_back(range * std::ssize(values) + i);
+    }
+    ranges = std::move(longer);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+SearchPlan::SearchPlan(const Analysis& analysis, const std::vector<Candidate>& candidates,
+                       const FitTable& fits)
+    : analysis_(analysis), candidates_(candidates), fits_(fits), states_(candidates.size()) {}
+
+void SearchPlan::note(Index row, std::span<const double> record) {
+  State& state = states_[row];
+  state.nonlinear = static_cast<std::int16_t>(record[TurnRecord::NONLINEAR]);
+  if (record[TurnRecord::HAS_ROW] != 0) state.is_flat = record[TurnRecord::IS_FLAT] != 0;
+  if (record[TurnRecord::HAS_NEWS] != 0) state.news_round = static_cast<std::int8_t>(round_);
+}
+
+std::vector<Turn> SearchPlan::next_round() {
+  if (round_ == 0) find_families();
+  if (++round_ > MOST_ROUNDS || families_.empty()) return {};
+  find_leaders();
+  std::vector<Turn> turns;
+  for (const Family& family : families_) plan_family(family, turns);
+  std::ranges::sort(turns, {}, &Turn::row);
+  return turns;
+}
+
+void SearchPlan::find_families() {
+  std::vector<std::uint64_t> names;
+  for (Index row = 0; row < fits_.size(); row += model_of(row).ranges()) {
+    families_.push_back({row});
+  }
+  const auto is_linear = [&](const Family& family) { return states_[family.first].nonlinear == 0; };
+  if (std::ranges::all_of(families_, is_linear)) return families_.clear();
+
+  names.reserve(families_.size());
+  for (const Family& family : families_) {
+    names.push_back(bits_of(model_of(family.first).priors_of(candidates_[family.first].variant)));
+  }
+  const Index count = std::ssize(families_);
+  const auto k_of = [&](Index i) { return fits_.values(families_[i].first, FitTable::K); };
+  Index poor = 0;
+  for (Index i = 0; i < count; ++i) {
+    Index& smaller = families_[i].smaller;
+    for (Index distance = 1; distance <= NEARBY_FAMILIES; ++distance) {
+      for (const Index other : {i - distance, i + distance}) {
+        if (other < 0 || other >= count || (names[other] & ~names[i]) != 0) continue;
+        if (k_of(other) < k_of(i) && (smaller < 0 || k_of(other) > k_of(smaller))) smaller = other;
+      }
+    }
+    poor += is_poor(families_[i].first) ? 1 : 0;
+  }
+  thorough_draws_ = std::clamp<Index>(THOROUGH_DRAWS_IN_ALL / (poor + 1), 2, THOROUGH_DRAWS);
+}
+
+void SearchPlan::find_leaders() {
+  lowest_scores_.setConstant(INFINITY);
+  std::vector<std::pair<double, Index>> best;
+  for (Family& family : families_) {
+    const Index end = family.first + model_of(family.first).ranges();
+    std::pair<double, Index> leader = {INFINITY, -1};
+    for (Index row = family.first; row < end; ++row) {
+      if (has_failed(row)) continue;
+      const Scores scores = scores_at(row, fits_.values(row, FitTable::CHI2));
+      lowest_scores_ = lowest_scores_.min(scores);
+      leader = std::min(leader, {scores[0], row});
+    }
+    if (leader.second != family.leader) family.leader_round = round_ - 1;
+    family.leader = leader.second;
+    if (family.leader < 0) continue;
+    best.insert(std::ranges::upper_bound(best, leader), leader);
+    if (best.size() > FRONT_RUNNERS) best.pop_back();
+  }
+  front_runners_.clear();
+  for (const auto& [score, row] : best) front_runners_.push_back(row);
+}
+
+void SearchPlan::plan_family(const Family& family, std::vector<Turn>& turns) {
+  if (states_[family.first].nonlinear == 0) return;
+  const FitModel& model = model_of(family.first);
+  const std::vector<Index> ranges = narrowest_first(model);
+  Neighbours neighbours;
+  for (Index i = 0; i < std::ssize(ranges); ++i) {
+    neighbours.inner.clear();
+    neighbours.outer.clear();
+    Index stride = std::ssize(ranges);
+    for (const std::vector<double>& list : model.bounds) {
+      if (list.size() == 1) continue;
+      stride /= std::ssize(list);
+      const Index place = i / stride % std::ssize(list);
+      if (place > 0) neighbours.inner.push_back(family.first + ranges[i - stride]);
+      if (place + 1 < std::ssize(list))
+        neighbours.outer.push_back(family.first + ranges[i + stride]);
+    }
+    plan_row(family.first + ranges[i], family, neighbours, turns);
+  }
+}
+
+void SearchPlan::plan_row(Index row, const Family& family, const Neighbours& neighbours,
+                          std::vector<Turn>& turns) {
+  State& state = states_[row];
+  bound_by_inner_ranges(row, neighbours);
+  const double least = std::fmin(state.least_chi2, fits_.values(row, FitTable::CHI2));
+  const Scores margins = {SCORE_MARGIN, SCORE_MARGIN, TEMPERED_MARGIN};
+  state.is_hopeful = (scores_at(row, least) < lowest_scores_ + margins).any();
+  // A poor fit gets no turn until the ranges within it have had theirs.
+  if (state.is_waiting && is_poor(row)) return;
+  if (!state.is_hopeful && !has_failed(row)) return;
+
+  const bool is_first_hope = state.is_hopeful && !state.has_hoped;
+  if (is_first_hope) state.donors_round = 0;
+  Turn turn = {.row = row,
+               .is_hopeful = state.is_hopeful,
+               .starts_afresh = false,
+               .donors = donors_of(row, family, neighbours)};
+  // Donors may mend a fit for far less, so random starts come in the turn after theirs.
+  const Index draws = state.is_hopeful && !state.has_drawn ? draws_of(row, neighbours) : 0;
+  if (!is_first_hope || turn.donors.empty()) turn.draws = draws;
+  turn.starts_afresh = turn.draws > 0 && has_failed(row);
+  state.is_waiting = draws > 0 && is_poor(row) && round_ < PATIENT_ROUNDS;
+  if (turn.donors.empty() && turn.draws == 0 && !is_first_hope) return;
+  state.has_hoped |= state.is_hopeful;
+  state.has_drawn |= turn.draws > 0;
+  state.donors_round = static_cast<std::int8_t>(round_);
+  turns.push_back(std::move(turn));
+}
+
+// A longer range has no lower minimum than one within it. But that one's fit says so only if it is
+// good, or has had its random starts.
+void SearchPlan::bound_by_inner_ranges(Index row, const Neighbours& neighbours) {
+  State& state = states_[row];
+  state.least_chi2 = 0;
+  state.is_waiting = false;
+  for (const Index inner : neighbours.inner) {
+    const State& within = states_[inner];
+    const bool is_sure = !has_failed(inner) && (within.has_drawn || !is_poor(inner));
+    const double least = is_sure ? fits_.values(inner, FitTable::CHI2) : within.least_chi2;
+    state.least_chi2 = std::max(state.least_chi2, static_cast<float>(std::min(least, 1e30)));
+    state.is_waiting |= within.is_waiting;
+  }
+}
+
+// Those that have news since the candidate last took donors.
+std::vector<Index> SearchPlan::donors_of(Index row, const Family& family,
+                                         const Neighbours& neighbours) const {
+  std::vector<Index> donors;
+  const auto offer = [&](Index donor, int since) {
+    if (donor < 0 || donor == row || has_failed(donor)) return;
+    if (std::max<int>(since, states_[donor].news_round) < states_[row].donors_round) return;
+    if (std::ranges::count(donors, donor) == 0) donors.push_back(donor);
+  };
+  for (const Index inner : neighbours.inner) offer(inner, 0);
+  for (const Index outer : neighbours.outer) offer(outer, 0);
+  if (!states_[row].is_hopeful) return donors;
+  offer(family.leader, family.leader_round);
+  if (family.smaller >= 0) {
+    offer(families_[family.smaller].leader, families_[family.smaller].leader_round);
+  }
+  if (!front_runners_.empty() && (family.leader < 0 || is_poor(family.leader))) {
+    offer(front_runners_.front(), 0);
+  }
+  return donors;
+}
+
+Index SearchPlan::draws_of(Index row, const Neighbours& neighbours) const {
+  const State& state = states_[row];
+  const bool is_front_runner = std::ranges::count(front_runners_, row) > 0;
+  const Index light = std::min(DRAWS_PER_PARAMETER * state.nonlinear, MOST_LIGHT_DRAWS);
+  if (!is_poor(row)) return is_front_runner ? 2 * light : state.is_flat ? light : 0;
+  if (is_front_runner) return THOROUGH_DRAWS;
+  const auto vouches = [&](Index inner) { return states_[inner].has_drawn || !is_poor(inner); };
+  return std::ranges::any_of(neighbours.inner, vouches) ? light : thorough_draws_;
+}
+
+SearchPlan::Scores SearchPlan::scores_at(Index row, double chi2) const {
+  const double k = fits_.values(row, FitTable::K), cut = fits_.values(row, FitTable::CUT);
+  const double baic = chi2 + penalty(BAIC, analysis_.subset, k, cut, 0);
+  const double bpic = chi2 + penalty(BPIC, analysis_.subset, k, cut, 0);
+  return Scores(baic, bpic, (baic - 2 * k) / TEMPERING) - 2 * std::log(fits_.probabilities[row]);
+}
+
+bool SearchPlan::is_poor(Index row) const {
+  if (has_failed(row)) return true;
+  const auto values = fits_.values.row(row);
+  const double points = values[FitTable::DOF] + values[FitTable::K];
+  return values[FitTable::CHI2] + values[FitTable::CHI2_PRIOR] >
+         points + POOR_FIT * std::sqrt(2 * points);
+}
+
+}  // namespace abic::average

@@ -1,0 +1,264 @@
+#include "abic/average/starts.h"
+
+#include <algorithm>
+#include <array>
+
+#include "abic/core/random.h"
+
+namespace abic::average {
+namespace {
+
+// The evaluations of the formula after which a descent is given up, unless it is the candidate's
+// only hope. Most take 5 to 30.
+constexpr int BRIEF_PATIENCE = 100;
+constexpr int FAIR_PATIENCE = 300;
+
+// A minimum must be lower by this much to replace an earlier one, so that of two equal ones the
+// first stays.
+constexpr double CLEARLY_LOWER = 1e-6;
+// A minimum that rounding spoils may still be the true one, and one less than this below it cannot
+// stand in.
+constexpr double SPOILT_MARGIN = 1;
+// A rival is less than this above the best minimum, and some observable differs by this many
+// standard deviations.
+constexpr double RIVAL_GAP = 10;
+constexpr double RIVAL_DISTANCE = 2;
+
+// Each further minimum that a turn finds earns it as many random starts again, up to this factor.
+constexpr Index MOST_DRAW_FACTOR = 4;
+// A start is the lowest of up to this many draws, which cost far less than a descent.
+constexpr Index MOST_SCREENED = 8;
+// In widths of the prior. A vague one may reach far into overflow, and a narrow one may be wrong.
+constexpr std::array REACHES = {1.0, 0.1, 1.0, 2.0, 1.0, 0.01, 1.0, 0.001};
+
+struct Found {
+  // χ² + χ²_prior.
+  double objective = 0;
+  double log_evidence = 0;
+  // The observables' means and standard deviations.
+  Vector means;
+  Vector sds;
+};
+
+class Explorer {
+ public:
+  Explorer(const Turn& turn, CandidateFitter& fitter, const TurnRecord& layout,
+           std::span<double> record)
+      : turn_(turn),
+        fitter_(fitter),
+        layout_(layout),
+        record_(record),
+        here_(fitter.bind(turn.row)),
+        model_(here_.model),
+        fit_(here_.fit) {
+    std::ranges::fill(record.first(TurnRecord::FIELDS), 0);
+    record[TurnRecord::NONLINEAR] =
+        static_cast<double>(model_.prior_means.size() - std::ssize(model_.linear));
+  }
+
+  void recall(const Minima& minima) {
+    const auto [best, rival] = minima[turn_.row];
+    for (const Minima::Position position : {best, rival}) {
+      if (position == Minima::NONE) continue;
+      fit_.return_to(minima.parameters(position));
+      remember(minima.objective(position));
+    }
+    recalled_ = std::ssize(found_);
+    if (recalled_ > 0) best_ = 0;
+  }
+
+  void start_afresh() {
+    const int patience = turn_.is_hopeful ? Patience().evaluations : BRIEF_PATIENCE;
+    if (model_.start.size() > 0) descend(model_.start, patience);
+    Vector start = model_.prior_means;
+    if (!model_.formula.is_linear()) fit_.solve_linear(start);
+    descend(start, patience);
+    if (turn_.is_hopeful) descend(model_.prior_means, patience);
+  }
+
+  void start_from(const Candidate& donor, const Vector& parameters) {
+    const Candidate& own = fitter_.candidates()[turn_.row];
+    if (donor.model == own.model && donor.variant == own.variant) return descend(parameters);
+    const std::vector<FitModel>& models = fitter_.analysis().models;
+    const auto theirs = models[donor.model].priors_of(donor.variant);
+    const auto ours = models[own.model].priors_of(own.variant);
+    Vector start = model_.prior_means;
+    for (Index a = 0; a < start.size(); ++a) {
+      const auto match = std::ranges::find(theirs, ours[a]->parameter, &GaussianPrior::parameter);
+      if (match != theirs.end()) start[a] = parameters[match - theirs.begin()];
+    }
+    fit_.solve_linear(start);
+    descend(start);
+  }
+
+  void start_at_random() {
+    const Index known = std::max<Index>(1, std::ssize(found_));
+    const auto factor = [&] {
+      const Index without_minimum = best_ < 0 ? MOST_DRAW_FACTOR : 0;
+      return std::clamp(1 + std::ssize(found_) - known + without_minimum, Index{1},
+                        MOST_DRAW_FACTOR);
+    };
+    for (Index number = 0; number < turn_.draws * factor(); ++number) {
+      Vector start;
+      double lowest = INFINITY;
+      for (Index i = 0; i < std::min(1 + number / 2, MOST_SCREENED); ++i) {
+        Vector drawn = draw(number, i);
+        const double objective = fit_.solve_linear(drawn);
+        if (!(objective < lowest)) continue;
+        lowest = objective;
+        start = std::move(drawn);
+      }
+      if (lowest < INFINITY) descend(start);
+    }
+  }
+
+  // A formula may be even in a parameter, and then only the prior tells two minima apart.
+  void start_from_mirrors() {
+    for (Index a = 0; best_ >= 0 && a < model_.prior_means.size(); ++a) {
+      if (std::ranges::binary_search(model_.linear, a)) continue;
+      Vector start = bowls_[best_].parameters;
+      start[a] = -start[a];
+      const double gap = fit_.objective_at(start) - found_[best_].objective;
+      if (!(gap < RIVAL_GAP)) continue;
+      const bool differs = distances(observed(0)).maxCoeff() > RIVAL_DISTANCE;
+      if (gap < -CLEARLY_LOWER || differs) descend(start);
+    }
+  }
+
+  void finish() {
+    layout_.best(record_)[0] = layout_.rival(record_)[0] = NAN;
+    if (best_ < 0) return;
+    const Index rival = heaviest_rival();
+    record_[TurnRecord::HAS_NEWS] = std::max(best_, rival) >= recalled_ ? 1 : 0;
+    Minima::write_entry(found_[best_].objective, bowls_[best_].parameters, layout_.best(record_));
+    if (rival < 0) return;
+    const Found& other = found_[rival];
+    Minima::write_entry(other.objective, bowls_[rival].parameters, layout_.rival(record_));
+    Index observable = 0;
+    distances(other).maxCoeff(&observable);
+    record_[TurnRecord::RIVAL_SHARE] =
+        1 / (1 + std::exp(found_[best_].log_evidence - other.log_evidence));
+    record_[TurnRecord::RIVAL_OBSERVABLE] = static_cast<double>(observable);
+    record_[TurnRecord::RIVAL_VALUE] = other.means[observable];
+  }
+
+ private:
+  void descend(const Vector& start) {
+    descend(start, turn_.is_hopeful ? FAIR_PATIENCE : BRIEF_PATIENCE);
+  }
+
+  void descend(const Vector& start, int patience) {
+    const Failure failure = fit_.descend_from(start, {patience, bowls_});
+    const bool is_spoilt =
+        failure == Failure::data_too_precise || failure == Failure::ill_conditioned;
+    if (failure != Failure::none && !is_spoilt) {
+      // The cause that is reported is that of the first start.
+      if (best_ < 0 && turn_.starts_afresh && record_[TurnRecord::HAS_ROW] == 0) fill_row(failure);
+      return;
+    }
+    if (fit_.is_in(bowls_)) return;
+    const double objective = fit_.objective() - (is_spoilt ? SPOILT_MARGIN : 0);
+    const bool is_best = best_ < 0 || objective < found_[best_].objective - CLEARLY_LOWER;
+    if (is_spoilt && !is_best) return;
+    remember(objective);
+    if (!is_best) return;
+    best_ = std::ssize(found_) - 1;
+    record_[TurnRecord::IS_FLAT] = fit_.is_on_flat_spot() ? 1 : 0;
+    fill_row(failure);
+  }
+
+  void fill_row(Failure failure) {
+    fitter_.fill_row(here_, failure, layout_.row(record_));
+    record_[TurnRecord::HAS_ROW] = 1;
+  }
+
+  void remember(double objective) {
+    bowls_.push_back(fit_.bowl());
+    found_.push_back(observed(objective));
+  }
+
+  // The fit as it stands.
+  Found observed(double objective) const {
+    const Index count = std::ssize(model_.observables);
+    Found found = {objective, fit_.log_evidence(), Vector(count), Vector(count)};
+    for (Index i = 0; i < count; ++i) {
+      const Estimates& estimate = here_.observable(i);
+      found.means[i] = estimate.means[0];
+      found.sds[i] = estimate.sd(0);
+    }
+    return found;
+  }
+
+  // Of each observable from its value at the best minimum, in standard deviations there.
+  Vector distances(const Found& other) const {
+    const Found& best = found_[best_];
+    const Vector ratios = (other.means - best.means).cwiseAbs().cwiseQuotient(best.sds);
+    return ratios.array().isNaN().select(0, ratios);
+  }
+
+  Index heaviest_rival() const {
+    Index rival = -1;
+    for (Index i = 0; i < std::ssize(found_); ++i) {
+      const Found& other = found_[i];
+      if (i == best_ || other.objective > found_[best_].objective + RIVAL_GAP) continue;
+      if (!(distances(other).maxCoeff() > RIVAL_DISTANCE)) continue;
+      if (rival < 0 || other.log_evidence > found_[rival].log_evidence + CLEARLY_LOWER) rival = i;
+    }
+    return rival;
+  }
+
+  // Even starts come from the priors. Odd ones keep about half of the best minimum, since with many
+  // parameters most of it is likely to be right. The seed is the number of points, so that
+  // neighbouring ranges try different starts, and a candidate's do not depend on the rest of the
+  // job.
+  Vector draw(Index number, Index trial) const {
+    const Index count = model_.prior_means.size();
+    const RandomStream stream = {static_cast<std::uint64_t>(here_.points), Purpose::starts};
+    const Vector normals = stream.normals(number * MOST_SCREENED + trial, 2 * count);
+    const double reach = REACHES[(number / 2 + trial) % REACHES.size()];
+    Vector start =
+        model_.prior_means + reach * model_.prior_widths.cwiseProduct(normals.head(count));
+    if (number % 2 == 0 || best_ < 0 || record_[TurnRecord::NONLINEAR] < 2) return start;
+    return (normals.tail(count).array() > 0).select(start, bowls_[best_].parameters);
+  }
+
+  const Turn& turn_;
+  CandidateFitter& fitter_;
+  const TurnRecord& layout_;
+  std::span<double> record_;
+  const Minimum here_;
+  const CompiledModel& model_;
+  LeastSquares& fit_;
+  // The distinct minima, of which the first `recalled_` come from earlier turns.
+  std::vector<Found> found_;
+  std::vector<Bowl> bowls_;
+  Index recalled_ = 0;
+  Index best_ = -1;
+};
+
+}  // namespace
+
+TurnRecord::TurnRecord(const Analysis& analysis)
+    : row_size_(FitTable::columns_for(std::ssize(analysis.observables))) {
+  for (const FitModel& model : analysis.models) {
+    entry_size_ = std::max(entry_size_, Minima::entry_size(std::ssize(model.priors)));
+  }
+}
+
+void take_turn(const Turn& turn, const Minima& minima, CandidateFitter& fitter,
+               const TurnRecord& layout, std::span<double> record) {
+  Explorer explorer(turn, fitter, layout, record);
+  explorer.recall(minima);
+  if (turn.starts_afresh) explorer.start_afresh();
+  for (const Index donor : turn.donors) {
+    for (const Minima::Position position : {minima[donor].best, minima[donor].rival}) {
+      if (position == Minima::NONE) continue;
+      explorer.start_from(fitter.candidates()[donor], minima.parameters(position));
+    }
+  }
+  explorer.start_at_random();
+  if (turn.is_hopeful) explorer.start_from_mirrors();
+  explorer.finish();
+}
+
+}  // namespace abic::average
