@@ -50,6 +50,7 @@ class Recorder : public runner::RunListener {
     if (!file_) return;
     is_up_to_date_ = file_->is_finished() && runner::meets_goal(workload, goal_, run_.state);
     if (!is_up_to_date_) file_->begin(layout);
+    note_stored_samples();
   }
 
   const io::RunLayout& layout() const { return run_.layout; }
@@ -109,7 +110,16 @@ class Recorder : public runner::RunListener {
     // A looser precision must not replace the file by one of fewer samples.
     goal_.fewest_samples = std::max(goal_.fewest_samples, file_->saved_samples());
 
-    // These two notes are about the run, and not about its result, which is that of any other.
+    if (run_.layout.vector_target != own_vectors) {
+      add_note(
+          fmt::format("the stored samples and this run use {} between them, so the last bits "
+                      "may differ from those of an undisturbed run",
+                      run_.layout.vector_target));
+    }
+  }
+
+  // This is about the run and not about its result, so the results do not keep it.
+  void note_stored_samples() const {
     const std::string name = plan_.options.output->path.string();
     if (run_.state.samples > 0) {
       context_.note(fmt::format("{} holds {} samples already", name, run_.state.samples));
@@ -117,12 +127,6 @@ class Recorder : public runner::RunListener {
       context_.note(fmt::format(
           "{} kept none of its {} samples, so they are drawn again; until then it stays as it is",
           name, file_->saved_samples()));
-    }
-    if (run_.layout.vector_target != own_vectors) {
-      add_note(
-          fmt::format("the stored samples and this run use {} between them, so the last bits "
-                      "may differ from those of an undisturbed run",
-                      run_.layout.vector_target));
     }
   }
 

@@ -15,15 +15,26 @@ double rounding_rate(const Term& term, const Vector& precision) {
   return is_diagonal ? 0 : term.values.row(0).cwiseAbs2().dot(precision);
 }
 
+// A relative error of Vt moves a shift by up to √χ² times as many standard deviations. The
+// threshold of negligible rounding allows for a √χ² of 100, so this says by how much the residual
+// passes that.
+double residual_magnification(const Projection& projection) {
+  const std::optional<Vector>& residual = projection.responses.residual;
+  if (!residual) return 1;
+  return std::max(1.0,
+                  projection.base_factor.whiten(Matrix(*residual)).reshaped().stableNorm() / 100);
+}
+
 }  // namespace
 
 TotalCovariance::TotalCovariance(const Projection& projection, const Model& model)
     : projection_(projection), model_(model), rounding_rates_(model.q()), term_roots_(model.q()) {
+  const double magnification = residual_magnification(projection);
   for (Index k = 0; k < model.q(); ++k) {
-    rounding_rates_[k] = rounding_rate(model.terms[k], projection.base_precision);
+    rounding_rates_[k] = magnification * rounding_rate(model.terms[k], projection.base_precision);
   }
   if (model.fixed && !model.fixed->isDiagonal(0)) {
-    fixed_rounding_ = model.fixed->diagonal().dot(projection.base_precision);
+    fixed_rounding_ = magnification * model.fixed->diagonal().dot(projection.base_precision);
   }
 }
 

@@ -102,8 +102,8 @@ def fit(abic, formula, priors, data):
 
 def check(abic, formula, priors, x, samples, is_linear=False, may_fail=False):
     """The fit is right to 1%, or if `may_fail`, it says that rounding is in the way."""
-    abic.write("samples.csv", as_table(x, *samples))
-    found = fit(abic, formula, priors, '"samples.csv"')
+    abic.write("samples.csv", as_table(*samples))
+    found = fit(abic, formula, priors, f'{{ file = "samples.csv", x = {np.array(x).tolist()} }}')
     if "failure" in found:
         assert may_fail and "rounding" in found["failure"], found["failure"]
         return

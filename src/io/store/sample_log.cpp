@@ -67,8 +67,10 @@ void SampleLog::start() {
   unlink(path_.c_str());
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   require(descriptor_ >= 0);
-  require(write(descriptor_, HEADER.data(), HEADER.size()) == std::ssize(HEADER));
+  // The header goes out with the first samples.
   header_numbers_ = HEADER_NUMBERS;
+  pending_.resize(HEADER_NUMBERS);
+  std::memcpy(pending_.data(), HEADER.data(), HEADER.size());
 }
 
 void SampleLog::resume(const LogMark& mark) {
