@@ -22,6 +22,8 @@ void serialize(Archive& archive, Node& node) {
     node.texts.resize(size_of(node.shape));
     for (Index i = 0; i < std::ssize(node.texts); ++i) node.texts[i] = compute(i);
   }
+  if (node.compute_number) node.numbers = node.computed_numbers();
+  node.compute_number = nullptr;
   archive(node.type, node.shape, node.lengths, node.shown, node.is_optional, node.numbers,
           node.integers, node.texts, node.members);
 }
@@ -69,12 +71,14 @@ py::object texts_of(const io::Node& node) {
   return py::module_::import("numpy").attr("array")(texts, "object").attr("reshape")(node.shape);
 }
 
-// Numbers are not copied: the array keeps `self` alive.
+// Stored numbers are not copied: the array keeps `self` alive.
 py::object array_of(const py::object& self) {
   const io::Node& node = *self.cast<const Node&>().node;
   py::object array;
   if (node.type == Type::text) {
     array = texts_of(node);
+  } else if (node.compute_number) {
+    array = py::array_t<double>(node.shape, node.computed_numbers().data());
   } else if (node.type == Type::number) {
     array = py::array_t<double>(node.shape, node.numbers.data(), self);
   } else {

@@ -69,7 +69,7 @@ void put_in_stack(Node& stack, Index row, const Node& item, std::size_t enclosin
   }
   for_each_entry(item.shape, stack.shape, row, [&](Index to, Index from) {
     if (item.type == Node::Type::number) {
-      stack.numbers[to] = item.numbers[from];
+      stack.numbers[to] = item.compute_number ? item.compute_number(from) : item.numbers[from];
     } else if (item.type == Node::Type::text) {
       stack.texts[to] = item.text_at(from);
     } else {
@@ -101,6 +101,12 @@ const Node* Node::find(std::string_view key) const {
 
 std::string Node::text_at(Index position) const {
   return compute_text ? compute_text(position) : texts.at(position);
+}
+
+std::vector<double> Node::computed_numbers() const {
+  std::vector<double> all(size_of(shape));
+  for (Index i = 0; i < std::ssize(all); ++i) all[i] = compute_number(i);
+  return all;
 }
 
 Node matrix_node(const MatrixView& matrix) {
@@ -164,7 +170,12 @@ View View::member(const Node& node) const {
 
 bool View::is_absent() const {
   if (!node_->is_optional) return false;
-  return is_list() ? empty() : type() == Node::Type::text && text().empty();
+  if (is_list()) return empty();
+  if (type() == Node::Type::record) {
+    return std::ranges::all_of(node_->members,
+                               [&](const auto& entry) { return member(entry.second).is_absent(); });
+  }
+  return type() == Node::Type::text ? text().empty() : std::isnan(number());
 }
 
 bool View::has(std::string_view key) const {
@@ -187,6 +198,7 @@ std::vector<std::string> View::keys() const {
 }
 
 double View::number() const {
+  if (node_->compute_number) return node_->compute_number(offset_);
   return type() == Node::Type::number ? node_->numbers.at(offset_) : static_cast<double>(integer());
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr int DEEPEST = 16;
 
 Hdf5Dataset write_array(const Hdf5Group& group, const std::string& link, const Node& node) {
+  if (node.compute_number) return group.write(link, node.shape, node.computed_numbers().data());
   if (node.type == Node::Type::number) return group.write(link, node.shape, node.numbers.data());
   if (node.type != Node::Type::text) return group.write(link, node.shape, node.integers.data());
   return group.write(link, node.shape, [&](Index position) { return node.text_at(position); });

@@ -35,6 +35,8 @@ struct Node {
   const Node* find(std::string_view key) const;
   // The text at this position, in row-major order.
   std::string text_at(Index position) const;
+  // All the numbers of a column that has `compute_number`.
+  std::vector<double> computed_numbers() const;
 
   Type type = Type::record;
   // The axes of the lists of records that enclose it, and then its own.
@@ -42,14 +44,16 @@ struct Node {
   // Where its own first axis is padded: the true length, for each record that encloses it.
   std::vector<std::int64_t> lengths;
   Shown shown = Shown::everywhere;
-  // Whether a record in JSON lacks this key where its text or list is empty.
+  // Whether a record in JSON lacks this key where it is empty: a text or list with nothing in it,
+  // NaN, or a record that lacks all its keys.
   bool is_optional = false;
 
   // One of these holds the contents. Booleans are among the integers.
   std::vector<double> numbers;
   std::vector<std::int64_t> integers;
   std::vector<std::string> texts;
-  // In place of `texts`: see Columns::add_computed_text.
+  // In place of `numbers` and `texts`: see Columns::add_computed_text.
+  std::function<double(Index)> compute_number;
   std::function<std::string(Index)> compute_text;
   std::vector<std::pair<std::string, Node>> members;
 };
@@ -118,7 +122,17 @@ class Columns {
     return std::move(*this);
   }
 
-  // JSON is to leave out the last key wherever its text or list is empty.
+  // The same for numbers.
+  Columns&& add_computed_number(std::string key, std::function<double(Index)> compute) {
+    Node column;
+    column.type = Node::Type::number;
+    column.shape = node_.shape;
+    column.compute_number = std::move(compute);
+    node_.members.emplace_back(std::move(key), std::move(column));
+    return std::move(*this);
+  }
+
+  // JSON is to leave out the last key wherever it is empty.
   Columns&& optional() {
     node_.members.back().second.is_optional = true;
     return std::move(*this);
