@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
 
@@ -28,16 +29,35 @@ AdjustmentRow row_of(const covariance::Fits& fits, Vector mixture) {
   return row;
 }
 
+// No model's terms tie a target's own method error to an experiment's, so it only adds a variance.
+void predict(AdjustmentRow& row, const Vector& method_variance) {
+  row.predicted_shift = method_variance.array().isNaN().select(std::nan(""), row.shift);
+  row.predicted_sd = (row.variance + method_variance).cwiseSqrt();
+}
+
+// An average says nothing of a target if one of its members does not.
+Vector mean_method_variance(const Vector& mixture, const std::vector<AdjustmentRow>& fits,
+                            const std::vector<covariance::Model>& models) {
+  Vector variance = Vector::Zero(fits.front().shift.size());
+  for (Index m = 0; m < mixture.size(); ++m) {
+    if (mixture[m] > 0) variance += mixture[m] * models[m].target_variance_at(fits[m].theta);
+  }
+  return variance;
+}
+
 // Each model's own row, but for its name and weight.
 std::vector<AdjustmentRow> model_rows(const covariance::Projection& projection,
                                       const std::vector<covariance::Model>& models,
+                                      const covariance::Fitter& fitter,
                                       const std::vector<covariance::Fits>& fits) {
   const Vector& d = *projection.responses.residual;
   std::vector<AdjustmentRow> rows;
   for (Index m = 0; m < std::ssize(models); ++m) {
     AdjustmentRow& row = rows.emplace_back(row_of(fits[m], Vector::Unit(std::ssize(models), m)));
     if (models[m].q() > 0) row.theta = fits[m].theta.col(0);
-    for (const covariance::Term& term : models[m].terms) row.theta_labels.push_back(term.label);
+    row.theta_labels = models[m].theta_labels();
+    row.theta_meanings = models[m].theta_meanings();
+    row.theta_intervals = fitter.intervals(m, d, row.theta);
     const Cholesky total = covariance::TotalCovariance(projection, models[m]).at(row.theta).total;
     row.chi2 = total.whiten(d).squaredNorm();
     if (std::isfinite(row.chi2)) {
@@ -96,6 +116,14 @@ std::vector<PosteriorPoint> points_of(const AdjustmentRow& row,
 
 }  // namespace
 
+Vector AdjustmentRow::sizes_of(const Vector& values) const {
+  Vector sizes = values;
+  for (Index k = 0; k < sizes.size(); ++k) {
+    if (theta_meanings[k] != covariance::ThetaMeaning::correlation) sizes[k] = std::sqrt(values[k]);
+  }
+  return sizes;
+}
+
 Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& given_plan) {
   const Vector& d = *projection.responses.residual;
   const Cholesky total = stated_total(projection);
@@ -114,15 +142,26 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
   const covariance::Responses& responses = space.projection.responses;
   const AdjustmentPlan plan = with_defaults(given_plan, responses);
   space.models = covariance::make_models(plan.models, responses);
-  std::vector<covariance::Fits> fits =
-      covariance::Fitter(space.projection, space.models, plan.optimizer)
-          .fit_one(*responses.residual);
-  const std::vector<AdjustmentRow> model_fits = model_rows(space.projection, space.models, fits);
+  std::vector<covariance::Fits> fits;
+  std::vector<AdjustmentRow> model_fits;
+  {
+    // The solvers' memory is given back before the posterior takes its own.
+    const covariance::Fitter fitter(space.projection, space.models, plan.optimizer);
+    fits = fitter.fit_one(*responses.residual);
+    model_fits = model_rows(space.projection, space.models, fitter, fits);
+  }
   const std::vector<covariance::RowSpec> specs = covariance::row_specs(plan.models, plan.ensembles);
   result.rows = rows_of(specs, model_fits, covariance::fits_of_rows(specs, std::move(fits)));
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (specs[i].kind == covariance::RowSpec::Kind::robust) continue;
+    AdjustmentRow& row = result.rows[i];
+    predict(row, mean_method_variance(row.mixture, model_fits, space.models));
+  }
   result.adopted = named_row(plan, specs).value_or(default_row(specs, result.rows));
   result.posterior = Posterior(space, points_of(result.rows[result.adopted], model_fits),
                                projection.experiments());
+  result.held_out =
+      held_out(space, specs[result.adopted], model_fits, plan.optimizer, projection.experiments());
   return result;
 }
 

@@ -97,19 +97,30 @@ Propagation::Propagation(const covariance::Problem& problem)
   product = covariance::times_prior(problem.sensitivity, prior, &parameter_variance);
 }
 
+Matrix prior_shares(const covariance::Problem& problem, const Propagation& propagation) {
+  const Index r = problem.responses.experiments(), t = problem.responses.targets();
+  Matrix shares = Matrix::Zero(t, propagation.index.reactions());
+  for (Index target = 0; target < t; ++target) {
+    for (Index j = 0; j < problem.parameters(); ++j) {
+      shares(target, propagation.index.of_parameter[j]) +=
+          problem.sensitivity(r + target, j) * propagation.product(r + target, j);
+    }
+  }
+  return shares;
+}
+
 VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
                                const Posterior& posterior, const Estimator& estimator,
                                const Vector& variances) {
   const Index r = problem.responses.experiments(), t = problem.responses.targets();
   const ReactionIndex& index = propagation.index;
   const Matrix reductions = posterior.target_gain * propagation.product.topRows(r);
-  VarianceShares shares{Matrix::Zero(t, index.reactions()), Matrix::Zero(t, index.reactions())};
+  VarianceShares shares{prior_shares(problem, propagation), Matrix::Zero(t, index.reactions())};
   for (Index target = 0; target < t; ++target) {
     for (Index j = 0; j < problem.parameters(); ++j) {
       const double sensitivity = problem.sensitivity(r + target, j);
       const double covariance = propagation.product(r + target, j);
       const Index reaction = index.of_parameter[j];
-      shares.prior(target, reaction) += sensitivity * covariance;
       shares.posterior(target, reaction) += sensitivity * (covariance - reductions(target, j));
     }
     if (!estimator.can_cancel()) continue;

@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "abic/adjust/estimator.h"
+#include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
+#include "abic/core/weights.h"
+#include "abic/nuclear/prior_factors.h"
+#include "adjust/effects.h"
 
 namespace abic::adjust {
 namespace {
@@ -25,6 +29,15 @@ TargetColumns target_columns(const covariance::Projection& projection, const Adj
       responses.target_calculated.value_or(Vector::Constant(responses.targets(), std::nan("")));
   targets.adjusted = targets.calculated.array() * (1 + row.shift.array());
   targets.adjusted_sd = targets.calculated.cwiseAbs().cwiseProduct(row.sd);
+  targets.predicted_shift = row.predicted_shift;
+  targets.predicted_sd = row.predicted_sd;
+  targets.predicted = targets.calculated.array() * (1 + row.predicted_shift.array());
+  targets.predicted_value_sd = targets.calculated.cwiseAbs().cwiseProduct(row.predicted_sd);
+  targets.group = responses.target_groups;
+  targets.group.resize(responses.targets());
+  targets.method_sd = responses.target_method_sd;
+  if (targets.method_sd.size() == 0)
+    targets.method_sd.setConstant(responses.targets(), std::nan(""));
   return targets;
 }
 
@@ -70,20 +83,23 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   columns.left_out_sd = consistency.left_out.variance.cwiseSqrt();
   columns.left_out_prediction_after = posterior.left_out.prediction;
   columns.left_out_sd_after = posterior.left_out.variance.cwiseSqrt();
+  columns.held_out_prediction = adjustment.held_out.prediction;
+  columns.held_out_sd = adjustment.held_out.variance.cwiseSqrt();
   return columns;
 }
 
-// `sd` is left for later, unless the sums can cancel: mending that needs the problem at hand.
-AdjustedParameters adjusted_parameters(const Estimator& estimator, const Posterior& posterior,
-                                       const MatrixView& h, Vector prior_variance) {
+Validation validation_of(const ExperimentColumns& columns, const Adjustment& adjustment) {
+  const Vector misses = (columns.residual - columns.held_out_prediction).cwiseAbs();
+  return {.groups = std::ssize(members_of_groups(adjustment.space.projection.responses)),
+          .experiments = columns.held_out_sd.array().isFinite().count(),
+          .inside = (misses.array() <= NORMAL_95 * columns.held_out_sd.array()).count(),
+          .folds = adjustment.held_out.folds};
+}
+
+AdjustedParameters adjusted_parameters(const Estimates& estimates, Vector prior_variance) {
   AdjustedParameters parameters;
-  if (estimator.can_cancel()) {
-    Estimates estimates = estimator.of_parameters(h);
-    parameters.shift = std::move(estimates.shift);
-    parameters.sd = estimates.variance.cwiseSqrt();
-  } else {
-    parameters.shift = posterior.shifts(h);
-  }
+  parameters.shift = estimates.shift;
+  parameters.sd = estimates.variance.cwiseSqrt();
   parameters.prior_variance = std::move(prior_variance);
   parameters.prior_sd = parameters.prior_variance.cwiseSqrt();
   const Vector ratio = parameters.shift.cwiseQuotient(parameters.prior_sd);
@@ -126,6 +142,13 @@ std::vector<std::string> notes_on(const Results& results) {
     notes.push_back(
         fmt::format("the fit of \"{}\" did not converge; its best point is given", row.name));
   }
+  const std::vector<std::string>& groups = results.experiments.group;
+  for (std::size_t j = 0; j < results.targets.name.size(); ++j) {
+    const std::string& group = results.targets.group[j];
+    if (group.empty() || std::ranges::count(groups, group) > 0) continue;
+    notes.push_back(fmt::format("the target \"{}\" names the group \"{}\", which no experiment has",
+                                results.targets.name[j], group));
+  }
   if (const Index negative = negative_variances(results); negative > 0) {
     notes.push_back(
         fmt::format("M is indefinite, and {}{} adjusted parameters come out with a negative "
@@ -138,9 +161,10 @@ std::vector<std::string> notes_on(const Results& results) {
 Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
   Propagation propagation(problem);
   const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
-  const covariance::Projection projection = covariance::project(scaled, propagation.product);
-  Adjustment adjustment = adjust(projection, plan);
-  const Estimator estimator(scaled, projection, adjustment.space, adjustment.posterior);
+  covariance::Projection projection = covariance::project(scaled, propagation.product);
+  nuclear::add_prior_parts(projection, problem, plan.models);
+  const Adjustment adjustment = adjust(projection, plan);
+  Effects effects = effects_of(problem, projection, propagation, adjustment);
 
   Results results;
   results.rows = adjustment.rows;
@@ -150,24 +174,21 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
     results.filtered.push_back(problem.responses.experiment_names[i]);
   }
   results.targets = target_columns(projection, adjustment.rows[adjustment.adopted]);
-  results.experiments =
-      experiment_columns(projection, adjustment, estimator.of_calculated_values());
+  results.target_covariance = effects.targets.covariance.selfadjointView<Eigen::Lower>();
+  results.target_covariance.diagonal() = adjustment.rows[adjustment.adopted].variance;
+  results.experiments = experiment_columns(projection, adjustment, effects.calculated);
+  results.validation = validation_of(results.experiments, adjustment);
   results.similarity_ck = similarity_ck(projection);
   results.similarity_e = similarity_e(problem);
 
-  const VarianceShares shares =
-      variance_shares(problem, propagation, adjustment.posterior, estimator,
-                      adjustment.rows[adjustment.adopted].variance);
+  const VarianceShares& shares = effects.shares;
   results.by_nuclide = rank_nuclides(problem, propagation.index, shares);
   results.by_reaction = rank_reactions(problem, propagation.index, shares);
   results.by_pair = rank_pairs(problem, propagation);
 
   results.labels = problem.labels;
-  results.parameters = adjusted_parameters(estimator, adjustment.posterior,
-                                           propagation.product.topRows(projection.experiments()),
-                                           propagation.parameter_variance);
-  results.covariance = {problem.prior, std::move(propagation.product),
-                        std::move(adjustment.posterior)};
+  results.parameters = adjusted_parameters(effects.parameters, propagation.parameter_variance);
+  results.covariance = std::move(effects.covariance);
   results.largest_shifts = largest_shifts(results);
   return results;
 }

@@ -152,6 +152,7 @@ void DenseLikelihood::score(const Vector& residual, const Vector& x, bool with_i
   score.rounding = 0;
   score.traces.setZero(x.size());
   score.squares.setZero(x.size());
+  if (with_information) score.information.setZero(x.size(), x.size());
   score.objective = std::numeric_limits<double>::infinity();
   const std::optional<Cholesky> factor = Cholesky::of(total(x));
   if (!factor) return;

@@ -24,7 +24,8 @@ bool extends(const Model& larger, const Model& smaller) {
   const auto same = [](const Term& left, const Term& right) {
     return left.shape == right.shape && left.values == right.values;
   };
-  return smaller.q() > 0 && smaller.q() < larger.q() &&
+  return smaller.q() > 0 && smaller.q() < larger.q() && smaller.doubts.size() == 0 &&
+         smaller.terms.size() <= larger.terms.size() && smaller.fixed == larger.fixed &&
          std::equal(smaller.terms.begin(), smaller.terms.end(), larger.terms.begin(), same);
 }
 
@@ -72,10 +73,11 @@ Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, O
     throw_if_stopped();
     Plan& plan = plans_[i];
     plan.total = std::make_unique<TotalCovariance>(projection, models[i]);
-    if (models[i].fixed) {
-      plan.fixed.emplace(plan.total->at(Vector()));
-    } else if (models[i].q() > 0) {
-      plan.solver = make_solver(*plan.total, base_);
+    if (models[i].fixed && models[i].doubts.size() == 0) {
+      plan.fixed.emplace(plan.total->at(Vector::Zero(models[i].q())));
+    }
+    if (models[i].q() > 0) {
+      plan.solver = make_solver(*plan.total, plan.fixed ? *plan.fixed : base_);
       plan.nested = nested_in(models, i);
     }
   }
@@ -106,7 +108,7 @@ void Fitter::mend_rounding(const Plan& plan, const Matrix& residuals, const Fits
                            Index samples, Fits& fits) const {
   const double condition = plan.solver->shortcut_condition();
   const auto is_accurate = [&](double likelihood_at_zero, const auto& theta) {
-    const double chi2 = likelihood_at_zero - base_.constant();
+    const double chi2 = likelihood_at_zero - (plan.fixed ? *plan.fixed : base_).constant();
     return condition * std::max(chi2, shrinkage_) + plan.total->rounding_rates().dot(theta) <=
            LARGEST_MAGNIFICATION;
   };
@@ -140,12 +142,13 @@ std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
   for (const Plan& plan : plans_) {
     Fits fits = plan.fixed ? plan.fixed->apply(residuals) : at_zero;
     if (plan.solver) {
+      const Fits at_fixed = plan.fixed ? fits : Fits();
       const Matrix data = plan.solver->reduce(residuals);
       Descent best = search(plan, data, all);
       plan.solver->move_to(data, best.x, fits);
       fits.theta = std::move(best.x);
       for (Index k = 0; k < fits.theta.rows(); ++k) fits.theta.row(k) *= plan.solver->units()[k];
-      mend_rounding(plan, residuals, at_zero, samples, fits);
+      mend_rounding(plan, residuals, plan.fixed ? at_fixed : at_zero, samples, fits);
       fits.abic.array() += 2 * static_cast<double>(fits.theta.rows());
       fits.failed = std::move(best.unconverged);
     }
@@ -169,6 +172,11 @@ std::vector<Matrix> Fitter::starts_of(const Plan& plan, const Matrix& data,
       start.row(k) = theta.row(k).head(data.cols()) * (1 / units[k]);
     }
     start.bottomRows(units.size() - theta.rows()).setZero();
+    // A factor on M changes nothing at 1.
+    const Model& model = plan.total->model();
+    for (Index k = std::ssize(model.terms); k < units.size(); ++k) {
+      if (model.theta_meanings()[k] == ThetaMeaning::factor) start.row(k).setConstant(1 / units[k]);
+    }
     starts.insert(starts.begin(), std::move(start));
   }
   return starts;

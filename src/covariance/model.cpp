@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "abic/core/error.h"
 #include "abic/core/linalg.h"
 #include "abic/core/text.h"
@@ -10,6 +13,53 @@
 
 namespace abic::covariance {
 namespace {
+
+const double UNKNOWN = std::nan("");
+
+// The name of a built-in matrix in lower case, and else empty text. They are found in any letter
+// case, unless the problem has a matrix so spelt.
+std::string built_in_name(const Responses& responses, const std::string& name) {
+  return responses.matrices.contains(name) ? "" : lower_case(name);
+}
+
+// What a matrix gives each target's own method error. Only I and the stated Vm extend to a target.
+Vector target_variance_of(const Responses& responses, const std::string& name) {
+  const Index t = responses.targets();
+  const std::string built_in = built_in_name(responses, name);
+  if (built_in == "i") return Vector::Ones(t);
+  if (built_in != "vm") return Vector::Constant(t, UNKNOWN);
+  // Where no experiment has a method error, a target that states none has none either.
+  const bool is_zero = !responses.method_covariance || responses.method_covariance->isZero(0);
+  const Vector unstated = Vector::Constant(t, is_zero ? 0 : UNKNOWN);
+  const Vector& sd = responses.target_method_sd;
+  return sd.size() == 0 ? unstated : Vector(sd.array().isNaN().select(unstated, sd.cwiseAbs2()));
+}
+
+// Gives each target the variance of the group that it names. The others' is unknown.
+void extend_groups(const Responses& responses, Model& model) {
+  model.target_variance.setConstant(UNKNOWN);
+  for (Term& term : model.terms) {
+    term.target_variance.setZero(responses.targets());
+    for (Index j = 0; j < std::ssize(responses.target_groups); ++j) {
+      if (term.label.empty() || responses.target_groups[j] != term.label) continue;
+      term.target_variance[j] = 1;
+      model.target_variance[j] = 0;
+    }
+  }
+}
+
+Doubts doubts_of(const ModelSpec& spec, const Responses& responses) {
+  if (spec.group_correlation && responses.experiment_groups.empty()) {
+    throw InputError("\"group_correlation\" needs /experiment_groups in the problem");
+  }
+  Doubts doubts{{}, spec.group_correlation};
+  for (const std::vector<std::string>& names : spec.prior_factors) {
+    const bool is_rest = std::ranges::count(names, ALL_PARAMETERS, lower_case) > 0;
+    const char* whole = spec.prior_factors.size() == 1 ? "M" : "the rest of M";
+    doubts.factors.push_back(is_rest ? whole : fmt::format("M of {}", fmt::join(names, " + ")));
+  }
+  return doubts;
+}
 
 Term term_of(const Matrix& matrix, const std::string& label) {
   if (matrix.isZero(0)) {
@@ -76,36 +126,52 @@ class ModelMaker {
 
   Model make(const ModelSpec& spec) {
     Model model{spec.name, std::nullopt, {}};
+    model.target_variance.setZero(responses_.targets());
     const std::string& name = spec.matrices.front();
     switch (spec.kind) {
       case ModelKind::fixed:
         model.fixed = spec.factor * matrix(name);
+        if (spec.factor > 0)
+          model.target_variance = spec.factor * target_variance_of(responses_, name);
         break;
       case ModelKind::robust:
         model.fixed = matrix("Vm");
         model.is_robust = true;
         break;
-      case ModelKind::scale: {
-        Matrix term = matrix(name);
-        term.diagonal().array() += spec.nugget ? *spec.nugget : spectrum(name).values[0];
-        model.terms = {term_of(term, name)};
+      case ModelKind::scale:
+        model.terms = {scaled_term(name, spec.nugget ? *spec.nugget : spectrum(name).values[0])};
         break;
-      }
       case ModelKind::eigen:
         model.terms = eigen_terms(spectrum(name), spec);
+        if (spec.modes > 0) model.target_variance.setConstant(UNKNOWN);
         break;
       case ModelKind::diagonal:
         model.terms = diagonal_terms(responses_, spec.by_group);
+        model.target_variance.setConstant(UNKNOWN);
+        if (spec.by_group) extend_groups(responses_, model);
         break;
       case ModelKind::components:
-        for (const std::string& part : spec.matrices) {
-          model.terms.push_back(term_of(matrix(part), part));
-        }
+        for (const std::string& part : spec.matrices) model.terms.push_back(scaled_term(part, 0));
     }
+    if (spec.plus) {
+      model.fixed = model.fixed ? Matrix(*model.fixed + matrix(*spec.plus)) : matrix(*spec.plus);
+      model.target_variance += target_variance_of(responses_, *spec.plus);
+    }
+    model.doubts = doubts_of(spec, responses_);
     return model;
   }
 
  private:
+  Term scaled_term(const std::string& name, double nugget) {
+    Matrix values = matrix(name);
+    values.diagonal().array() += nugget;
+    Term term = term_of(values, name);
+    const bool is_identity = built_in_name(responses_, name) == "i" && nugget == 0;
+    term.meaning = is_identity ? ThetaMeaning::sd : ThetaMeaning::factor;
+    term.target_variance = target_variance_of(responses_, name).array() + nugget;
+    return term;
+  }
+
   const Matrix& matrix(const std::string& name) {
     if (!matrices_.contains(name)) matrices_.emplace(name, named_matrix(responses_, name));
     return matrices_.at(name);
@@ -161,7 +227,30 @@ double Term::trace_with(const Matrix& symmetric) const {
 
 void Model::add_to(Matrix& sum, const Vector& theta) const {
   if (fixed) sum += *fixed;
-  for (Index k = 0; k < q(); ++k) terms[k].add_to(sum, theta[k]);
+  for (Index k = 0; k < std::ssize(terms); ++k) terms[k].add_to(sum, theta[k]);
+}
+
+std::vector<std::string> Model::theta_labels() const {
+  std::vector<std::string> labels(terms.size());
+  std::ranges::transform(terms, labels.begin(), &Term::label);
+  labels.insert(labels.end(), doubts.factors.begin(), doubts.factors.end());
+  if (doubts.has_correlation) labels.emplace_back("Ve within groups");
+  return labels;
+}
+
+std::vector<ThetaMeaning> Model::theta_meanings() const {
+  std::vector<ThetaMeaning> meanings(q(), ThetaMeaning::factor);
+  std::ranges::transform(terms, meanings.begin(), &Term::meaning);
+  if (doubts.has_correlation) meanings.back() = ThetaMeaning::correlation;
+  return meanings;
+}
+
+Vector Model::target_variance_at(const Vector& theta) const {
+  Vector variance = target_variance;
+  for (Index k = 0; k < std::ssize(terms); ++k) {
+    if (terms[k].target_variance.size() > 0) variance += theta[k] * terms[k].target_variance;
+  }
+  return variance;
 }
 
 bool names_a_matrix(const Responses& responses, const std::string& name) {
@@ -172,8 +261,7 @@ bool names_a_matrix(const Responses& responses, const std::string& name) {
 
 Matrix named_matrix(const Responses& responses, const std::string& name) {
   const Index size = responses.experiments();
-  // The built-in names are found in any letter case, unless the problem has a matrix so spelt.
-  const std::string built_in = responses.matrices.contains(name) ? "" : lower_case(name);
+  const std::string built_in = built_in_name(responses, name);
   if (built_in == "i") return Matrix::Identity(size, size);
   if (built_in == "vm") return responses.method_covariance.value_or(Matrix::Zero(size, size));
   if (built_in != "ve" && !responses.matrices.contains(name)) {

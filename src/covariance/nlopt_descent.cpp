@@ -20,14 +20,16 @@ constexpr int RESTARTS = 8;
 
 class Minimiser {
  public:
-  explicit Minimiser(const Solver& solver)
+  Minimiser(const Solver& solver, Index held)
       : solver_(solver),
+        held_(held),
+        highest_(solver.largest().array().log1p().min(HIGHEST_U)),
         optimiser_(nlopt_create(NLOPT_LD_LBFGS, static_cast<unsigned>(solver.units().size())),
                    nlopt_destroy) {
     if (!optimiser_) throw RunError("NLopt has no L-BFGS");
     nlopt_set_min_objective(optimiser_.get(), evaluate, this);
     nlopt_set_lower_bounds1(optimiser_.get(), 0);
-    nlopt_set_upper_bounds1(optimiser_.get(), HIGHEST_U);
+    nlopt_set_upper_bounds(optimiser_.get(), highest_.data());
     nlopt_set_ftol_abs(optimiser_.get(), 1e-11);
     nlopt_set_maxeval(optimiser_.get(), 2000);
     // By default it allocates 10 MB for each fit.
@@ -38,7 +40,7 @@ class Minimiser {
   bool minimise(Vector data, Vector& x, double& objective) {
     data_ = std::move(data);
     best_ = x.unaryExpr([](double value) { return value > 0 ? std::log1p(value) : 0.0; });
-    best_ = best_.cwiseMin(HIGHEST_U);
+    best_ = best_.cwiseMin(highest_);
     lowest_ = steepest_ = std::numeric_limits<double>::infinity();
     for (int attempt = 0; attempt < RESTARTS && steepest_ > FLAT_GRADIENT; ++attempt) {
       const double before = lowest_;
@@ -72,17 +74,22 @@ class Minimiser {
     x_ = u.unaryExpr([](double value) { return std::expm1(std::max(value, 0.0)); });
     const double value = solver_.objective(data_, x_, gradient_);
     gradient_.array() *= 1 + x_.array();
+    if (held_ >= 0) gradient_[held_] = 0;
     if (gradient != nullptr) std::copy(gradient_.begin(), gradient_.end(), gradient);
     if (value < lowest_) {
       lowest_ = value;
       best_ = u;
-      // A gradient that points into the bound counts only as far as u can still fall.
-      steepest_ = gradient_.cwiseMin(u * 1e3).cwiseAbs().maxCoeff();
+      // A gradient that points into a bound counts only as far as u can still move. HIGHEST_U
+      // is no bound of the model's, and a fit that ends there has not converged.
+      const Vector room = (highest_.array() < HIGHEST_U).select(highest_ - u, HIGHEST_U);
+      steepest_ = gradient_.cwiseMin(u * 1e3).cwiseMax(room * -1e3).cwiseAbs().maxCoeff();
     }
     return value;
   }
 
   const Solver& solver_;
+  Index held_;
+  Vector highest_;
   std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> optimiser_;
   Vector data_, x_, gradient_, best_;
   std::exception_ptr failure_;
@@ -95,7 +102,7 @@ class Minimiser {
 
 void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent) {
   if (descent.unconverged.empty()) return;
-  Minimiser minimiser(solver);
+  Minimiser minimiser(solver, descent.held);
   std::erase_if(descent.unconverged, [&](Index sample) {
     Vector x = descent.x.col(sample);
     const bool converged = minimiser.minimise(data.col(sample), x, descent.objective(0, sample));

@@ -151,6 +151,19 @@ Projection project(const Problem& problem) {
   return project({problem, parameter_variance}, product);
 }
 
+Problem problem_at(const Problem& problem, const Projection& projection, const Model& model,
+                   const Vector& theta) {
+  Problem changed = problem;
+  changed.responses.experiment_covariance =
+      experiment_covariance_at(model.doubts, problem.responses, theta);
+  if (!model.doubts.factors.empty()) {
+    const PriorParts& parts = projection.prior_parts.at(model.name);
+    changed.prior =
+        scaled_prior(problem.prior, parameter_scales(model.doubts, parts, theta).transpose());
+  }
+  return changed;
+}
+
 LqFactors factors_among(const Cholesky& covariance, const std::vector<Index>& used) {
   return LqFactors(covariance.lower()(used, Eigen::indexing::all));
 }
@@ -165,6 +178,10 @@ Projection restricted(const Projection& projection, const std::vector<Index>& us
   part.base_precision = part.base_factor.inverse_diagonal();
   part.targets_given_base = projection.targets_given_base.given(factors);
   part.is_refined = projection.is_refined;
+  part.prior_parts = projection.prior_parts;
+  for (auto& [name, parts] : part.prior_parts) {
+    for (PriorParts::Piece& piece : parts.pieces) piece.joint = piece.joint(kept, kept).eval();
+  }
   return part;
 }
 

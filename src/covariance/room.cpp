@@ -21,8 +21,11 @@ constexpr Index WORKING_MATRICES = 7;
 constexpr Index TERM_COPIES = 3;
 
 Index entries_of(const ModelSpec& model, Index experiments) {
-  if (model.kind == ModelKind::eigen) return std::min(model.modes, experiments) * experiments;
-  return std::ssize(model.matrices) * experiments * experiments;
+  const Index added =
+      std::ssize(model.prior_factors) + (model.plus ? 1 : 0) + (model.group_correlation ? 1 : 0);
+  const Index rows = model.kind == ModelKind::eigen ? std::min(model.modes, experiments)
+                                                    : std::ssize(model.matrices) * experiments;
+  return (rows + added * experiments) * experiments;
 }
 
 }  // namespace

@@ -34,6 +34,10 @@ void validate_model(const ModelSpec& model) {
   require_non_negative(model.nugget.value_or(0), "nugget", model.origin);
   require_non_negative(static_cast<double>(model.modes), "rank", model.origin);
   require_distinct(model.matrices, "matrices", model.origin);
+  for (std::size_t i = 0; i < model.prior_factors.size(); ++i) {
+    if (!model.prior_factors[i].empty()) continue;
+    throw InputError::at(model.origin.of("prior_factors", i), "a factor must name what it scales");
+  }
   if (model.kind != ModelKind::components && model.matrices.size() > 1) {
     throw InputError::at(model.origin.of("matrices"),
                          "only a model of the kind \"components\" takes several matrices");

@@ -13,12 +13,13 @@ Descent::Descent(Matrix start, Index samples)
 
 std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base) {
   const Model& model = total.model();
+  if (model.doubts.size() > 0) return make_dense_solver(total, base);
   const auto is_rank_one = [](const Term& term) { return term.shape == Term::Shape::rank_one; };
   if (std::all_of(model.terms.begin(), model.terms.end(), is_rank_one)) {
     if (std::unique_ptr<Solver> solver = make_rank_one_solver(base, model)) return solver;
   }
   if (model.q() == 1) return make_one_parameter_solver(base, model.terms.front());
-  return make_dense_solver(total);
+  return make_dense_solver(total, base);
 }
 
 Index switched_pool_size(Index terms) {

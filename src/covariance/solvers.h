@@ -8,7 +8,10 @@ namespace abic::covariance {
 std::unique_ptr<Solver> make_one_parameter_solver(const FixedAdjustment& base, const Term& term);
 // Nothing if the terms are too nearly dependent for it, as under a very wide prior.
 std::unique_ptr<Solver> make_rank_one_solver(const FixedAdjustment& base, const Model& model);
-std::unique_ptr<Solver> make_dense_solver(const TotalCovariance& total);
+std::unique_ptr<Solver> make_dense_solver(const TotalCovariance& total,
+                                          const FixedAdjustment& base);
+// Its Solver::cost().
+double dense_descent_cost(Index experiments, Index terms);
 
 // Local minima differ in which terms carry the residual, so a start switches some terms on, at
 // about the sizes in `large`. Start 0 has none, start 1 has all, and the rest a fixed random

@@ -28,9 +28,12 @@ double residual_magnification(const Projection& projection) {
 }  // namespace
 
 TotalCovariance::TotalCovariance(const Projection& projection, const Model& model)
-    : projection_(projection), model_(model), rounding_rates_(model.q()), term_roots_(model.q()) {
+    : projection_(projection),
+      model_(model),
+      rounding_rates_(Vector::Zero(model.q())),
+      term_roots_(model.terms.size()) {
   const double magnification = residual_magnification(projection);
-  for (Index k = 0; k < model.q(); ++k) {
+  for (Index k = 0; k < std::ssize(model.terms); ++k) {
     rounding_rates_[k] = magnification * rounding_rate(model.terms[k], projection.base_precision);
   }
   if (model.fixed && !model.fixed->isDiagonal(0)) {
@@ -77,7 +80,40 @@ Vector TotalCovariance::dense_diagonal(const Vector& theta) const {
   return diagonal;
 }
 
+Matrix TotalCovariance::joint_at(const Vector& theta) const {
+  if (model_.doubts.factors.empty()) return projection_.joint;
+  const Vector scales = part_scales(model_.doubts, theta);
+  Matrix joint = Matrix::Zero(projection_.joint.rows(), projection_.joint.cols());
+  for (const PriorParts::Piece& piece : projection_.prior_parts.at(model_.name).pieces) {
+    joint += scales[piece.a] * scales[piece.b] * piece.joint;
+  }
+  return joint;
+}
+
+// The pieces of M are plain products, so only the plain formulas apply, with their errors.
+JointFactor TotalCovariance::with_doubts_at(const Vector& theta) const {
+  const Index r = projection_.experiments(), t = projection_.targets();
+  const Matrix joint = joint_at(theta);
+  Matrix total = joint.topLeftCorner(r, r) +
+                 experiment_covariance_at(model_.doubts, projection_.responses, theta);
+  model_.add_to(total, theta);
+  const Vector sizes = total.diagonal(), prior = joint.diagonal().tail(t);
+  if (std::optional<Cholesky> factor = Cholesky::of(std::move(total))) {
+    Matrix loadings = factor->whiten(joint.topRightCorner(r, t)).transpose();
+    Vector variance = prior - loadings.rowwise().squaredNorm();
+    const Vector errors = EPSILON * (prior + factor->unwhitened_rows(loadings).cwiseAbs2() * sizes);
+    if (EPSILON * sizes.dot(factor->inverse_diagonal()) <= REFUSED_ROUNDING &&
+        (errors.array() <= REFUSED_ROUNDING * variance.array()).all()) {
+      return {std::move(*factor), std::move(loadings), std::move(variance)};
+    }
+  }
+  throw InputError::at(model_.place,
+                       "with its fitted M and Ve a variance is negative or lost in rounding, "
+                       "because M is indefinite or very wide; repair M, or narrow the prior");
+}
+
 JointFactor TotalCovariance::at(const Vector& theta) const {
+  if (model_.doubts.size() > 0) return with_doubts_at(theta);
   if (can_be_summed(theta)) {
     Matrix total = projection_.base();
     model_.add_to(total, theta);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <memory>
@@ -13,6 +14,7 @@
 #include "abic/core/names.h"
 #include "abic/core/text.h"
 #include "abic/nuclear/assembly.h"
+#include "abic/nuclear/responses.h"
 
 namespace abic::nuclear {
 namespace {
@@ -40,14 +42,16 @@ void validate_data(const NuclearData& data, const ImportSpec& spec) {
 }
 
 void validate_data(const PlainMatrices& data, const ImportSpec& spec) {
-  validate_targets(std::ssize(data.target_names), spec.place);
-  const Index systems = std::ssize(spec.experiments.benchmarks) + std::ssize(data.target_names);
+  validate_targets(std::ssize(data.targets), spec.place);
+  const Index systems = std::ssize(spec.experiments.benchmarks) + std::ssize(data.targets);
   const Index parameters = data.prior_covariance.rows();
   if (data.sensitivity.rows() != systems || data.sensitivity.cols() != parameters) {
     throw InputError::at(spec.place, "G and g are {} by {}, for {} systems and {} parameters",
                          data.sensitivity.rows(), data.sensitivity.cols(), systems, parameters);
   }
-  with_place(spec.place + ": the targets", [&] { require_distinct(data.target_names); });
+  std::vector<std::string> names(data.targets.size());
+  std::ranges::transform(data.targets, names.begin(), &TargetSpec::name);
+  with_place(spec.place + ": the targets", [&] { require_distinct(names); });
   with_place(spec.place + ": the parameters", [&] { require_distinct(data.parameter_names); });
 }
 
@@ -172,27 +176,42 @@ void append(std::vector<std::string>& notes, const std::vector<std::string>& mor
   notes.insert(notes.end(), more.begin(), more.end());
 }
 
+std::string kind_of(const Sensitivities& file, const SystemSpec& system,
+                    std::optional<double> calculated) {
+  return kind_of_response(file.response.empty() ? system.response : file.response,
+                          calculated ? calculated : file.value);
+}
+
 // Adds to the results' notes and uncovered reactions, and to the spec's calculated values.
 covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, ImportResults& results) {
   const auto library =
       std::make_shared<CovarianceLibrary>(load_covariances(data.covariances, results.notes));
   append(results.notes, library->notes());
   SystemLoader loader(*library, data.aliases);
+  std::vector<std::string> kinds;
   for (std::size_t i = 0; i < data.experiments.size(); ++i) {
     Benchmark& benchmark = spec.experiments.benchmarks[i];
     const Sensitivities file = loader.add(data.experiments[i], benchmark.calculated);
+    kinds.push_back(kind_of(file, data.experiments[i], benchmark.calculated));
     if (benchmark.calculated || benchmark.residual || !file.value) continue;
     benchmark.calculated = file.value;
     if (!benchmark.calculated_sd) benchmark.calculated_sd = std::abs(file.value_sd.value_or(0));
   }
   covariance::Responses responses = responses_of(spec.experiments);
-  Vector& calculated = responses.target_calculated.emplace(data.targets.size());
-  for (Index j = 0; j < calculated.size(); ++j) {
-    const TargetSpec& target = data.targets[j];
+  responses.experiment_kinds = std::move(kinds);
+  std::vector<TargetSpec> targets = data.targets;
+  for (TargetSpec& target : targets) {
     const Sensitivities file = loader.add(target.system, target.calculated);
-    responses.target_names.push_back(target.name);
-    calculated[j] = target.calculated.value_or(file.value.value_or(std::nan("")));
+    responses.target_kinds.push_back(kind_of(file, target.system, target.calculated));
+    if (target.calculated || !file.value) continue;
+    target.calculated = file.value;
+    if (!target.calculated_sd && file.value_sd && *file.value != 0) {
+      target.calculated_sd = std::abs(*file.value_sd);
+    }
   }
+  // Release 1.0 stored this list even if no value is known.
+  responses.target_calculated = Vector::Constant(std::ssize(targets), std::nan(""));
+  describe_targets(targets, responses);
   append(results.notes, loader.notes());
   results.uncovered = uncovered_reactions(loader.systems());
   covariance::Problem problem =
@@ -204,7 +223,21 @@ covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, Import
 covariance::Problem problem_of(PlainMatrices data, const ImportSpec& spec) {
   covariance::Problem problem;
   problem.responses = responses_of(spec.experiments);
-  problem.responses.target_names = std::move(data.target_names);
+  covariance::Responses& responses = problem.responses;
+  describe_targets(data.targets, responses);
+  // Plain matrices may be of anything, so their responses have kinds only if some are named.
+  const auto is_named = [](const TargetSpec& target) { return !target.system.response.empty(); };
+  if (!std::ranges::all_of(data.responses, &std::string::empty) ||
+      std::ranges::any_of(data.targets, is_named)) {
+    data.responses.resize(responses.experiments());
+    for (std::size_t i = 0; i < data.responses.size(); ++i) {
+      responses.experiment_kinds.push_back(
+          kind_of_response(data.responses[i], spec.experiments.benchmarks[i].calculated));
+    }
+    for (const TargetSpec& target : data.targets) {
+      responses.target_kinds.push_back(kind_of_response(target.system.response, target.calculated));
+    }
+  }
   problem.labels.names = std::move(data.parameter_names);
   problem.sensitivity = std::move(data.sensitivity);
   std::vector<covariance::PriorBlock> blocks;

@@ -33,7 +33,7 @@ void require_true_variances(const Matrix& residual, const Matrix& shift,
 // The joint covariance can be singular, and with a real library slightly indefinite. So d is drawn
 // first, and g ΔT given d; only the correlations between targets may then need mending.
 Sampler Sampler::projected(const StudySetup& setup, const covariance::FixedAdjustment& ideal) {
-  const covariance::Projection& projection = setup.projection;
+  const covariance::Projection& projection = setup.true_projection();
   const Index experiments = projection.experiments(), targets = projection.targets();
   const Matrix& explained = ideal.loadings();
   const covariance::Model truth{{}, setup.true_method_covariance, {}};
@@ -56,7 +56,7 @@ Sampler Sampler::full(const StudySetup& setup, const covariance::FixedAdjustment
   const Matrix& prior = setup.prior_loadings;
   const Matrix noise = with_place("Ve + Vm, from which full sampling draws", [&] {
     return covariance::without_negative_eigenvalues(
-        setup.projection.responses.experiment_covariance + setup.true_method_covariance);
+        setup.true_projection().responses.experiment_covariance + setup.true_method_covariance);
   });
   Matrix residual(experiments, prior.cols() + experiments), shift(targets, residual.cols());
   residual << prior.topRows(experiments), square_root_of(noise);

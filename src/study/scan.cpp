@@ -12,22 +12,29 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
     throw InputError("a scan needs a model with one parameter, and \"{}\" has {}", model.name,
                      model.q());
   }
+  if (model.doubts.size() > 0) {
+    throw InputError("a scan needs a model of Vm alone, and \"{}\" changes M or Ve", model.name);
+  }
   ScanResults results{model.name,
                       Vector(scan.points),
                       Vector(scan.points),
                       Matrix(scan.points, projection.targets()),
                       0,
                       Vector(projection.targets())};
-  // In the basis W in which A is the identity and B is diagonal, F⁻¹ is diagonal for every θ.
-  const Cholesky& base = projection.base_factor;
+  const covariance::TotalCovariance total(projection, model);
+  const covariance::JointFactor at_zero =
+      model.fixed ? total.at(Vector::Zero(1))
+                  : covariance::JointFactor{
+                        projection.base_factor, projection.targets_given_base.loadings, {}};
+  // In the basis W in which Vt(0) is the identity and B is diagonal, F⁻¹ is diagonal for every θ.
+  const Cholesky& base = at_zero.total;
   const Spectrum spectrum = covariance::whitened_spectrum(model.terms.front(), base);
   // W'd and the ideal shift, as maps of independent normal numbers, and then c'W.
   const Matrix true_root = spectrum.vectors * base.whiten(ideal.factor().lower());
   const Eigen::ArrayXd true_variances = true_root.rowwise().squaredNorm();
   const Matrix& ideal_response = ideal.loadings();
-  const Matrix cross = projection.targets_given_base.loadings * spectrum.vectors.transpose();
+  const Matrix cross = at_zero.loadings * spectrum.vectors.transpose();
   // A scan whose far end is lost in the rounding of B is refused, as a fit there would be.
-  const covariance::TotalCovariance total(projection, model);
   const Vector largest = Vector::Constant(1, std::max(scan.from, scan.to));
   if (!total.can_be_summed(largest)) total.at(largest);
   for (Index point = 0; point < scan.points; ++point) {

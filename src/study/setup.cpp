@@ -4,12 +4,19 @@
 
 #include "abic/core/error.h"
 #include "abic/covariance/prior_spectrum.h"
+#include "abic/nuclear/prior_factors.h"
 
 namespace abic::study {
 namespace {
 
-Matrix fitted_covariance(const covariance::ModelSpec& spec,
-                         const covariance::Projection& projection) {
+struct Truth {
+  Matrix method_covariance;
+  // The model and its θ, if it is one.
+  covariance::Model model = {};
+  Vector theta = {};
+};
+
+Truth fitted_truth(const covariance::ModelSpec& spec, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;
   const std::vector<covariance::Model> models = covariance::make_models({spec}, responses);
   Vector theta;
@@ -23,26 +30,14 @@ Matrix fitted_covariance(const covariance::ModelSpec& spec,
   }
   Matrix covariance = Matrix::Zero(responses.experiments(), responses.experiments());
   models.front().add_to(covariance, theta);
-  return covariance.selfadjointView<Eigen::Lower>();
+  return {covariance.selfadjointView<Eigen::Lower>(), models.front(), theta};
 }
 
-}  // namespace
-
-StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
-  validate(design);
-  return with_default_place(problem.responses.origin.place, [&] {
-    StudySetup setup{design, covariance::project(problem), {}, {}};
-    setup.true_method_covariance = true_method_covariance(design, setup.projection);
-    if (design.sampling == Sampling::full)
-      setup.prior_loadings = covariance::prior_loadings(problem);
-    return setup;
-  });
-}
-
-Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection) {
+// What the design's `truth` names.
+Truth truth_of(const StudyDesign& design, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;
   if (!design.truth) {
-    if (responses.method_covariance) return *responses.method_covariance;
+    if (responses.method_covariance) return {*responses.method_covariance};
     throw InputError(
         "/method_covariance is missing, and a study draws from it; add it, or set the job key "
         "\"truth\"");
@@ -54,16 +49,36 @@ Matrix true_method_covariance(const StudyDesign& design, const covariance::Proje
   const bool is_exact =
       name == "Vm" || name == "Ve" || name == "I" || responses.matrices.contains(name);
   const bool is_matrix = covariance::names_a_matrix(responses, name) && (is_exact || !is_model);
-  const auto true_covariance = [&] {
+  const auto find_truth = [&] {
     if (is_matrix == is_model) {
       throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,
                        is_matrix ? "both" : "neither", is_matrix ? "and" : "nor");
     }
-    return is_matrix ? covariance::named_matrix(responses, name)
-                     : fitted_covariance(*model, projection);
+    return is_matrix ? Truth{covariance::named_matrix(responses, name)}
+                     : fitted_truth(*model, projection);
   };
-  return with_place(design.origin.of("truth"),
-                    [&] { return with_place("\"truth\"", true_covariance); });
+  return with_place(design.origin.of("truth"), [&] { return with_place("\"truth\"", find_truth); });
+}
+
+}  // namespace
+
+StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
+  validate(design);
+  return with_default_place(problem.responses.origin.place, [&] {
+    StudySetup setup{design, covariance::project(problem), {}, {}};
+    nuclear::add_prior_parts(setup.projection, problem, design.models);
+    Truth truth = truth_of(design, setup.projection);
+    setup.true_method_covariance = std::move(truth.method_covariance);
+    std::optional<covariance::Problem> fitted;
+    if (truth.model.doubts.size() > 0) {
+      fitted = covariance::problem_at(problem, setup.projection, truth.model, truth.theta);
+      setup.fitted_projection = covariance::project(*fitted);
+    }
+    if (design.sampling == Sampling::full) {
+      setup.prior_loadings = covariance::prior_loadings(fitted ? *fitted : problem);
+    }
+    return setup;
+  });
 }
 
 }  // namespace abic::study

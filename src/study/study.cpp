@@ -26,7 +26,7 @@ Study::Study(const StudySetup& setup)
     : setup_(setup),
       models_(covariance::make_models(setup.design.models, setup.projection.responses)),
       rows_(covariance::row_specs(setup.design.models, setup.design.ensembles)),
-      ideal_(covariance::joint_factor(setup.projection, setup.true_method_covariance)),
+      ideal_(covariance::joint_factor(setup.true_projection(), setup.true_method_covariance)),
       statistics_(models_, rows_, ideal_),
       fitter_(setup.projection, models_, setup.design.optimizer),
       sampler_(setup.design.sampling == Sampling::full ? Sampler::full(setup, ideal_)
@@ -120,10 +120,7 @@ Results Study::results(Results exact, const runner::Tally& tally, std::int64_t s
   const std::vector<Index> starts = fitter_.start_counts();
   for (std::size_t i = 0; i < models_.size(); ++i) {
     const covariance::ModelSpec& spec = setup_.design.models[i];
-    FitSettings& settings =
-        exact.fits.emplace_back(FitSettings{spec.name, spec.kind, {}, starts[i]});
-    for (const covariance::Term& term : models_[i].terms)
-      settings.theta_labels.push_back(term.label);
+    exact.fits.push_back({spec.name, spec.kind, models_[i].theta_labels(), starts[i]});
   }
   exact.sampled = statistics_.results(tally, samples);
   exact.histograms = statistics_.histograms(tally);

@@ -216,7 +216,8 @@ def test_the_types_of_results_do_not_depend_on_their_values(abic):
             assert h5py.check_string_dtype(file[path].dtype), path
         assert file["job"].asstr()[()] == (abic.folder / "job.toml").read_text()
         assert file["rows/theta"].dtype == file["largest_shifts/shift"].dtype == float
-    assert (abic.folder / "out/theta.csv").read_text().split() == ["model,term,theta"]
+    assert (abic.folder / "out/theta.csv").read_text().split() == [
+        "model,term,theta,theta_low,theta_high,size,size_low,size_high,meaning,interval"]
     abic.run("report", "r.h5", "--output", "r.html")
 
 

@@ -127,7 +127,8 @@ def test_adjustment(abic, jobs):
     abic.run("import", jobs / "criticality/import.toml", "--output", "p.h5")
     results = abic.json("adjust", "--problem", "p.h5", "--output", "r.h5")
     page = report(abic, "--figures", "f", "--format", "PNG")
-    assert list(page.figures) == ["models", "residuals", "similarity", "uncertainty-by-nuclide",
+    assert list(page.figures) == ["models", "residuals", "held-out", "similarity",
+                                  "uncertainty-by-nuclide",
                                   "uncertainty-by-reaction", "shifts-by-energy", "largest-shifts"]
     assert "energy (eV)" in page.figures["shifts-by-energy"]
     for experiment in results["experiments"]:

@@ -31,6 +31,10 @@ struct AdjustmentRow {
   bool has_converged = true;
   // What each model contributes to this row.
   Vector mixture;
+
+  // Values of θ, or ends of their intervals, as what they mean: an sd, a factor on sds, or a
+  // correlation.
+  Vector sizes_of(const Vector& values) const;
 };
 
 // Each group's residuals, or each experiment's if there are no groups, as the other experiments in

@@ -26,6 +26,8 @@ struct VarianceShares {
   Matrix posterior;
 };
 
+Matrix prior_shares(const covariance::Problem& problem, const Propagation& propagation);
+
 // `variances` are the targets' under the posterior. Throws InputError if rounding decides a share.
 VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
                                const Posterior& posterior, const Estimator& estimator,

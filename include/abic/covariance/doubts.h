@@ -17,6 +17,8 @@ namespace abic::covariance {
 
 // At 1 the experiments of a group could not differ at all.
 inline constexpr double LARGEST_CORRELATION = 0.99;
+// Among the names of what a factor scales: every parameter that no other factor has.
+inline constexpr const char* ALL_PARAMETERS = "all";
 
 struct Doubts {
   // The label of each factor on M.

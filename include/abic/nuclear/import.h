@@ -29,6 +29,10 @@ struct TargetSpec {
   SystemSpec system;
   // By default, the value that comes with the sensitivities.
   std::optional<double> calculated = {};
+  // In the same units. It comes with the sensitivities only if the value does.
+  std::optional<double> calculated_sd = {};
+  // The group of experiments whose method error it shares, or empty text.
+  std::string group = {};
 };
 
 // One file of covariances, and what the user says of all its sets.
@@ -51,9 +55,12 @@ struct PlainMatrices {
   // G above g.
   Matrix sensitivity;
   Matrix prior_covariance;
-  std::vector<std::string> target_names;
+  // These have no sensitivities to load.
+  std::vector<TargetSpec> targets;
   // It may be empty.
   std::vector<std::string> parameter_names;
+  // Each experiment's response as the user names it, or empty text. The list too may be empty.
+  std::vector<std::string> responses = {};
 };
 
 struct ImportSpec {

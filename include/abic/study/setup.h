@@ -12,17 +12,21 @@ struct StudySetup {
   Matrix true_method_covariance;
   // For full sampling alone: see prior_loadings().
   Matrix prior_loadings;
+  // Only for a truth that doubts M or Ve: the projection with those that it has fitted.
+  std::optional<covariance::Projection> fitted_projection = {};
+
+  // The projection that samples are drawn from. The models never see it.
+  const covariance::Projection& true_projection() const {
+    return fitted_projection ? *fitted_projection : projection;
+  }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(design, projection, true_method_covariance, prior_loadings);
+    archive(design, projection, true_method_covariance, prior_loadings, fitted_projection);
   }
 };
 
 // Projects the problem, and finds the truth. Throws InputError if they do not go with the design.
 StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem);
-
-// The Vm that the design's `truth` names.
-Matrix true_method_covariance(const StudyDesign& design, const covariance::Projection& projection);
 
 }  // namespace abic::study

@@ -15,6 +15,10 @@ TITLE = "Adjustment"
 DETAILED_TARGETS = 3
 # A p-value below this is no fit.
 POOR_FIT = 0.01
+UNFOLDED_TERMS = 12
+# How each kind of θ is shown, and what its size is multiplied by for that.
+MEANINGS = {"sd": ("sd (%)", 100), "factor": ("factor on sds", 1),
+            "correlation": ("correlation", 1)}
 
 
 def describe(results: Results, page: Page) -> None:
@@ -33,6 +37,8 @@ def describe(results: Results, page: Page) -> None:
     page.heading("Experiments")
     page.figure("residuals", figures.residuals(results))
     tabulate_experiments(results["experiments"], page)
+    if "validation" in results and results["validation"]["experiments"]:
+        page.figure("held-out", figures.held_out(results))
     page.figure("similarity", figures.similarity(results))
 
     page.heading("Sources of uncertainty")
@@ -53,16 +59,23 @@ def describe(results: Results, page: Page) -> None:
 
 def findings(results: Results, shown: list[int]) -> Iterator[str]:
     rows, targets, experiments = results["rows"], results["targets"], results["experiments"]
+    if "predicted_sd" in targets:
+        yield from (prediction(targets, target, results["adopted"]) for target in shown)
     yield (f"The adjustment uses {results['degrees_of_freedom']:,} of "
            f"{counted(len(experiments['name']), 'experiment')}, and takes its method covariance "
            f"from {quoted(results['adopted'])}.")
     for target in shown:
         shift, sd = 100 * targets["shift"][target], 100 * targets["sd"][target]
         value = estimate(targets["adjusted"][target], targets["adjusted_sd"][target])
-        yield (f"{quoted(targets['name'][target])} moves by {number(shift, '+.3g')}%, and its "
+        yield (f"From the nuclear data alone, {quoted(targets['name'][target])} moves by "
+               f"{number(shift, '+.3g')}%, and its "
                f"uncertainty goes from {number(100 * targets['prior_sd'][target], '.3g')}% to "
                f"{number(sd, '.3g')}%."
                + (f" It becomes {value}." if np.isfinite(targets["adjusted"][target]) else ""))
+    if "validation" in results and (counts := results["validation"])["experiments"]:
+        unit = "experiment" if counts["groups"] == results["degrees_of_freedom"] else "group"
+        yield (f"With each {unit} predicted from the others, {counts['inside']:,} of "
+               f"{counted(counts['experiments'], 'experiment')} fall inside their 95% intervals.")
     best = np.nanargmax(rows["weight"])
     verdict = " It does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
     if len(rows["name"]) > 1:
@@ -80,14 +93,30 @@ def findings(results: Results, shown: list[int]) -> Iterator[str]:
                "came out with a negative variance, and without a standard deviation.")
 
 
+def prediction(targets: Group, target: int, adopted: str) -> str:
+    name = quoted(targets["name"][target])
+    if np.isnan(targets["predicted_sd"][target]):
+        return (f"There is no prediction for {name}, since {quoted(adopted)} does not say what "
+                "method error its own calculation has.")
+    shift = estimate(*(100 * targets[key][target] for key in ("predicted_shift", "predicted_sd")))
+    value = estimate(targets["predicted"][target], targets["predicted_value_sd"][target])
+    return (f"A measurement of {name} is predicted to differ from its calculation by ({shift})%"
+            + (f", and so to give {value}" if np.isfinite(targets["predicted"][target]) else "")
+            + ". This includes the method error of that calculation.")
+
+
 def tabulate_targets(targets: Group, page: Page) -> None:
-    columns = {
-        "target": targets["name"],
-        "shift (%)": numbers(100 * targets["shift"], "+.4f"),
-        "sd before (%)": numbers(100 * targets["prior_sd"], ".4f"),
-        "sd after (%)": numbers(100 * targets["sd"], ".4f"),
-    }
-    if np.isfinite(targets["calculated"]).any():
+    has_values = np.isfinite(targets["calculated"]).any()
+    columns = {"target": targets["name"]}
+    if "predicted_sd" in targets:
+        columns["predicted shift (%)"] = estimates(100 * targets["predicted_shift"],
+                                                   100 * targets["predicted_sd"])
+        if has_values:
+            columns["predicted"] = estimates(targets["predicted"], targets["predicted_value_sd"])
+    columns["data's shift (%)"] = numbers(100 * targets["shift"], "+.4f")
+    columns["sd before (%)"] = numbers(100 * targets["prior_sd"], ".4f")
+    columns["sd after (%)"] = numbers(100 * targets["sd"], ".4f")
+    if has_values:
         columns["calculated"] = numbers(targets["calculated"], ".6g")
         columns["adjusted"] = estimates(targets["adjusted"], targets["adjusted_sd"])
     page.table("Targets", columns)
@@ -103,12 +132,21 @@ def tabulate_models(rows: Group, page: Page) -> None:
         "p": numbers(rows["p_value"], ".2g"),
     })
     terms = [(row, k) for row, q in enumerate(rows["q"]) for k in range(q)]
-    if terms:
-        page.table("Fitted θ", {
-            "model": [rows["name"][row] for row, _ in terms],
-            "term": [rows["theta_labels"][term] for term in terms],
-            "θ": numbers(rows["theta"][term] for term in terms),
-        }, texts=2, folded=True)
+    if not terms:
+        return
+    columns = {
+        "model": [rows["name"][row] for row, _ in terms],
+        "term": [rows["theta_labels"][term] for term in terms],
+        "θ": numbers(rows["theta"][term] for term in terms),
+    }
+    if "size" in rows:
+        meanings = [MEANINGS[rows["theta_meanings"][term]] for term in terms]
+        columns["as"] = [title for title, _ in meanings]
+        for title, key in [("fitted", "size"), ("95% from", "size_low"), ("to", "size_high")]:
+            columns[title] = numbers(
+                (unit * rows[key][term] for term, (_, unit) in zip(terms, meanings)), ".3g")
+        columns["interval"] = [rows["interval"][row] for row, _ in terms]
+    page.table("Fitted θ", columns, texts=2, folded=len(terms) > UNFOLDED_TERMS)
 
 
 def tabulate_experiments(experiments: Group, page: Page) -> None:

@@ -37,12 +37,19 @@ def _before_and_after(axes: Axes, before: tuple[Array, Array],
 
 def targets(results: Results) -> Chart:
     records = results["targets"]
-    figure, (axes,) = drawing.list_panels(records["name"], "target", ["shift (%)"], pitch=0.26)
-    drawing.legend(figure, _before_and_after(
-        axes, (np.zeros_like(records["shift"]), records["prior_sd"]),
-        (records["shift"], records["sd"])))
-    return Chart(figure, "The shift of each target, with its standard deviation before and after.",
-                 lambda: _columns(records, "name", "shift", "prior_sd", "sd"))
+    keys = ["name", "shift", "prior_sd", "sd"]
+    figure, (axes,) = drawing.list_panels(records["name"], "target", ["shift (%)"], pitch=0.34)
+    entries = _before_and_after(axes, (np.zeros_like(records["shift"]), records["prior_sd"]),
+                                (records["shift"], records["sd"]))
+    caption = "The shift of each target, with its standard deviation before and after."
+    if "predicted_sd" in records and np.isfinite(records["predicted_sd"]).any():
+        keys += ["predicted_shift", "predicted_sd"]
+        caption += " The prediction adds the method error of the target's own calculation."
+        entries.insert(0, (drawing.points(axes, 100 * records["predicted_shift"],
+                                          drawing.places(records["name"]), 2,
+                                          xerr=100 * records["predicted_sd"]), "prediction"))
+    drawing.legend(figure, entries)
+    return Chart(figure, caption, lambda: _columns(records, *keys))
 
 
 def models(results: Results, shown: list[int]) -> Chart:
@@ -82,6 +89,27 @@ def residuals(results: Results) -> Chart:
         "experiment, the method and the parameters together.",
         lambda: _columns(records, "name", "status", "residual", "residual_sd", "residual_after",
                          "residual_after_sd"))
+
+
+def held_out(results: Results) -> Chart:
+    records = results["experiments"]
+    known = np.flatnonzero(np.isfinite(records["held_out_sd"]))
+    names = records["name"][known]
+    figure, (axes,) = drawing.list_panels(
+        names, "experiment", ["(measured − calculated) / calculated (%)"], pitch=0.2, top=0.5)
+    y = drawing.places(names)
+    axes.axvline(0, color=GREY, lw=0.8)
+    drawing.legend(figure, [
+        (drawing.points(axes, 100 * records["held_out_prediction"][known], y,
+                        xerr=196 * records["held_out_sd"][known]), "predicted, with 95% interval"),
+        (drawing.points(axes, 100 * records["residual"][known], y, 1, zorder=3), "measured"),
+    ])
+    return Chart(
+        figure,
+        "Each group of experiments as the others predict it, under the adopted model. About 19 of "
+        "20 measurements should fall inside their intervals.",
+        lambda: _columns(records, "name", "group", "residual", "held_out_prediction", "held_out_sd",
+                         rows=known))
 
 
 def similarity(results: Results) -> Chart:

@@ -66,14 +66,22 @@ std::vector<std::string_view> keys_of(ModelKind kind) {
   return {};
 }
 
+// Adds the keys that go with every kind but `robust`.
+std::vector<std::string_view> with_common_keys(std::vector<std::string_view> keys) {
+  keys.insert(keys.end(), {"plus", "prior_factors", "group_correlation"});
+  return keys;
+}
+
 // Reads every key of a [[model]] but "rank", whose list gives several models.
 covariance::ModelSpec read_model(const JobValue& table) {
   // A misspelt "kind" should be called that, and not a missing key.
-  table.allow_keys({"name", "kind", "matrix", "factor", "nugget", "rank", "by", "matrices"});
+  table.allow_keys(
+      with_common_keys({"name", "kind", "matrix", "factor", "nugget", "rank", "by", "matrices"}));
   covariance::ModelSpec spec{table.at("name").name()};
   spec.kind = static_cast<ModelKind>(table.at("kind").choice(MODEL_KIND_NAMES));
-  table.allow_keys(keys_of(spec.kind));
-  spec.origin = origin_of(table, {"factor", "nugget", "matrices"});
+  const bool is_robust = spec.kind == ModelKind::robust;
+  table.allow_keys(is_robust ? keys_of(spec.kind) : with_common_keys(keys_of(spec.kind)));
+  spec.origin = origin_of(table, {"factor", "nugget", "matrices", "prior_factors"});
   if (const auto matrix = table.find("matrix")) spec.matrices = {matrix->name()};
   if (const auto factor = table.find("factor")) spec.factor = factor->number();
   if (const auto nugget = table.find("nugget"); nugget && nugget->is_text()) {
@@ -84,6 +92,11 @@ covariance::ModelSpec read_model(const JobValue& table) {
   }
   if (const auto by = table.find("by")) spec.by_group = by->choice({"experiment", "group"}) == 1;
   if (spec.kind == ModelKind::components) spec.matrices = names_of(table.at("matrices").items());
+  if (const auto plus = table.find("plus")) spec.plus = plus->name();
+  for (const JobValue& factor : table.items("prior_factors")) {
+    spec.prior_factors.push_back(names_of(factor.items()));
+  }
+  if (const auto flag = table.find("group_correlation")) spec.group_correlation = flag->boolean();
   return spec;
 }
 

@@ -31,6 +31,18 @@ std::optional<JobValue> option_of(const JobValue& item, std::string_view key) {
   return item.is_table() ? item.find(key) : std::nullopt;
 }
 
+// The keys that a target has, whether its sensitivities are in a file or a row of a matrix.
+const std::vector<std::string_view> TARGET_KEYS = {"name", "calculated", "calculated_sd", "group",
+                                                   "response"};
+
+void read_target_keys(const JobValue& item, nuclear::TargetSpec& target) {
+  if (const auto name = option_of(item, "name")) target.name = name->name();
+  if (const auto value = option_of(item, "calculated")) target.calculated = value->number();
+  if (const auto sd = option_of(item, "calculated_sd"))
+    target.calculated_sd = sd->non_negative_number();
+  if (const auto group = option_of(item, "group")) target.group = group->name();
+}
+
 // The rows or the columns of a table of numbers, or what they must match. Names may be absent.
 struct Axis {
   Index size;
@@ -66,7 +78,7 @@ class ImportJobReader {
     const bool is_plain =
         !job_.find("covariances") && (job_.find("prior_covariance") || job_.find("sensitivity"));
     if (is_plain) {
-      keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance"});
+      keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance", "targets"});
     } else {
       keys.insert(keys.end(), {"targets", "covariances", "aliases"});
     }
@@ -138,7 +150,7 @@ class ImportJobReader {
     std::vector<JobValue> files;
     std::multiset<std::filesystem::path> file_names;
     for (const JobValue& item : items) {
-      files.push_back(file_of(item, {"name", "calculated", "response"}));
+      files.push_back(file_of(item, TARGET_KEYS));
       file_names.insert(files.back().path().filename());
     }
     std::vector<nuclear::TargetSpec> targets;
@@ -151,8 +163,7 @@ class ImportJobReader {
       const bool is_shared = file_names.count(path.filename()) > 1;
       target.name = is_shared ? files[j].name() : path.filename().string();
       if (stated_response) target.name += " " + response;
-      if (const auto name = option_of(items[j], "name")) target.name = name->name();
-      if (const auto value = option_of(items[j], "calculated")) target.calculated = value->number();
+      read_target_keys(items[j], target);
     }
     return targets;
   }
@@ -211,6 +222,27 @@ class ImportJobReader {
     return table;
   }
 
+  // The key "targets" says more of some rows of g, by their names.
+  std::vector<nuclear::TargetSpec> read_plain_targets(const std::vector<std::string>& names) const {
+    std::vector<nuclear::TargetSpec> targets(names.size());
+    for (std::size_t j = 0; j < names.size(); ++j) targets[j].name = names[j];
+    std::set<std::string> described;
+    for (const JobValue& item : job_.items("targets")) {
+      item.allow_keys(TARGET_KEYS);
+      const JobValue name = item.at("name");
+      const auto target = std::ranges::find(targets, name.name(), &nuclear::TargetSpec::name);
+      if (target == targets.end()) {
+        throw name.error(
+            fmt::format("must be a row of target_sensitivity: {}", some_of(names, 20)));
+      }
+      if (!described.insert(target->name).second) throw name.error("is given for two targets");
+      read_target_keys(item, *target);
+      target->system.place = item.place();
+      if (const auto response = item.find("response")) target->system.response = response->name();
+    }
+    return targets;
+  }
+
   nuclear::PlainMatrices read_plain_matrices() {
     nuclear::PlainMatrices data;
     NamedMatrix prior = read_symmetric_matrix(input(job_.at("prior_covariance")));
@@ -224,8 +256,9 @@ class ImportJobReader {
     });
     const NumberTable targets = read_sensitivity_table(job_.at("target_sensitivity"), data);
     const Index t = targets.values.rows();
-    data.target_names =
-        targets.row_names.empty() ? covariance::numbered_names("target", t) : targets.row_names;
+    data.targets = read_plain_targets(
+        targets.row_names.empty() ? covariance::numbered_names("target", t) : targets.row_names);
+    for (const BenchmarkRow& row : rows_) data.responses.push_back(row.response);
     data.sensitivity.resize(std::ssize(rows) + t, targets.values.cols());
     data.sensitivity << experiments.values(rows, Eigen::indexing::all), targets.values;
     return data;

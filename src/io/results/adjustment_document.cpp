@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "abic/io/base/document_forms.h"
+#include "abic/io/base/job_words.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::io {
@@ -32,15 +33,36 @@ class Records {
 
 Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
   using Row = adjust::AdjustmentRow;
+  const auto meanings = [](const Row& row) {
+    std::vector<std::string> words;
+    words.reserve(row.theta_meanings.size());
+    for (const covariance::ThetaMeaning meaning : row.theta_meanings) {
+      words.emplace_back(word_for(meaning, THETA_MEANING_NAMES));
+    }
+    return words;
+  };
+  const auto interval = [](const Row& row) -> std::string {
+    if (row.theta.size() == 0) return "";
+    return row.theta_intervals.is_profile ? "profile" : "conditional";
+  };
   return Columns(rows)
       .add("name", &Row::name)
       .add("q", [](const Row& row) { return row.theta.size(); })
       .add("theta", &Row::theta)
       .add("theta_labels", &Row::theta_labels)
+      .add("theta_low", [](const Row& row) { return row.theta_intervals.low; })
+      .add("theta_high", [](const Row& row) { return row.theta_intervals.high; })
+      .add("theta_meanings", meanings)
+      .add("size", [](const Row& row) { return row.sizes_of(row.theta); })
+      .add("size_low", [](const Row& row) { return row.sizes_of(row.theta_intervals.low); })
+      .add("size_high", [](const Row& row) { return row.sizes_of(row.theta_intervals.high); })
+      .add("interval", interval)
       .add("abic", &Row::abic)
       .add("weight", &Row::weight)
       .add("chi2", &Row::chi2)
       .add("p_value", &Row::p_value)
+      .add("predicted_shift", &Row::predicted_shift)
+      .add("predicted_sd", &Row::predicted_sd)
       .add("shift", &Row::shift)
       .add("variance", &Row::variance)
       .add("sd", &Row::sd)
@@ -52,12 +74,18 @@ Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
 Node targets_node(const adjust::TargetColumns& targets) {
   return Records(targets.name.size())
       .add("name", targets.name)
+      .add("predicted_shift", targets.predicted_shift)
+      .add("predicted_sd", targets.predicted_sd)
+      .add("predicted", targets.predicted)
+      .add("predicted_value_sd", targets.predicted_value_sd)
       .add("shift", targets.shift)
       .add("prior_sd", targets.prior_sd)
       .add("sd", targets.sd)
       .add("calculated", targets.calculated)
       .add("adjusted", targets.adjusted)
       .add("adjusted_sd", targets.adjusted_sd)
+      .add("group", targets.group)
+      .add("method_sd", targets.method_sd)
       .take();
 }
 
@@ -89,6 +117,8 @@ Node experiments_node(const adjust::ExperimentColumns& experiments) {
       .add("left_out_sd", experiments.left_out_sd)
       .add("left_out_prediction_after", experiments.left_out_prediction_after)
       .add("left_out_sd_after", experiments.left_out_sd_after)
+      .add("held_out_prediction", experiments.held_out_prediction)
+      .add("held_out_sd", experiments.held_out_sd)
       .take();
 }
 
@@ -179,7 +209,7 @@ Node models_table(const View& document) {
     table.add(key, [&](Line line) { return rows[line.record][key].number(); });
   }
   table.add("target", [&](Line line) { return targets[line.entry].text(); });
-  for (const char* key : {"shift", "variance"}) {
+  for (const char* key : {"shift", "variance", "predicted_shift", "predicted_sd"}) {
     table.add(key, [&](Line line) { return rows[line.record][key][line.entry].number(); });
   }
   return std::move(table).node();
@@ -189,11 +219,16 @@ Node theta_table(const View& document) {
   const View rows = document["rows"];
   const std::vector<Line> lines =
       lines_of(rows, [](const View& row) { return row["theta"].size(); });
-  return Columns(lines)
-      .add("model", [&](Line line) { return rows[line.record]["name"].text(); })
-      .add("term", [&](Line line) { return rows[line.record]["theta_labels"][line.entry].text(); })
-      .add("theta", [&](Line line) { return rows[line.record]["theta"][line.entry].number(); })
-      .node();
+  Columns table(lines);
+  const auto entry = [&](Line line, const char* key) { return rows[line.record][key][line.entry]; };
+  table.add("model", [&](Line line) { return rows[line.record]["name"].text(); });
+  table.add("term", [&](Line line) { return entry(line, "theta_labels").text(); });
+  for (const char* key : {"theta", "theta_low", "theta_high", "size", "size_low", "size_high"}) {
+    table.add(key, [&](Line line) { return entry(line, key).number(); });
+  }
+  table.add("meaning", [&](Line line) { return entry(line, "theta_meanings").text(); });
+  table.add("interval", [&](Line line) { return rows[line.record]["interval"].text(); });
+  return std::move(table).node();
 }
 
 Node similarity_table(const View& document) {
@@ -211,6 +246,10 @@ Node similarity_table(const View& document) {
 }  // namespace
 
 Document document_of(const adjust::Results& results) {
+  // Beyond this the targets' covariance would be nearly all of the JSON.
+  constexpr Index MOST_TARGETS = 1000;
+  const Shown shown =
+      results.target_covariance.rows() > MOST_TARGETS ? Shown::in_file : Shown::everywhere;
   return Document()
       .add("experiment_names", results.experiments.name)
       .add("target_names", results.targets.name)
@@ -221,7 +260,13 @@ Document document_of(const adjust::Results& results) {
       .add("rows", rows_node(results.rows))
       .add("adopted", results.adopted)
       .add("targets", targets_node(results.targets))
+      .add("target_covariance", results.target_covariance, shown)
       .add("experiments", experiments_node(results.experiments))
+      .add("validation", Document()
+                             .add("groups", results.validation.groups)
+                             .add("experiments", results.validation.experiments)
+                             .add("inside", results.validation.inside)
+                             .add("folds", results.validation.folds))
       .add("filtered", results.filtered)
       .add("uncertainty_by_nuclide", shares_node(results.by_nuclide, RankingOf::nuclides))
       .add("uncertainty_by_reaction", shares_node(results.by_reaction, RankingOf::reactions))

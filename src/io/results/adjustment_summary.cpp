@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "abic/adjust/rankings.h"
 #include "abic/io/base/summary.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr double PERCENT = 100;
 // The JSON and the CSV tables have all that these limits leave out.
 constexpr Index SHOWN_RECORDS = 8;
-constexpr Index SHOWN_THETAS = 5;
+constexpr Index SHOWN_THETAS = 8;
 constexpr Index DETAILED_TARGETS = 3;
 
 std::string cell(const View& number, std::string_view format, double unit = 1) {
@@ -28,26 +29,118 @@ void add_titled(Summary& summary, const std::string& title, const TextTable& tab
   summary.add_table(table);
 }
 
-std::string theta_text(const View& theta) {
-  std::vector<std::string> values;
-  for (Index k = 0; k < std::min(SHOWN_THETAS, theta.size()); ++k) {
-    values.push_back(cell(theta[k], "{:.3g}"));
+void add_targets(Summary& summary, const View& results) {
+  const std::vector<View> targets = results["targets"].items();
+  const std::string adopted = results["adopted"].text();
+  if (targets.front().has("predicted_sd")) {
+    summary.add_records(
+        fmt::format("Targets, predicted with {}: what a measurement would show, with the method "
+                    "error of their own calculation",
+                    adopted),
+        targets,
+        {{"target", "name"},
+         {"shift %", "predicted_shift", "{:+.4f}", PERCENT},
+         {"sd %", "predicted_sd", "{:.4f}", PERCENT},
+         {"calculated", "calculated", "{:.5f}"},
+         {"predicted", "predicted", "{:.5f}"},
+         {"sd", "predicted_value_sd", "{:.5f}"}});
+    const auto is_unknown = [](const View& target) {
+      return std::isnan(target["predicted_sd"].number());
+    };
+    if (std::ranges::any_of(targets, is_unknown)) {
+      summary.add_line(
+          "A dash is where the model does not say; the target may need a group or a "
+          "calculated_sd.");
+    }
   }
-  if (theta.size() > SHOWN_THETAS) values.emplace_back("...");
-  return fmt::format("{}", fmt::join(values, " "));
+  summary.add_records(fmt::format("Targets, adjusted with {}: the nuclear data alone", adopted),
+                      targets,
+                      {{"target", "name"},
+                       {"shift %", "shift", "{:+.4f}", PERCENT},
+                       {"sd before %", "prior_sd", "{:.4f}", PERCENT},
+                       {"sd after %", "sd", "{:.4f}", PERCENT},
+                       {"calculated", "calculated", "{:.5f}"},
+                       {"adjusted", "adjusted", "{:.5f}"},
+                       {"sd", "adjusted_sd", "{:.5f}"}});
+}
+
+void add_validation(Summary& summary, const View& results) {
+  if (!results.has("validation")) return;
+  const View counts = results["validation"];
+  const Index groups = counts["groups"].integer(), folds = counts["folds"].integer();
+  summary.add_line();
+  if (counts["experiments"].integer() == 0) {
+    summary.add_line("No group of experiments could be predicted from others.");
+    return;
+  }
+  const bool are_alone = groups == results["degrees_of_freedom"].integer();
+  summary.add_line(fmt::format(
+      "With each of the {} {} predicted from the others{}, {} of {} experiments fall inside their "
+      "95% intervals.",
+      groups, are_alone ? "experiments" : "groups",
+      folds > 0 && folds < groups ? fmt::format(", and theta fitted in {} folds", folds) : "",
+      counts["inside"].integer(), counts["experiments"].integer()));
 }
 
 void add_models(Summary& summary, const View& results) {
-  summary.add_line(fmt::format("Models of the method error, on {} of {} experiments",
-                               results["degrees_of_freedom"].integer(),
-                               results["experiments"].size()));
-  TextTable table({"model", "q", "ABIC", "weight", "chi2", "p", "theta"});
+  TextTable table({"model", "q", "ABIC", "weight", "chi2", "p"});
   for (const View& row : results["rows"].items()) {
     table.add_row({row["name"].text(), cell(row["q"], "{}"), cell(row["abic"], "{:.2f}"),
                    cell(row["weight"], "{:.3f}"), cell(row["chi2"], "{:.2f}"),
-                   cell(row["p_value"], "{:.3g}"), theta_text(row["theta"])});
+                   cell(row["p_value"], "{:.3g}")});
   }
-  summary.add_table(table);
+  add_titled(summary,
+             fmt::format("Models of the method error, on {} of {} experiments",
+                         results["degrees_of_freedom"].integer(), results["experiments"].size()),
+             table);
+}
+
+// The cells of one θ: what it is, its size, and its interval.
+std::vector<std::string> theta_cells(const View& row, Index k) {
+  if (!row.has("size")) return {"theta", cell(row["theta"][k], "{:.3g}"), "-", "-"};
+  const std::string meaning = row["theta_meanings"][k].text();
+  const std::string title = meaning == "sd"       ? "sd %"
+                            : meaning == "factor" ? "factor on sds"
+                                                  : meaning;
+  std::vector<std::string> cells = {title};
+  for (const char* key : {"size", "size_low", "size_high"}) {
+    cells.push_back(cell(row[key][k], "{:.3g}", meaning == "sd" ? PERCENT : 1));
+  }
+  return cells;
+}
+
+void add_thetas(Summary& summary, const View& results) {
+  TextTable table({"model", "term", "as", "fitted", "from", "to"}, 3);
+  bool has_any = false;
+  std::vector<std::string> held;
+  for (const View& row : results["rows"].items()) {
+    const Index q = row["q"].integer();
+    // An ensemble's selection repeats a model's row.
+    if (q == 0 || row["name"].text().ends_with(".select")) continue;
+    has_any = true;
+    if (row.has("interval") && row["interval"].text() != "profile")
+      held.push_back(row["name"].text());
+    std::vector<Index> shown(q);
+    std::iota(shown.begin(), shown.end(), 0);
+    if (q > SHOWN_THETAS) {
+      const View theta = row["theta"];
+      std::ranges::stable_sort(shown, std::greater(), [&](Index k) { return theta[k].number(); });
+      shown.resize(SHOWN_THETAS);
+    }
+    for (const Index k : shown) {
+      std::vector<std::string> cells = theta_cells(row, k);
+      cells.insert(cells.begin(), {row["name"].text(), row["theta_labels"][k].text()});
+      table.add_row(std::move(cells));
+    }
+    if (q <= SHOWN_THETAS) continue;
+    table.add_row(
+        {row["name"].text(), fmt::format("{} no larger", q - SHOWN_THETAS), "", "", "", ""});
+  }
+  if (!has_any) return;
+  add_titled(summary, "Fitted theta, with 95% profile intervals", table);
+  if (held.empty()) return;
+  summary.add_line(
+      fmt::format("In {}, an interval holds the other theta at their fit.", fmt::join(held, ", ")));
 }
 
 void add_experiments(Summary& summary, const View& results) {
@@ -99,9 +192,14 @@ void add_shares(Summary& summary, const View& results, const std::string& kind,
 
 void add_target(Summary& summary, const View& results, Index target) {
   const std::string name = results["target_names"][target].text();
-  TextTable table({"model", "shift", "sd"});
+  TextTable table({"model", "predicted shift", "sd", "data's shift", "sd"});
   for (const View& row : results["rows"].items()) {
-    table.add_row({row["name"].text(), cell(row["shift"][target], "{:+.4f}", PERCENT),
+    const auto predicted = [&](const char* key, std::string_view format) {
+      return row.has(key) ? cell(row[key][target], format, PERCENT) : "-";
+    };
+    table.add_row({row["name"].text(), predicted("predicted_shift", "{:+.4f}"),
+                   predicted("predicted_sd", "{:.4f}"),
+                   cell(row["shift"][target], "{:+.4f}", PERCENT),
                    cell(row["sd"][target], "{:.4f}", PERCENT)});
   }
   add_titled(summary, fmt::format("{} by model, in %", name), table);
@@ -133,22 +231,17 @@ void add_shifts(Summary& summary, const View& ranking) {
 
 std::string adjustment_summary(const View& document) {
   Summary summary;
+  add_targets(summary, document);
+  add_validation(summary, document);
   add_models(summary, document);
+  add_thetas(summary, document);
   add_experiments(summary, document);
   const Index targets = document["targets"].size();
   for (Index j = 0; j < std::min(DETAILED_TARGETS, targets); ++j) add_target(summary, document, j);
   if (targets > DETAILED_TARGETS) summary.add_line("For the other targets, see --json or --csv.");
   add_shifts(summary, document["largest_shifts"]);
-  summary.add_records(fmt::format("Targets, adjusted with {}", document["adopted"].text()),
-                      document["targets"].items(),
-                      {{"target", "name"},
-                       {"shift %", "shift", "{:+.4f}", PERCENT},
-                       {"sd before %", "prior_sd", "{:.4f}", PERCENT},
-                       {"sd after %", "sd", "{:.4f}", PERCENT},
-                       {"calculated", "calculated", "{:.5f}"},
-                       {"adjusted", "adjusted", "{:.5f}"},
-                       {"sd", "adjusted_sd", "{:.5f}"}});
-  return summary.text();
+  // Each part begins with an empty line, which the first does not need.
+  return summary.text().substr(1);
 }
 
 }  // namespace abic::io

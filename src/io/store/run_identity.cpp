@@ -20,6 +20,7 @@ using average::Variation;
 using covariance::ModelSpec;
 
 const std::string MATRICES = "matrices/";
+const std::string PARTS = "prior_parts/";
 
 Node model_values(const std::vector<ModelSpec>& models) {
   return Columns(models)
@@ -31,6 +32,29 @@ Node model_values(const std::vector<ModelSpec>& models) {
       .add("rank", &ModelSpec::modes)
       .add("by_group", &ModelSpec::by_group)
       .node();
+}
+
+// What models add to Vm or doubt in M and Ve. Only a job that has any has these values.
+void add_model_extensions(const study::StudySetup& setup, RunIdentity& identity) {
+  const std::vector<ModelSpec>& models = setup.design.models;
+  std::vector<ModelSpec> extended;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    const ModelSpec& spec = models[i];
+    if (spec.plus || spec.group_correlation || !spec.prior_factors.empty())
+      extended.push_back(spec);
+    if (spec.prior_factors.empty()) continue;
+    for (const auto& [a, b, joint] : setup.projection.prior_parts.at(spec.name).pieces) {
+      if (a == b) identity.covariances.try_emplace(fmt::format("{}{}/{}", PARTS, i, a), joint);
+    }
+  }
+  if (extended.empty()) return;
+  identity.values.add(
+      "model_extensions",
+      Columns(extended)
+          .add("name", &ModelSpec::name)
+          .add("plus", [](const ModelSpec& spec) { return spec.plus.value_or(""); })
+          .add("factors", [](const ModelSpec& spec) { return std::ssize(spec.prior_factors); })
+          .add("group_correlation", &ModelSpec::group_correlation));
 }
 
 std::string without_blanks(const average::FormulaText& formula) {
@@ -96,6 +120,7 @@ RunIdentity identity_of(const study::StudySetup& setup) {
   std::vector<std::string> matrices = {design.truth_name()};
   for (const ModelSpec& spec : design.models) {
     matrices.insert(matrices.end(), spec.matrices.begin(), spec.matrices.end());
+    if (spec.plus) matrices.push_back(*spec.plus);
   }
   for (const std::string& name : matrices) {
     if (!responses.matrices.contains(name)) continue;
@@ -113,9 +138,11 @@ RunIdentity identity_of(const study::StudySetup& setup) {
       .add("seed", design.seed)
       .add("sampling", word_for(design.sampling, SAMPLING_NAMES))
       .add("optimizer", word_for(design.optimizer, OPTIMIZER_NAMES));
-  if (std::ranges::any_of(design.models, &ModelSpec::by_group)) {
+  if (std::ranges::any_of(design.models, &ModelSpec::by_group) ||
+      std::ranges::any_of(design.models, &ModelSpec::group_correlation)) {
     identity.values.add("groups", responses.experiment_groups);
   }
+  add_model_extensions(setup, identity);
   // A fitted truth is known by its data, since the fit may round differently on another CPU.
   const auto is_truth = [&](const ModelSpec& spec) { return spec.name == design.truth; };
   if (std::ranges::any_of(design.models, is_truth) && responses.residual) {
@@ -189,6 +216,9 @@ std::string describe_difference(const std::string& name) {
       {"sampling", "kind of sampling"},
       {"optimizer", "optimizer"}};
   if (WORDS.contains(name)) return WORDS.at(name);
+  if (name == "model_extensions" || name.starts_with(PARTS)) {
+    return "job: a model's plus, prior_factors or group_correlation differs";
+  }
   if (name.starts_with(MATRICES)) {
     return fmt::format("problem: its matrix {} differs", name.substr(MATRICES.size()));
   }

@@ -1,0 +1,175 @@
+#include "abic/adjust/held_out.h"
+
+#include <algorithm>
+#include <map>
+
+#include "abic/core/error.h"
+#include "abic/core/interruption.h"
+#include "abic/core/weights.h"
+
+namespace abic::adjust {
+namespace {
+
+using covariance::Model;
+using covariance::Term;
+using Groups = std::vector<std::vector<Index>>;
+
+// The budget of all the fits, in cycles: about a second.
+constexpr double BUDGET = 3e9;
+// A term does not reach experiments that have less than this share of its trace.
+constexpr double NEGLIGIBLE_SHARE = 1e-12;
+
+Index fold_count(const ModelSpace& space, const covariance::RowSpec& row, Index groups) {
+  const auto r = static_cast<double>(space.used.size());
+  double cycles = 0;
+  bool needs_fits = row.members.size() > 1;
+  for (const Index member : row.members) {
+    const auto q = static_cast<double>(space.models[member].q());
+    const double descents = q > 1 || space.models[member].doubts.size() > 0 ? 32 : 4;
+    cycles += descents * (4e4 + r * r * (r + 10 * q));
+    needs_fits = needs_fits || q > 0;
+  }
+  return needs_fits ? std::min(groups, std::max<Index>(2, static_cast<Index>(BUDGET / cycles))) : 0;
+}
+
+Vector diagonal_of(const Term& term) {
+  if (term.shape == Term::Shape::dense) return term.values.diagonal();
+  if (term.shape == Term::Shape::diagonal) return term.values.row(0);
+  return term.values.row(0).cwiseAbs2();
+}
+
+// One model's fit without a fold.
+struct FoldFit {
+  double abic = 0;
+  // A term that does not reach the other experiments keeps its θ from the fit to all.
+  Vector theta;
+  // The variance that such terms give each experiment.
+  Vector unfitted_variance;
+};
+
+// `fit` comes in as the fit to all, and `projection` is that of the experiments that are kept.
+void fit_among(const std::vector<Index>& kept, const covariance::Projection& projection,
+               const Model& model, covariance::Optimizer optimizer, FoldFit& fit) {
+  std::vector<Model> models = {{model.name, std::nullopt, {}, model.place, {}, model.doubts}};
+  if (model.fixed) models[0].fixed = (*model.fixed)(kept, kept);
+  std::vector<Index> fitted;
+  for (Index k = 0; k < std::ssize(model.terms); ++k) {
+    const Term& term = model.terms[k];
+    const Vector diagonal = diagonal_of(term);
+    if (diagonal(kept).sum() <= NEGLIGIBLE_SHARE * diagonal.sum()) {
+      fit.unfitted_variance += fit.theta[k] * diagonal;
+      continue;
+    }
+    const bool is_dense = term.shape == Term::Shape::dense;
+    const Matrix values = is_dense ? Matrix(term.values(kept, kept))
+                                   : Matrix(term.values(Eigen::indexing::all, kept));
+    models[0].terms.push_back({term.shape, values, term.label});
+    fitted.push_back(k);
+  }
+  for (Index k = std::ssize(model.terms); k < model.q(); ++k) fitted.push_back(k);
+  const covariance::Fits fits =
+      covariance::Fitter(projection, models, optimizer).fit_one(*projection.responses.residual)[0];
+  fit.abic = fits.abic(0, 0);
+  if (!fitted.empty()) fit.theta(fitted) = fits.theta.col(0);
+}
+
+// With W = Vt⁻¹, a group misses its prediction from all the others by W_gg⁻¹ (W d)_g, whose
+// covariance is W_gg⁻¹. The experiments of other groups get zeros.
+LeaveOneOut predict(const covariance::Projection& projection, const Model& model,
+                    const FoldFit& fit, const Groups& groups) {
+  const Vector& d = *projection.responses.residual;
+  const Cholesky total = covariance::TotalCovariance(projection, model).at(fit.theta).total;
+  const Matrix roots = total.whitener().transpose();
+  const Vector solved = total.solve(d);
+  const Vector noise = projection.responses.experiment_covariance.diagonal();
+  LeaveOneOut predicted{Vector::Zero(d.size()), Vector::Zero(d.size())};
+  for (const std::vector<Index>& group : groups) {
+    const Cholesky precision = LqFactors(roots(group, Eigen::indexing::all)).triangle();
+    predicted.prediction(group) = d(group) - precision.solve(Vector(solved(group)));
+    const Vector variance = precision.inverse_diagonal();
+    // The difference may cancel, but cannot really fall below this.
+    const Vector least = variance.cwiseMin(noise(group));
+    predicted.variance(group) = (variance - fit.unfitted_variance(group)).cwiseMax(least);
+  }
+  return predicted;
+}
+
+// The row's predictions for these groups, from its members' fits.
+LeaveOneOut mix(const ModelSpace& space, const covariance::RowSpec& row,
+                const std::vector<FoldFit>& fits, const Groups& groups) {
+  const Index r = std::ssize(space.used), count = std::ssize(fits);
+  Vector abic(count);
+  std::ranges::transform(fits, abic.begin(), &FoldFit::abic);
+  const Vector weights = row.kind == covariance::RowSpec::Kind::select
+                             ? Vector::Unit(count, std::ranges::min_element(abic) - abic.begin())
+                             : model_weights(abic);
+  Matrix predictions = Matrix::Zero(count, r);
+  Vector variance = Vector::Zero(r);
+  for (Index m = 0; m < count; ++m) {
+    if (weights[m] == 0) continue;
+    const LeaveOneOut own =
+        predict(space.projection, space.models[row.members[m]], fits[m], groups);
+    predictions.row(m) = own.prediction;
+    variance += weights[m] * own.variance;
+  }
+  variance += deviations_of(predictions, weights).colwise().squaredNorm();
+  return {predictions.transpose() * weights, variance};
+}
+
+}  // namespace
+
+Groups members_of_groups(const covariance::Responses& responses) {
+  const std::vector<std::string>& labels = responses.experiment_groups.empty()
+                                               ? responses.experiment_names
+                                               : responses.experiment_groups;
+  Groups groups;
+  std::map<std::string, std::size_t> numbers;
+  for (Index i = 0; i < responses.experiments(); ++i) {
+    const auto [entry, is_new] = numbers.emplace(labels[i], groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(i);
+  }
+  return groups;
+}
+
+HeldOut held_out(const ModelSpace& space, const covariance::RowSpec& row,
+                 const std::vector<AdjustmentRow>& model_rows, covariance::Optimizer optimizer,
+                 Index experiments) {
+  const Vector unknown = Vector::Constant(experiments, std::nan(""));
+  HeldOut result{unknown, unknown};
+  const Groups groups = members_of_groups(space.projection.responses);
+  if (groups.size() < 2) return result;
+  result.folds = fold_count(space, row, std::ssize(groups));
+  const Index folds = std::max<Index>(1, result.folds), r = std::ssize(space.used);
+  for (Index fold = 0; fold < folds; ++fold) {
+    throw_if_stopped();
+    Groups left_out;
+    std::vector<Index> inside, kept;
+    for (Index g = 0; g < std::ssize(groups); ++g) {
+      if (g % folds == fold) left_out.push_back(groups[g]);
+      std::ranges::copy(groups[g], std::back_inserter(g % folds == fold ? inside : kept));
+    }
+    std::ranges::sort(kept);
+    std::vector<FoldFit> fits;
+    for (const Index m : row.members) fits.push_back({0, model_rows[m].theta, Vector::Zero(r)});
+    try {
+      if (result.folds > 0) {
+        const covariance::Projection others = covariance::restricted(space.projection, kept);
+        for (std::size_t m = 0; m < fits.size(); ++m) {
+          fit_among(kept, others, space.models[row.members[m]], optimizer, fits[m]);
+        }
+      }
+      const LeaveOneOut predicted = mix(space, row, fits, left_out);
+      for (const Index i : inside) {
+        result.prediction[space.used[i]] = predicted.prediction[i];
+        result.variance[space.used[i]] = predicted.variance[i];
+      }
+    } catch (const InputError&) {
+      // Rounding can defeat a fit to a part of the experiments. Then the fold has no prediction.
+      continue;
+    }
+  }
+  return result;
+}
+
+}  // namespace abic::adjust
