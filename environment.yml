@@ -24,6 +24,7 @@ dependencies:
   - fmt
   - cereal
   - xxhash
+  - openssl
   - liblzf
   # For the Python package, and abic report.
   - python >=3.9

@@ -1,8 +1,6 @@
 #include "abic/adjust/pair_variances.h"
 
 #include <algorithm>
-#include <array>
-#include <map>
 
 namespace abic::adjust {
 namespace {
@@ -34,23 +32,6 @@ std::vector<Run> runs_of(const ReactionIndex& index, Index first, Index size) {
 }
 
 }  // namespace
-
-ReactionIndex::ReactionIndex(const covariance::Problem& problem)
-    : has_labels(!problem.labels.zaid.empty() || !problem.labels.mt.empty()) {
-  const covariance::ParameterLabels& labels = problem.labels;
-  std::map<std::array<std::int64_t, 3>, Index> numbers;
-  for (Index j = 0; j < problem.parameters(); ++j) {
-    Index reaction = j;
-    if (has_labels) {
-      const auto at = [&](const auto& label) { return label.empty() ? 0 : label[j]; };
-      const std::array key = {at(labels.zaid), at(labels.isomer), at(labels.mt)};
-      // A reaction that is new takes the next number.
-      reaction = numbers.try_emplace(key, reactions()).first->second;
-    }
-    if (reaction == reactions()) first_parameter.push_back(j);
-    of_parameter.push_back(reaction);
-  }
-}
 
 PairVariances::PairVariances(const ReactionIndex& index, Index targets) : targets_(targets) {
   const Index runs = std::ssize(runs_of(index, 0, std::ssize(index.of_parameter)));

@@ -4,29 +4,12 @@
 #include <cmath>
 
 #include "abic/core/error.h"
+#include "abic/covariance/observed_prior.h"
 #include "abic/covariance/prior_product.h"
 #include "abic/covariance/rounding.h"
 
 namespace abic::adjust {
 namespace {
-
-// Calls `observe` with each block on its way to a visitor.
-class ObservedPrior : public covariance::Prior {
- public:
-  ObservedPrior(const covariance::Prior& prior, Visitor observe)
-      : prior_(prior), observe_(std::move(observe)) {}
-
-  void for_each_block(const Visitor& visit) const override {
-    prior_.for_each_block([&](const covariance::PriorBlock& block) {
-      observe_(block);
-      visit(block);
-    });
-  }
-
- private:
-  const covariance::Prior& prior_;
-  Visitor observe_;
-};
 
 // The reactions whose posterior share of a target is a small difference of large terms.
 std::vector<Index> cancelled_reactions(const covariance::Problem& problem,
@@ -91,7 +74,7 @@ Matrix cosines(const Matrix& products, const Vector& squares) {
 Propagation::Propagation(const covariance::Problem& problem)
     : index(problem), pair_variances(index, problem.responses.targets()) {
   const MatrixView g = problem.sensitivity.bottomRows(problem.responses.targets());
-  const ObservedPrior prior(*problem.prior, [&](const covariance::PriorBlock& block) {
+  const covariance::ObservedPrior prior(*problem.prior, [&](const covariance::PriorBlock& block) {
     pair_variances.add(block, g, index);
   });
   product = covariance::times_prior(problem.sensitivity, prior, &parameter_variance);
@@ -142,7 +125,10 @@ Matrix similarity_ck(const covariance::Projection& projection) {
 }
 
 Matrix similarity_e(const covariance::Problem& problem) {
-  const Matrix& rows = problem.sensitivity;
+  // An assumed reaction has no profile to compare. An import puts those last.
+  const std::vector<std::int64_t>& is_assumed = problem.labels.is_assumed;
+  const Index assumed = std::find(is_assumed.rbegin(), is_assumed.rend(), 0) - is_assumed.rbegin();
+  const MatrixView rows = problem.sensitivity.leftCols(problem.parameters() - assumed);
   const Index r = problem.responses.experiments();
   return cosines(rows.topRows(r) * rows.bottomRows(rows.rows() - r).transpose(),
                  rows.rowwise().squaredNorm());

@@ -1,13 +1,11 @@
 #include "abic/adjust/rankings.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
 
-#include "abic/nuclear/reaction.h"
+#include "abic/nuclear/labels.h"
 
 namespace abic::adjust {
 namespace {
@@ -27,38 +25,8 @@ void append(ReactionColumns& columns, Source source) {
   columns.mt.push_back(source.reaction.mt);
 }
 
-// The positions of the RANKED largest sizes that are above zero, from the largest down.
-std::vector<Index> largest(const Vector& sizes) {
-  std::vector<Index> order;
-  for (Index i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] > 0) order.push_back(i);
-  }
-  const auto comes_first = [&](Index a, Index b) {
-    return sizes[a] == sizes[b] ? a < b : sizes[a] > sizes[b];
-  };
-  const auto last = order.begin() + std::min(RANKED, std::ssize(order));
-  std::partial_sort(order.begin(), last, order.end(), comes_first);
-  return {order.begin(), last};
-}
-
-int label_at(const std::vector<std::int64_t>& label, Index parameter) {
-  return label.empty() ? 0 : static_cast<int>(label[parameter]);
-}
-
-nuclear::Reaction reaction_at(const ParameterLabels& labels, Index parameter) {
-  return {{label_at(labels.zaid, parameter), label_at(labels.isomer, parameter)},
-          label_at(labels.mt, parameter)};
-}
-
-// A parameter's reaction, named as well as the problem's labels allow.
 Source source_at(const ParameterLabels& labels, Index parameter) {
-  const nuclear::Reaction reaction = reaction_at(labels, parameter);
-  const bool has_zaid = !labels.zaid.empty(), has_mt = !labels.mt.empty();
-  if (has_zaid && has_mt) return {nuclear::reaction_name(reaction), reaction};
-  if (has_zaid) return {nuclear::nuclide_name(reaction.nuclide), reaction};
-  if (has_mt) return {fmt::format("MT {}", reaction.mt), reaction};
-  if (!labels.names.empty()) return {labels.names[parameter], reaction};
-  return {fmt::format("parameter {}", parameter + 1), reaction};
+  return {nuclear::reaction_name_at(labels, parameter), nuclear::reaction_at(labels, parameter)};
 }
 
 // `source_of` describes a column of the shares.
@@ -88,6 +56,19 @@ UncertaintyRanking rank_shares(const std::vector<std::string>& targets,
 
 }  // namespace
 
+std::vector<Index> largest(const Vector& sizes, Index most) {
+  std::vector<Index> order;
+  for (Index i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] > 0) order.push_back(i);
+  }
+  const auto comes_first = [&](Index a, Index b) {
+    return sizes[a] == sizes[b] ? a < b : sizes[a] > sizes[b];
+  };
+  const auto last = order.begin() + std::min(most, std::ssize(order));
+  std::partial_sort(order.begin(), last, order.end(), comes_first);
+  return {order.begin(), last};
+}
+
 double signed_root(double variance) {
   return std::copysign(std::sqrt(std::abs(variance)), variance);
 }
@@ -105,7 +86,7 @@ UncertaintyRanking rank_nuclides(const covariance::Problem& problem, const React
   std::map<nuclear::Nuclide, std::vector<Index>> reactions_of;
   for (Index reaction = 0; reaction < index.reactions(); ++reaction) {
     const Index parameter = index.first_parameter[reaction];
-    reactions_of[reaction_at(problem.labels, parameter).nuclide].push_back(reaction);
+    reactions_of[nuclear::reaction_at(problem.labels, parameter).nuclide].push_back(reaction);
   }
   const Matrix zeros = Matrix::Zero(problem.responses.targets(), std::ssize(reactions_of));
   VarianceShares sums{zeros, zeros};
@@ -145,7 +126,7 @@ PairRanking rank_pairs(const covariance::Problem& problem, const Propagation& pr
 ShiftRanking rank_shifts(const ParameterLabels& labels, const AdjustedParameters& parameters) {
   ShiftRanking ranking;
   for (const Index j : largest(parameters.shift_in_sigmas.cwiseAbs())) {
-    const int group = label_at(labels.group, j);
+    const int group = nuclear::label_at(labels.group, j);
     const bool has_energies = group > 0 && labels.group_boundaries.size() > 0;
     append(ranking.reaction, source_at(labels, j));
     ranking.group.push_back(group);

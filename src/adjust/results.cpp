@@ -8,6 +8,7 @@
 #include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
+#include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_factors.h"
 #include "adjust/effects.h"
 
@@ -136,7 +137,13 @@ Index negative_variances(const Results& results) {
 }
 
 std::vector<std::string> notes_on(const Results& results) {
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = results.prior_review.notes;
+  for (const std::vector<std::string>& more :
+       {notes_on_assumed(results.assumed), nuclear::notes_on_left_out(results.provenance.missing),
+        notes_on_shifts(results.labels, results.parameters.shift, results.targets.name,
+                        results.targets.shift)}) {
+    notes.insert(notes.end(), more.begin(), more.end());
+  }
   for (const AdjustmentRow& row : results.rows) {
     if (row.has_converged) continue;
     notes.push_back(
@@ -184,6 +191,7 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
   const VarianceShares& shares = effects.shares;
   results.by_nuclide = rank_nuclides(problem, propagation.index, shares);
   results.by_reaction = rank_reactions(problem, propagation.index, shares);
+  results.assumed = assumed_uncertainties(problem, propagation.index, shares);
   results.by_pair = rank_pairs(problem, propagation);
 
   results.labels = problem.labels;
@@ -195,11 +203,14 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
 
 }  // namespace
 
-Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan) {
+Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan,
+               nuclear::PriorReview review) {
   const covariance::Responses& responses = problem.responses;
   validate(with_defaults(plan, responses), responses);
   Results results =
       with_default_place(responses.origin.place, [&] { return results_of(problem, plan); });
+  results.prior_review = std::move(review);
+  if (problem.provenance) results.provenance = *problem.provenance;
   results.notes = notes_on(results);
   const Index r = responses.experiments();
   if (r * r * problem.parameters() <= CHEAP_SDS) add_parameter_sds(results);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "abic/io/base/document_forms.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/jobs/covariance_job.h"
 #include "abic/io/results/adjustment_document.h"
@@ -12,6 +13,10 @@ namespace {
 void add_parameter_sds(AdjustResult& result) {
   adjust::add_parameter_sds(result.results);
   result.document = io::document_of(result.results);
+}
+
+io::Document inputs_document(const AdjustResult& result) {
+  return io::inputs_document(result.input_files.with_checksums(), result.results);
 }
 
 // The right to write an adjustment's outputs.
@@ -35,6 +40,7 @@ class Claims {
     if (file_) {
       file_->write([&](const io::Hdf5Group& file) {
         io::write_adjustment(file, result.document, result.results, result.job_text);
+        io::write_document(file, inputs_document(result));
       });
     }
     for (const auto& [name, claim] : tables_) {
@@ -57,7 +63,10 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
     result.job_text = outputs.job_text ? *outputs.job_text : job.source_text();
     result.inputs = keys.inputs;
     const Claims claims(outputs, result.inputs);
-    result.results = adjust::adjust(io::load_problem(keys), plan);
+    result.input_files = io::InputFiles(result.inputs);
+    covariance::Problem problem = io::load_problem(keys);
+    nuclear::PriorReview review = nuclear::treat_prior(problem, keys.treatment, plan.excluded);
+    result.results = adjust::adjust(problem, plan, std::move(review));
     result.document = io::document_of(result.results);
     claims.write(result);
     context.note(result.results.notes);
@@ -69,13 +78,13 @@ void save(AdjustResult& result, const AdjustOutputs& outputs, const Context& con
   context.run_on_root([&] { Claims(outputs, result.inputs).write(result); });
 }
 
-io::Document adjusted_parameters(AdjustResult& result, const Context& context) {
-  io::Document parameters;
+io::Document stored_members(AdjustResult& result, const Context& context) {
+  io::Document members;
   context.run_on_root([&] {
     add_parameter_sds(result);
-    parameters = io::parameters_document(result.results);
+    members = io::parameters_document(result.results).merge(inputs_document(result));
   });
-  return parameters;
+  return members;
 }
 
 }  // namespace abic::api

@@ -3,6 +3,7 @@
 #include "abic/io/base/output_file.h"
 #include "abic/io/jobs/import_job.h"
 #include "abic/io/results/import_document.h"
+#include "abic/io/store/input_files.h"
 
 namespace abic::api {
 namespace {
@@ -25,9 +26,11 @@ ImportedProblem import_problem(const io::JobValue& job, const std::optional<Outp
     io::ImportJob read = io::read_import_job(job);
     imported.job = job.source_text();
     // The working folder may have changed by the time the problem is saved.
-    for (const auto& input : read.inputs) imported.inputs.push_back(std::filesystem::absolute(input));
+    for (const auto& input : read.inputs)
+      imported.inputs.push_back(std::filesystem::absolute(input));
     std::optional<io::OutputFile> file;
     if (output) file.emplace(request_for(imported, *output));
+    read.spec.files = io::InputFiles(imported.inputs).with_checksums();
     imported.results = nuclear::import_problem(std::move(read.spec));
     imported.document = io::document_of(imported.results);
     if (file) write(imported, *file);

@@ -37,6 +37,7 @@ class Recorder : public runner::RunListener {
     } else if (plan.options.checkpoint_seconds) {
       context.note("without --output there are no checkpoints");
     }
+    for (const std::string& note : plan.notes) add_note(note);
   }
 
   // Settles the workload's blocks and histograms: those of the stored run, or else its own.

@@ -17,6 +17,8 @@ struct MonteCarloPlan {
   std::vector<io::RecordField> kept_fields = {};
   std::vector<std::filesystem::path> inputs = {};
   std::string job_text = {};
+  // What setting up had to say, which joins the run's notes.
+  std::vector<std::string> notes = {};
   // The results of so many samples, for the output.
   std::function<io::Document(const runner::Tally&, std::int64_t samples)> describe = {};
 

@@ -1,6 +1,7 @@
 #include "abic/api/study.h"
 
 #include "abic/io/jobs/covariance_job.h"
+#include "abic/io/results/prior_document.h"
 #include "abic/io/results/run_document.h"
 #include "abic/io/results/study_document.h"
 #include "abic/runner/share.h"
@@ -32,7 +33,10 @@ struct PlannedStudy {
     job.design.keeps_samples =
         plan.options.keeps_samples ||
         (output && !output->overwrite && io::RunFile::keeps_samples(output->path));
-    setup = study::set_up(job.design, io::load_problem(job));
+    covariance::Problem problem = io::load_problem(job);
+    prior_review = nuclear::treat_prior(problem, job.treatment);
+    plan.notes = prior_review.notes;
+    setup = study::set_up(job.design, problem);
     problem_name = io::problem_name(job);
     plan.goal = job.goal;
     plan.inputs = job.inputs;
@@ -43,9 +47,11 @@ struct PlannedStudy {
     exact = workload->exact_results();
     exact.problem = problem_name;
     plan.identity = io::identity_of(setup);
+    plan.identity.has_repaired_prior = !prior_review.blocks.empty();
     plan.kept_fields = io::kept_fields(*workload);
     plan.describe = [this](const runner::Tally& tally, std::int64_t samples) {
-      return io::document_of(workload->results(exact, tally, samples));
+      return io::document_of(workload->results(exact, tally, samples))
+          .merge(io::document_of(prior_review));
     };
   }
 
@@ -54,8 +60,13 @@ struct PlannedStudy {
   // Only the root has these.
   MonteCarloPlan plan;
   std::string problem_name;
+  nuclear::PriorReview prior_review;
   study::Results exact;
 };
+
+io::Document results_document(const StudyResult& result) {
+  return io::document_of(result.results).merge(io::document_of(result.prior_review));
+}
 
 }  // namespace
 
@@ -71,7 +82,7 @@ std::optional<StudyResult> study(const io::JobValue& job, const RunOptions& opti
     if (!run) return;
     const runner::RunState& state = run->state;
     result = {planned.workload->results(std::move(planned.exact), state.total(), state.samples),
-              std::move(*run)};
+              std::move(*run), std::move(planned.prior_review)};
   });
   return result;
 }
@@ -88,11 +99,11 @@ std::optional<runner::CostEstimate> estimate_study(const io::JobValue& job,
 }
 
 io::Document document_of(const StudyResult& result) {
-  return io::with_report(io::document_of(result.results), result.run.report);
+  return io::with_report(results_document(result), result.run.report);
 }
 
 void save(const StudyResult& result, const Output& output) {
-  save_run(result.run, COMMAND, io::document_of(result.results), output);
+  save_run(result.run, COMMAND, results_document(result), output);
 }
 
 }  // namespace abic::api

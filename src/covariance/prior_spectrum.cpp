@@ -7,6 +7,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/linalg.h"
 #include "abic/core/memory.h"
+#include "abic/covariance/nearest_correlation.h"
 
 namespace abic::covariance {
 namespace {
@@ -115,11 +116,13 @@ Matrix factor_of(const Component& component) {
   }
   Matrix root = square_root_of(covariance);
   const Vector deviations = covariance.diagonal().cwiseSqrt();
-  const Matrix tolerance = ROUNDING * deviations * deviations.transpose();
+  const double slack = is_possible(correlation_of(covariance)) ? LARGEST_SLACK : ROUNDING;
+  const Matrix tolerance = slack * deviations * deviations.transpose();
   if (((root * root.transpose() - covariance).array().abs() > tolerance.array()).any()) {
     throw InputError(
         "/prior_covariance: is indefinite, with an eigenvalue of {:.3g} among the parameters {} to "
-        "{}, so full sampling cannot draw from it; set the job key \"floor\", or use projected "
+        "{}, so full sampling cannot draw from it; leave the job key \"repair\" true, set "
+        "\"floor\", or use projected "
         "sampling",
         eigenvalues_of(covariance).minCoeff(), component.members.front(), component.members.back());
   }

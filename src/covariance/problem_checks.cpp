@@ -45,7 +45,7 @@ class ShapeChecker {
     // The kinds of experiments and targets are only ever compared with each other.
     if (has("experiment_kinds")) required("target_kinds");
     if (has("target_kinds")) required("experiment_kinds");
-    for (const char* label : {"zaid", "isomer", "mt", "group", "name"}) {
+    for (const char* label : {"zaid", "isomer", "mt", "group", "name", "is_assumed"}) {
       check_list(fmt::format("parameters/{}", label), size_.parameters);
     }
     check_boundaries();
@@ -231,6 +231,7 @@ ProblemShapes array_shapes_of(const Problem& problem) {
   add_if_filled("parameters/mt", labels.mt);
   add_if_filled("parameters/group", labels.group);
   add_if_filled("parameters/name", labels.names);
+  add_if_filled("parameters/is_assumed", labels.is_assumed);
   add_if_filled("group_boundaries", labels.group_boundaries);
   return shapes;
 }
@@ -259,8 +260,10 @@ void require_groups_within_boundaries(const ParameterLabels& labels) {
   if (edges.size() < 2 || std::ranges::adjacent_find(edges, std::greater_equal()) != edges.end()) {
     throw InputError("must be two or more energies that rise");
   }
-  for (const std::int64_t group : labels.group) {
-    if (group >= 1 && group < edges.size()) continue;
+  for (std::size_t j = 0; j < labels.group.size(); ++j) {
+    const std::int64_t group = labels.group[j];
+    const bool is_assumed = !labels.is_assumed.empty() && labels.is_assumed[j] != 0;
+    if (group >= (is_assumed ? 0 : 1) && group < edges.size()) continue;
     throw InputError("has the groups 1 to {}, but /parameters/group names {}", edges.size() - 1,
                      group);
   }

@@ -6,6 +6,7 @@
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/matrix_checks.h"
+#include "abic/nuclear/missing.h"
 
 namespace abic::nuclear {
 namespace {
@@ -19,8 +20,9 @@ std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems) {
 }
 
 Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
-                        const std::vector<Reaction>& reactions, Index groups) {
-  const Index parameters = std::ssize(reactions) * groups;
+                        const std::vector<Reaction>& reactions, Index groups,
+                        const std::vector<Reaction>& assumed) {
+  const Index covered = std::ssize(reactions) * groups, parameters = covered + std::ssize(assumed);
   if (parameters > limits::PARAMETERS ||
       parameters * std::ssize(systems) > limits::MATRIX_ENTRIES) {
     throw InputError(
@@ -33,6 +35,10 @@ Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
       const Index position = std::ranges::lower_bound(reactions, reaction) - reactions.begin();
       rows.row(row).segment(position * groups, groups) = profile;
     }
+    for (const auto& [reaction, sums] : systems[row].uncovered) {
+      const auto found = std::ranges::equal_range(assumed, reaction);
+      if (!found.empty()) rows(row, covered + (found.begin() - assumed.begin())) = sums.net;
+    }
   }
   return rows;
 }
@@ -41,8 +47,8 @@ Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
 class LibraryPrior : public covariance::Prior {
  public:
   LibraryPrior(std::shared_ptr<const CovarianceLibrary> library,
-               const std::vector<Reaction>& reactions)
-      : library_(std::move(library)) {
+               const std::vector<Reaction>& reactions, Vector assumed_variances)
+      : library_(std::move(library)), assumed_variances_(std::move(assumed_variances)) {
     for (const Reaction& reaction : reactions) {
       origins_.emplace(reaction, std::ssize(origins_) * library_->groups());
     }
@@ -62,36 +68,51 @@ class LibraryPrior : public covariance::Prior {
                  });
       visit(block);
     }
+    // A block for each would be slow to read, and one for all would be large.
+    constexpr Index TOGETHER = 64;
+    for (Index done = 0; done < assumed_variances_.size(); done += TOGETHER) {
+      const Index first = std::ssize(origins_) * library_->groups() + done;
+      const Index size = std::min(TOGETHER, assumed_variances_.size() - done);
+      visit({first, first, assumed_variances_.segment(done, size).asDiagonal()});
+    }
   }
 
  private:
   std::shared_ptr<const CovarianceLibrary> library_;
   std::map<Reaction, Index> origins_;
+  Vector assumed_variances_;
 };
 
 }  // namespace
 
 covariance::Problem assemble_problem(const std::vector<MatchedSystem>& systems,
-                                     std::shared_ptr<const CovarianceLibrary> library) {
+                                     std::shared_ptr<const CovarianceLibrary> library,
+                                     double missing_sd) {
   const std::vector<Reaction> reactions = reactions_of(systems);
   if (reactions.empty()) {
     throw InputError(
         "no sensitivity has a covariance; abic inspect lists the nuclides and reactions of each "
         "file");
   }
+  const std::vector<Reaction> assumed = assumed_reactions(systems, missing_sd);
   covariance::Problem problem;
-  problem.sensitivity = sensitivity_rows(systems, reactions, library->groups());
+  problem.sensitivity = sensitivity_rows(systems, reactions, library->groups(), assumed);
   covariance::ParameterLabels& labels = problem.labels;
   labels.group_boundaries = library->boundaries();
-  for (const auto& [nuclide, mt] : reactions) {
-    for (Index group = 1; group <= library->groups(); ++group) {
-      labels.zaid.push_back(nuclide.zaid);
-      labels.isomer.push_back(nuclide.isomer);
-      labels.mt.push_back(mt);
-      labels.group.push_back(group);
-    }
+  const auto add_labels = [&](const Reaction& reaction, Index group) {
+    labels.zaid.push_back(reaction.nuclide.zaid);
+    labels.isomer.push_back(reaction.nuclide.isomer);
+    labels.mt.push_back(reaction.mt);
+    labels.group.push_back(group);
+    if (!assumed.empty()) labels.is_assumed.push_back(group == 0 ? 1 : 0);
+  };
+  for (const Reaction& reaction : reactions) {
+    for (Index group = 1; group <= library->groups(); ++group) add_labels(reaction, group);
   }
-  problem.prior = std::make_shared<LibraryPrior>(std::move(library), reactions);
+  for (const Reaction& reaction : assumed) add_labels(reaction, 0);
+  problem.prior = std::make_shared<LibraryPrior>(
+      std::move(library), reactions,
+      Vector::Constant(std::ssize(assumed), missing_sd * missing_sd));
   return problem;
 }
 

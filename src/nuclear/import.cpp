@@ -33,6 +33,12 @@ void validate_data(const NuclearData& data, const ImportSpec& spec) {
   if (data.covariances.empty()) {
     throw InputError::at(spec.place, "\"covariances\" must list at least one file");
   }
+  if (!(data.missing_sd >= 0 && data.missing_sd <= 1)) {
+    throw InputError::at(spec.place,
+                         "\"missing_sd\" is {:g}, but must be from 0 to 1: it is a relative sd, "
+                         "such as 0.05 for 5%",
+                         data.missing_sd);
+  }
   validate_targets(std::ssize(data.targets), spec.place);
   std::set<std::string> names;
   for (const TargetSpec& target : data.targets) {
@@ -182,8 +188,9 @@ std::string kind_of(const Sensitivities& file, const SystemSpec& system,
                           calculated ? calculated : file.value);
 }
 
-// Adds to the results' notes and uncovered reactions, and to the spec's calculated values.
-covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, ImportResults& results) {
+// Adds to the results' notes, to the spec's calculated values, and to the provenance.
+covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, ImportResults& results,
+                               covariance::Provenance& provenance) {
   const auto library =
       std::make_shared<CovarianceLibrary>(load_covariances(data.covariances, results.notes));
   append(results.notes, library->notes());
@@ -213,9 +220,9 @@ covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, Import
   responses.target_calculated = Vector::Constant(std::ssize(targets), std::nan(""));
   describe_targets(targets, responses);
   append(results.notes, loader.notes());
-  results.uncovered = uncovered_reactions(loader.systems());
-  covariance::Problem problem =
-      with_place(spec.place, [&] { return assemble_problem(loader.systems(), library); });
+  provenance.missing = missing_reactions(loader.systems(), responses, data.missing_sd);
+  covariance::Problem problem = with_place(
+      spec.place, [&] { return assemble_problem(loader.systems(), library, data.missing_sd); });
   problem.responses = std::move(responses);
   return problem;
 }
@@ -256,16 +263,20 @@ void validate(const ImportSpec& spec) {
 ImportResults import_problem(ImportSpec spec) {
   ImportResults results;
   results.notes = std::move(spec.notes);
+  covariance::Provenance provenance{std::move(spec.files), {}};
   auto* const plain = std::get_if<PlainMatrices>(&spec.data);
-  covariance::Problem problem = plain != nullptr
-                                    ? problem_of(std::move(*plain), spec)
-                                    : problem_of(std::get<NuclearData>(spec.data), spec, results);
+  covariance::Problem problem =
+      plain != nullptr ? problem_of(std::move(*plain), spec)
+                       : problem_of(std::get<NuclearData>(spec.data), spec, results, provenance);
   problem.responses.origin.place = spec.place;
   if (!problem.responses.residual) {
     results.notes.push_back(fmt::format(
         "{}: has no column named measured or residual, so the problem serves study but not adjust",
         spec.experiments.place));
   }
+  problem.provenance = std::make_shared<covariance::Provenance>(std::move(provenance));
+  results.prior_review = review_library(problem);
+  append(results.notes, results.prior_review.notes);
   results.problem = std::make_shared<covariance::Problem>(std::move(problem));
   return results;
 }

@@ -228,11 +228,10 @@ std::optional<Reaction> CovarianceLibrary::holder_of(const Reaction& reaction) c
 
 std::map<Reaction, Vector> CovarianceLibrary::shares_of(const Reaction& whole,
                                                         const std::set<int>& known_parts) const {
-  constexpr int LAST_PART = 891;
   if (!has(whole.nuclide)) return {};
   std::vector<int> parts;
   std::map<Reaction, Vector> shares;
-  for (int part = 1; part <= LAST_PART; ++part) {
+  for (int part = 1; part <= mt::LAST_PART; ++part) {
     if (parent_of(part) != whole.mt) continue;
     const std::optional<Reaction> holder = holder_of({whole.nuclide, part});
     if (!holder) continue;

@@ -13,6 +13,7 @@ namespace abic::nuclear {
 namespace {
 
 constexpr int MCNP_CAPTURE = -2;
+constexpr int NONELASTIC = 3;
 // Delayed neutrons are at most 2% of all. A response that owes them more, as beta-eff does, is not
 // told by its sensitivity to all neutrons together.
 constexpr double LARGE_DELAYED_SENSITIVITY = 0.05;
@@ -76,6 +77,9 @@ bool is_held_by_others(const Reaction& reaction, const Profiles& profiles) {
   const auto& [nuclide, mt] = reaction;
   if (mt == mt::ALL_CAPTURE || mt == MCNP_CAPTURE || parent_of(mt)) return true;
   if (!is_sum(mt)) return false;
+  // Of sums that overlap, the widest stands for the others.
+  if (mt != mt::TOTAL && profiles.contains({nuclide, mt::TOTAL})) return true;
+  if (mt != mt::TOTAL && mt != NONELASTIC && profiles.contains({nuclide, NONELASTIC})) return true;
   for (auto other = profiles.lower_bound({nuclide, 0});
        other != profiles.end() && other->first.nuclide == nuclide; ++other) {
     if (!is_sum(other->first.mt)) return true;
@@ -133,7 +137,9 @@ class Matcher {
   MatchedSystem match() && {
     for (const auto& [given, rest] : take_covered()) {
       if (is_rounding(rest, profiles_.at(given)) || share_out(given, rest)) continue;
-      system_.uncovered[in_library(given)] += rest.lpNorm<1>();
+      ProfileSums& sums = system_.uncovered[in_library(given)];
+      if (!overlaps_given_lump(given)) sums.net += rest.sum();
+      sums.absolute += rest.lpNorm<1>();
     }
     if (matched_ > 0) {
       system_.outside_share /= matched_;
@@ -191,6 +197,16 @@ class Matcher {
       if (const auto parent = parent_of(given.mt)) left.at({given.nuclide, *parent}) -= values;
     }
     return left;
+  }
+
+  // Whether a lump that the file has holds an unknown share of this whole's profile.
+  bool overlaps_given_lump(const Reaction& whole) const {
+    for (int part = 1; part <= mt::LAST_PART; ++part) {
+      if (parent_of(part) != whole.mt || profiles_.contains({whole.nuclide, part})) continue;
+      const std::optional<Reaction> holder = library_.holder_of(in_library({whole.nuclide, part}));
+      if (holder && profiles_.contains({whole.nuclide, holder->mt})) return true;
+    }
+    return false;
   }
 
   // Gives the rest of a whole to the lumps that hold its other parts, if it can.
@@ -272,20 +288,6 @@ std::vector<std::string> matching_notes(const std::vector<MatchedSystem>& system
         some_of({shared_out.begin(), shared_out.end()}, 5)));
   }
   return notes;
-}
-
-std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSystem>& systems) {
-  std::map<Reaction, UncoveredReaction> largest;
-  for (std::size_t i = 0; i < systems.size(); ++i) {
-    for (const auto& [reaction, size] : systems[i].uncovered) {
-      if (size > largest[reaction].size) largest[reaction] = {reaction, size, i};
-    }
-  }
-  std::vector<UncoveredReaction> result;
-  result.reserve(largest.size());
-  for (const auto& [reaction, entry] : largest) result.push_back(entry);
-  std::ranges::stable_sort(result, std::greater{}, &UncoveredReaction::size);
-  return result;
 }
 
 }  // namespace abic::nuclear

@@ -75,7 +75,7 @@ Result result_of_adjust(api::AdjustResult adjusted) {
   };
   result.compute_rest = [typed, turn](const api::Context& context) {
     const std::lock_guard lock(*turn);
-    return api::adjusted_parameters(*typed, context);
+    return api::stored_members(*typed, context);
   };
   return result;
 }

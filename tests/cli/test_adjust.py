@@ -148,10 +148,10 @@ def test_the_adjusted_data_of_an_average_are_those_of_the_mixture(abic):
 def test_a_negative_adjusted_variance_is_flagged(abic):
     write_problem(abic.folder / "p.h5", sensitivity=[[1, 0, 0]] * 3, target_sensitivity=[1, 0, 0],
                   prior_covariance=[[1, 2, 0], [2, 1, 0], [0, 0, -1e-9]], residual=[0.1, 0, 0.2])
-    notes = abic.run("adjust", "--problem", "p.h5", "--output", "r.h5").stderr
+    as_given = ("adjust", "--problem", "p.h5", "--set", "repair=false")
+    notes = abic.run(*as_given, "--output", "r.h5").stderr
     assert "2 adjusted parameters" in notes
-    assert [f"abic: {note}" for note in abic.json("adjust", "--problem", "p.h5")["notes"]] == (
-        notes.splitlines())
+    assert [f"abic: {note}" for note in abic.json(*as_given)["notes"]] == notes.splitlines()
     with h5py.File(abic.folder / "r.h5") as file:
         assert list(file["parameters/has_negative_variance"]) == [0, 1, 1]
         assert list(np.isnan(file["parameters/sd"])) == [False, True, True]

@@ -205,7 +205,7 @@ def test_a_doubt_that_makes_no_sense_is_refused(abic, keys, words):
 
 
 def test_a_factor_on_u234_explains_the_fast_metal_benchmarks(abic, shared):
-    abic.write("job.toml", toml_of("stated", {"kind": "fixed"})
+    abic.write("job.toml", "repair = false\n" + toml_of("stated", {"kind": "fixed"})
                + toml_of("u234", {"kind": "fixed", "prior_factors": ["U-234"]}))
     problem = shared / "data/nuclear/problems/fast-metal/problem.h5"
     stated, factor = abic.json("adjust", "job.toml", "--problem", problem)["rows"]

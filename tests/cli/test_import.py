@@ -119,7 +119,7 @@ def test_bound_nuclides_and_aliases(abic):
     half = np.array(PROFILE) / 2
     tapes = [Tape(6000, 600, ENERGIES).section(2, {(0, 2): FISSION})]
     system = {(3006000, 2): half, (6012, 2): half}
-    assert variance(abic, system, tapes) == approx(VARIANCE / 4)
+    assert variance(abic, system, tapes, keys="missing_sd = 0") == approx(VARIANCE / 4)
     assert variance(abic, system, tapes, keys="aliases = { 6012 = 6000 }") == approx(VARIANCE)
 
 

@@ -10,6 +10,7 @@ from test_import import (
 )
 
 S = np.array(PROFILE)
+COVERED = "missing_sd = 0"
 
 
 def uncovered(abic):
@@ -46,7 +47,7 @@ def tape_of(*own, **lumps):
     (tape_of(18, 51, mt851=[52, 91]), {4: 1, 18: 1}, 1, {"U-235 inelastic": 0.4}),
 ], ids=range(12))
 def test_a_lump_takes_the_sensitivities_of_its_parts_once(abic, tape, in_file, squares, left):
-    assert variance(abic, of_u235(in_file), [tape]) == approx(squares * VARIANCE)
+    assert variance(abic, of_u235(in_file), [tape], keys=COVERED) == approx(squares * VARIANCE)
     assert uncovered(abic) == approx(left)
 
 
@@ -76,7 +77,7 @@ def test_prompt_and_delayed_neutrons_are_used_or_listed(abic, on_tape, in_file, 
     for mt in on_tape:
         tape.section(mt % 1000, {(0, mt % 1000): FISSION}, mf=35 if mt > 1000 else 33)
     system = serpent(ENERGIES, [922350], list(in_file), np.outer(list(in_file.values()), S))
-    assert variance(abic, system, [tape]) == approx(squares * VARIANCE)
+    assert variance(abic, system, [tape], keys=COVERED) == approx(squares * VARIANCE)
     assert uncovered(abic) == approx(left)
 
 
@@ -120,7 +121,7 @@ def test_a_mislabelled_profile_goes_by_its_name(abic):
         profile(92235, 18, "fission"), profile(92235, 18, "n,4n"), profile(92235, 18, "n,5n"),
         profile(10000, 300, "elastic-P1"),
     ])
-    assert variance(abic, system) == approx(VARIANCE)
+    assert variance(abic, system, keys=COVERED) == approx(VARIANCE)
     assert uncovered(abic) == approx({"U-235 (n,4n)": 0.4})
     assert "left out: elastic-p1, n,5n" in abic.run(*IMPORT).stderr
 

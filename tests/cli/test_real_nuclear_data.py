@@ -41,9 +41,9 @@ def test_a_dice_file_and_serpent_ratios_have_their_expected_sums(abic, shared):
 def test_every_problem_has_its_expected_adjustment(abic, shared, name, imports):
     folder = shared / "data/nuclear/problems" / name
     if imports:
-        abic.run("import", folder / "import.toml", "--output", "p.h5")
+        abic.run("import", folder / "import.toml", "--output", "p.h5", "--set", "missing_sd=0")
     problem = "p.h5" if imports else folder / "problem.h5"
-    found = abic.json("adjust", folder / "job.toml", "--problem", problem)
+    found = abic.json("adjust", folder / "job.toml", "--problem", problem, "--set", "repair=false")
     expected = json.loads((folder / "expected.json").read_text())
     for key in ("prior_variance", "similarity"):
         np.testing.assert_allclose(found[key], expected[key], rtol=1e-9, atol=1e-15)

@@ -74,7 +74,9 @@ def answer(abic, may_refuse, command, *options):
         out, err = process.communicate()
     if may_refuse and process.returncode == 2 and re.search(CAUSES, err):
         return None
-    assert (process.returncode, err) == (0, "")
+    # Such wide priors allow huge shifts.
+    notes = [line for line in err.splitlines() if "below -100%" not in line]
+    assert (process.returncode, notes) == (0, [])
     return json.loads(out)
 
 

@@ -112,7 +112,8 @@ def test_the_floor_raises_all_three_covariances(abic):
     problem = {**TINY, "prior_covariance": [[1, 1.01], [1.01, 1]]}
     write_problem(abic.folder / "p.h5", problem)
     abic.write("job.toml", TWO_MODELS)
-    words = ("study", "job.toml", "--problem", "p.h5", "--sampling", "full")
+    words = ("study", "job.toml", "--problem", "p.h5", "--sampling", "full",
+             "--set", "repair=false")
     assert '"floor"' in abic.refusal(*words)
     for name in ("prior_covariance", "experiment_covariance", "method_covariance"):
         values, vectors = np.linalg.eigh(problem[name])

@@ -68,7 +68,7 @@ def test_synth_writes_the_same_prior_dense_or_blocked(abic):
     ({"prior_covariance": [[1, 0.5], [0.4, 1]]}, "/prior_covariance: is not symmetric"),
     ({"prior_covariance": [[1, 0], [0, -1e-4]]}, "/prior_covariance: entry [1, 1] is a negative"),
     ({"experiment_covariance": np.diag([1, -1, 1])}, "[1, 1] is a negative variance"),
-    ({"prior_covariance": [[1, -9], [-9, 1]]}, "not positive definite"),
+    ({"experiment_covariance": 9 * np.ones((3, 3)) - 8.9 * np.eye(3)}, "not positive definite"),
     ({"experiment_covariance": EYE}, "/experiment_covariance: is 2×2"),
     ({"experiment_covariance": np.diag([1, np.inf, 1])}, "[1, 1] is infinite"),
     ({"method_covariance": None}, "/method_covariance is missing"),

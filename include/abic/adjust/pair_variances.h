@@ -4,22 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "abic/covariance/problem.h"
+#include "abic/covariance/reaction_index.h"
 
 namespace abic::adjust {
 
-// Parameters with the same zaid, isomer and MT are one reaction. Without these labels each
-// parameter is a reaction of its own.
-struct ReactionIndex {
-  explicit ReactionIndex(const covariance::Problem& problem);
-
-  Index reactions() const { return std::ssize(first_parameter); }
-
-  bool has_labels = false;
-  // Each parameter's reaction, and each reaction's first parameter.
-  std::vector<Index> of_parameter;
-  std::vector<Index> first_parameter;
-};
+using covariance::ReactionIndex;
 
 // For reactions a <= b and each target: g_a M_ab g_b', doubled unless a = b. It is summed as M's
 // blocks go by, and gives up and stays empty if the pairs are too many to keep.

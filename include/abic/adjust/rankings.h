@@ -63,6 +63,9 @@ PairRanking rank_pairs(const covariance::Problem& problem, const Propagation& pr
 ShiftRanking rank_shifts(const covariance::ParameterLabels& labels,
                          const AdjustedParameters& parameters);
 
+// The positions of the largest sizes that are above zero, from the largest down.
+std::vector<Index> largest(const Vector& sizes, Index most = RANKED);
+
 // The root of a variance's size, with the variance's sign.
 double signed_root(double variance);
 

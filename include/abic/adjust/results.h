@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "abic/adjust/adjustment.h"
+#include "abic/adjust/data_notes.h"
 #include "abic/adjust/rankings.h"
+#include "abic/covariance/provenance.h"
+#include "abic/nuclear/prior_review.h"
 
 namespace abic::adjust {
 
@@ -75,6 +78,9 @@ struct Results {
   UncertaintyRanking by_nuclide, by_reaction;
   PairRanking by_pair;
   ShiftRanking largest_shifts;
+  nuclear::PriorReview prior_review;
+  covariance::Provenance provenance;
+  std::vector<AssumedUncertainty> assumed;
   covariance::ParameterLabels labels;
   AdjustedParameters parameters;
   AdjustedCovariance covariance;
@@ -83,8 +89,10 @@ struct Results {
 };
 
 // Carries out the plan, with its defaults, on a validated problem. Throws InputError if the plan
-// is invalid, or the problem's covariances are impossible together.
-Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan);
+// is invalid, or the problem's covariances are impossible together. `review` is what
+// nuclear::treat_prior() said of the problem.
+Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan,
+               nuclear::PriorReview review = {});
 
 // Fills `parameters.sd` if the problem was too large for adjust() to do so unasked, and brings the
 // notes up to date.

@@ -9,6 +9,7 @@
 #include "abic/api/context.h"
 #include "abic/io/base/document.h"
 #include "abic/io/base/job_value.h"
+#include "abic/io/store/input_files.h"
 
 namespace abic::api {
 
@@ -28,6 +29,7 @@ struct AdjustResult {
   // The job as the results file records it, and the files that saving must never replace.
   std::string job_text;
   std::vector<std::filesystem::path> inputs;
+  io::InputFiles input_files;
 };
 
 // Runs on the root alone. The job's "problem" is a path, "synthetic", a table of arrays, or an
@@ -38,7 +40,8 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
 // sds, which stay in the result and can make a note's count exact.
 void save(AdjustResult& result, const AdjustOutputs& outputs, const Context& context = {});
 
-// The members "parameters" and "group_boundaries" of the results file. It too may compute the sds.
-io::Document adjusted_parameters(AdjustResult& result, const Context& context = {});
+// The members that only the results file has: the parameters, and the input files with their
+// checksums. It too may compute the sds.
+io::Document stored_members(AdjustResult& result, const Context& context = {});
 
 }  // namespace abic::api

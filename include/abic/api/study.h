@@ -2,6 +2,7 @@
 
 #include "abic/api/monte_carlo.h"
 #include "abic/io/base/job_value.h"
+#include "abic/nuclear/prior_review.h"
 #include "abic/study/results.h"
 
 namespace abic::api {
@@ -9,6 +10,7 @@ namespace abic::api {
 struct StudyResult {
   study::Results results;
   FinishedRun run;
+  nuclear::PriorReview prior_review;
 };
 
 // Measures by Monte Carlo how well each of the job's models adjusts. The root gets the result.

@@ -11,6 +11,8 @@
 #include "abic/covariance/problem.h"
 #include "abic/nuclear/benchmarks.h"
 #include "abic/nuclear/matching.h"
+#include "abic/nuclear/missing.h"
+#include "abic/nuclear/prior_review.h"
 
 namespace abic::nuclear {
 
@@ -48,6 +50,8 @@ struct NuclearData {
   std::vector<TargetSpec> targets;
   std::vector<CovarianceSpec> covariances;
   Aliases aliases;
+  // The relative sd of a reaction with no covariance; 0 leaves such reactions out.
+  double missing_sd = DEFAULT_MISSING_SD;
 };
 
 // For parameters that are not nuclear data, or that are matched already.
@@ -70,15 +74,17 @@ struct ImportSpec {
   std::string place;
   // What its reader has to tell the user. The result's notes begin with these.
   std::vector<std::string> notes;
+  // The files that are read, for the problem's provenance.
+  std::vector<covariance::InputFile> files = {};
 };
 
 // Checks all that can be checked without loading sensitivities and covariances.
 void validate(const ImportSpec& spec);
 
 struct ImportResults {
+  // It has a provenance, and M as the library gives it.
   std::shared_ptr<const covariance::Problem> problem;
-  // Their systems count through the experiments and then the targets.
-  std::vector<UncoveredReaction> uncovered;
+  PriorReview prior_review;
   // What the user should know.
   std::vector<std::string> notes;
 };

@@ -14,14 +14,21 @@ namespace abic::nuclear {
 // From the zaid in a sensitivity file to the zaid whose covariances it takes.
 using Aliases = std::map<int, int>;
 
+// Of a profile, over all its groups.
+struct ProfileSums {
+  // It is 0 where a part of the profile would be counted twice.
+  double net = 0;
+  double absolute = 0;
+};
+
 // One experiment or target.
 struct MatchedSystem {
   // The sensitivity file.
   std::string source;
   // The profiles of the library's reactions, on its groups. None is all zero.
   Profiles profiles;
-  // The sum over groups of |sensitivity|, for each reaction that has no covariance.
-  std::map<Reaction, double> uncovered;
+  // The reactions that have no covariance, less what other reactions hold of them.
+  std::map<Reaction, ProfileSums> uncovered;
   // Reactions that the file has only whole, and that were shared out to the lumps of their parts.
   std::set<Reaction> shared_out;
   // What the file has that is no reaction.
@@ -38,15 +45,5 @@ MatchedSystem match(const Sensitivities& file, const CovarianceLibrary& library,
 
 // What the matching left out or approximated, but for the reactions with no covariance.
 std::vector<std::string> matching_notes(const std::vector<MatchedSystem>& systems);
-
-struct UncoveredReaction {
-  Reaction reaction;
-  // The largest sum of |sensitivity|, and the position of the system that has it.
-  double size = 0;
-  std::size_t system = 0;
-};
-
-// The reactions that have a sensitivity and no covariance, the largest first.
-std::vector<UncoveredReaction> uncovered_reactions(const std::vector<MatchedSystem>& systems);
 
 }  // namespace abic::nuclear

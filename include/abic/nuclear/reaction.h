@@ -20,6 +20,7 @@ inline constexpr int MEAN_COSINE = 251;
 inline constexpr int NU_TOTAL = 452;
 inline constexpr int NU_DELAYED = 455;
 inline constexpr int NU_PROMPT = 456;
+inline constexpr int LAST_PART = 891;
 inline constexpr int CHI = 1018;
 inline constexpr int CHI_DELAYED = 1455;
 inline constexpr int CHI_PROMPT = 1456;

@@ -7,6 +7,7 @@ from typing import Iterator
 import numpy as np
 
 from . import adjustment_figures as figures
+from . import prior
 from .page import Page
 from .results import Group, Results
 from .text import counted, estimate, estimates, listed, number, numbers, percent, quoted
@@ -55,6 +56,10 @@ def describe(results: Results, page: Page) -> None:
         if shifts["group"].any():
             page.figure("shifts-by-energy", figures.shifts_by_energy(results))
         page.figure("largest-shifts", figures.largest_shifts(shifts))
+
+    prior.describe_missing(results, page)
+    prior.describe_repair(results, page)
+    prior.describe_inputs(results, page)
 
 
 def findings(results: Results, shown: list[int]) -> Iterator[str]:

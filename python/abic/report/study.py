@@ -7,6 +7,7 @@ from typing import Iterator
 
 import numpy as np
 
+from . import prior
 from . import study_figures as figures
 from .page import Page
 from .results import Results
@@ -36,6 +37,7 @@ def describe(results: Results, page: Page) -> None:
         for target in others[:TABULATED_TARGETS]:
             tabulate_rows(results, page, target, folded=True)
     describe_fits(results, page)
+    prior.describe_repair(results, page)
     page.heading("The true method covariance")
     page.figure("method-covariance", figures.method_covariance(results))
     page.figure("method-spectrum", figures.method_spectrum(results))

@@ -2,7 +2,6 @@
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
-#include "abic/covariance/prior_spectrum.h"
 #include "abic/covariance/room.h"
 #include "abic/covariance/synthetic.h"
 #include "abic/io/jobs/origin_of.h"
@@ -152,15 +151,16 @@ study::StudyDesign read_design(const JobValue& file) {
 }  // namespace
 
 CovarianceJob read_covariance_job(const JobValue& file) {
-  file.allow_keys({"problem", "floor", "samples", "precision", "seed", "truth", "sampling",
-                   "optimizer", "model", "ensemble", "scan", "adjust"});
+  file.allow_keys({"problem", "repair", "floor", "samples", "precision", "seed", "truth",
+                   "sampling", "optimizer", "model", "ensemble", "scan", "adjust"});
   CovarianceJob job;
   job.problem = file.find("problem");
   if (file.source_file()) job.inputs.push_back(std::filesystem::absolute(*file.source_file()));
   if (job.problem && is_file(*job.problem)) {
     job.inputs.push_back(std::filesystem::absolute(job.problem->path()));
   }
-  if (const auto floor = file.find("floor")) job.floor = floor->non_negative_number();
+  if (const auto repair = file.find("repair")) job.treatment.repairs = repair->boolean();
+  if (const auto floor = file.find("floor")) job.treatment.floor = floor->non_negative_number();
   if (const auto samples = file.find("samples")) {
     job.goal.samples = samples->integer(1, limits::SAMPLES);
   }
@@ -207,12 +207,7 @@ covariance::Problem load_problem(const CovarianceJob& job) {
   const SizeCheck admit = [&](const covariance::ProblemSize& size) {
     with_default_place(problem_name(job), [&] { covariance::require_room(size, plan.models); });
   };
-  covariance::Problem problem = read_any_problem(*job.problem, admit);
-  if (job.floor) {
-    with_default_place(problem.responses.origin.place,
-                       [&] { covariance::apply_floor(problem, *job.floor); });
-  }
-  return problem;
+  return read_any_problem(*job.problem, admit);
 }
 
 }  // namespace abic::io

@@ -80,7 +80,7 @@ class ImportJobReader {
     if (is_plain) {
       keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance", "targets"});
     } else {
-      keys.insert(keys.end(), {"targets", "covariances", "aliases"});
+      keys.insert(keys.end(), {"targets", "covariances", "aliases", "missing_sd"});
     }
     job_.allow_keys(keys);
 
@@ -205,6 +205,7 @@ class ImportJobReader {
       data.covariances.push_back(read_covariance_spec(item));
     }
     data.aliases = read_aliases();
+    if (const auto sd = job_.find("missing_sd")) data.missing_sd = sd->non_negative_number();
     return data;
   }
 

@@ -4,6 +4,7 @@
 
 #include "abic/io/base/document_forms.h"
 #include "abic/io/base/job_words.h"
+#include "abic/io/results/prior_document.h"
 #include "abic/io/store/problem_file.h"
 
 namespace abic::io {
@@ -163,6 +164,18 @@ Node shifts_node(const adjust::ShiftRanking& shifts) {
       .take();
 }
 
+Node assumed_node(const std::vector<adjust::AssumedUncertainty>& targets) {
+  using Row = adjust::AssumedUncertainty;
+  return Columns(targets)
+      .add("target", &Row::target)
+      .add("prior_variance", &Row::prior_variance)
+      .add("variance", &Row::variance)
+      .add("prior_share", &Row::prior_share)
+      .add("share", &Row::share)
+      .add("largest", &Row::largest)
+      .node();
+}
+
 // The columns that the file and the CSV table of parameters share.
 void add_parameter_columns(Records& records, const adjust::Results& results) {
   const covariance::ParameterLabels& labels = results.labels;
@@ -173,7 +186,8 @@ void add_parameter_columns(Records& records, const adjust::Results& results) {
       .add_if_filled("group", labels.group)
       .add("shift", results.parameters.shift)
       .add("prior_sd", results.parameters.prior_sd)
-      .add("sd", results.parameters.sd);
+      .add("sd", results.parameters.sd)
+      .add_if_filled("is_assumed", labels.is_assumed);
 }
 
 Node parameters_table(const adjust::Results& results) {
@@ -272,6 +286,9 @@ Document document_of(const adjust::Results& results) {
       .add("uncertainty_by_reaction", shares_node(results.by_reaction, RankingOf::reactions))
       .add("uncertainty_by_pair", pairs_node(results.by_pair))
       .add("largest_shifts", shifts_node(results.largest_shifts))
+      .merge(document_of(results.prior_review))
+      .add("without_covariance", missing_node(results.provenance.missing))
+      .add("assumed_uncertainty", assumed_node(results.assumed))
       .add("notes", results.notes);
 }
 
@@ -289,6 +306,13 @@ Document parameters_document(const adjust::Results& results) {
     document.add("group_boundaries", results.labels.group_boundaries, Shown::in_file);
   }
   return document;
+}
+
+Document inputs_document(const std::vector<covariance::InputFile>& inputs,
+                         const adjust::Results& results) {
+  return Document()
+      .add("inputs", files_node(inputs), Shown::in_file)
+      .add("import_inputs", files_node(results.provenance.files), Shown::in_file);
 }
 
 void write_adjustment(const Hdf5Group& file, const Document& document,

@@ -9,6 +9,7 @@
 
 #include "abic/adjust/rankings.h"
 #include "abic/io/base/summary.h"
+#include "abic/io/results/prior_document.h"
 
 namespace abic::io {
 namespace {
@@ -227,6 +228,16 @@ void add_shifts(Summary& summary, const View& ranking) {
   summary.add_records(title, shifts, columns);
 }
 
+void add_assumed(Summary& summary, const View& results) {
+  if (!results.has("assumed_uncertainty")) return;
+  summary.add_records("Shares of each target's variance from reactions with an assumed sd",
+                      results["assumed_uncertainty"].items(),
+                      {{"target", "target"},
+                       {"largest", "largest"},
+                       {"before %", "prior_share", "{:.1f}", PERCENT},
+                       {"after %", "share", "{:.1f}", PERCENT}});
+}
+
 }  // namespace
 
 std::string adjustment_summary(const View& document) {
@@ -240,6 +251,9 @@ std::string adjustment_summary(const View& document) {
   for (Index j = 0; j < std::min(DETAILED_TARGETS, targets); ++j) add_target(summary, document, j);
   if (targets > DETAILED_TARGETS) summary.add_line("For the other targets, see --json or --csv.");
   add_shifts(summary, document["largest_shifts"]);
+  add_repair(summary, document);
+  add_missing(summary, document, SHOWN_RECORDS);
+  add_assumed(summary, document);
   // Each part begins with an empty line, which the first does not need.
   return summary.text().substr(1);
 }

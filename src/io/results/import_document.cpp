@@ -8,6 +8,7 @@
 #include "abic/io/base/document_forms.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/base/summary.h"
+#include "abic/io/results/prior_document.h"
 #include "abic/io/store/format_1.h"
 #include "abic/io/store/problem_file.h"
 
@@ -26,23 +27,13 @@ std::vector<std::string> nuclide_names(const covariance::ParameterLabels& labels
   return names;
 }
 
-Document describe_omissions(const nuclear::ImportResults& results) {
-  using Row = nuclear::UncoveredReaction;
-  const covariance::Responses& responses = results.problem->responses;
-  const auto system_name = [&](const Row& row) {
-    const std::size_t experiments = responses.experiment_names.size();
-    if (row.system < experiments) return responses.experiment_names[row.system];
-    return responses.target_names[row.system - experiments];
-  };
+// What only the import knows.
+Document describe_import(const nuclear::ImportResults& results) {
+  const covariance::Provenance& provenance = *results.problem->provenance;
   return Document()
-      .add("without_covariance",
-           Columns(results.uncovered)
-               .add("name", [](const Row& row) { return nuclear::reaction_name(row.reaction); })
-               .add("zaid", [](const Row& row) { return row.reaction.nuclide.zaid; })
-               .add("isomer", [](const Row& row) { return row.reaction.nuclide.isomer; })
-               .add("mt", [](const Row& row) { return row.reaction.mt; })
-               .add("sensitivity", &Row::size)
-               .add("system", system_name))
+      .add("without_covariance", missing_node(provenance.missing))
+      .merge(document_of(results.prior_review))
+      .add("inputs", files_node(provenance.files), Shown::in_file)
       .add("notes", results.notes);
 }
 
@@ -81,7 +72,7 @@ Document describe_problem(const covariance::Problem& problem) {
 }
 
 Document document_of(const nuclear::ImportResults& results) {
-  return describe_problem(*results.problem).merge(describe_omissions(results));
+  return describe_problem(*results.problem).merge(describe_import(results));
 }
 
 void write_import(const Hdf5Group& file, const nuclear::ImportResults& results,
@@ -89,7 +80,7 @@ void write_import(const Hdf5Group& file, const nuclear::ImportResults& results,
   write_problem(file, *results.problem);
   file.write("notes", results.notes);
   file.write("import/job", job);
-  write_document(file.group("import"), describe_omissions(results));
+  write_document(file.group("import"), describe_import(results));
 }
 
 Document read_import_document(const std::filesystem::path& path) {
@@ -108,13 +99,8 @@ Document read_import_document(const std::filesystem::path& path) {
 std::string import_summary(const View& results) {
   Summary summary;
   summary.add_facts(results);
-  summary.add_records("Sensitivities with no covariance, which add no uncertainty",
-                      results["without_covariance"].items(),
-                      {{"reaction", "name"},
-                       {"largest in", "system"},
-                       {"zaid", "zaid", "{}"},
-                       {"MT", "mt", "{}"},
-                       {"sum of |sensitivity|", "sensitivity", "{:.3g}"}});
+  add_missing(summary, results, SIZE_MAX);
+  add_repair(summary, results);
   return summary.text();
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "abic/io/base/summary.h"
+#include "abic/io/results/prior_document.h"
 
 namespace abic::io {
 namespace {
@@ -122,6 +123,7 @@ std::string study_summary(const View& results) {
     add_scans(summary, results, target);
   }
   add_thetas(summary, results);
+  add_repair(summary, results);
   summary.add_line(
       "u is the variance of the adjusted target's error; the conditional u estimates the same");
   summary.add_line(

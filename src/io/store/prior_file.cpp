@@ -5,6 +5,7 @@
 
 #include "abic/core/matrix_checks.h"
 #include "abic/covariance/checks.h"
+#include "abic/io/store/input_files.h"
 #include "io/store/problem_source.h"
 
 namespace abic::io {
@@ -22,12 +23,13 @@ constexpr double VARIANCE_ROUNDING = 1e-8;
 // Goes through one block in tiles, and skips those that are zero.
 class TileReader {
  public:
-  TileReader(const StoredBlock& block, const Prior::Visitor& visit)
+  TileReader(const StoredBlock& block, const Prior::Visitor& visit, ZeroTiles& zeros)
       : block_(block),
         rows_(block.shape.shape[0]),
         columns_(block.shape.shape[1]),
         visit_(visit),
-        deviations_(rows_) {}
+        zeros_(zeros),
+        deviations_(Vector::Zero(rows_)) {}
 
   void read_all() {
     const bool is_diagonal = block_.shape.is_diagonal();
@@ -42,6 +44,8 @@ class TileReader {
 
  private:
   void read_tile(Index row, Index column, bool is_symmetric) {
+    const std::pair corner(block_.shape.row + row, block_.shape.column + column);
+    if (zeros_.contains(corner)) return;
     const Index rows = std::min(TILE, rows_ - row);
     const Index columns = std::min(TILE, columns_ - column);
     Matrix tile = block_.read(row, column, rows, columns);
@@ -62,7 +66,11 @@ class TileReader {
                        deviations_.segment(column, columns), row, column);
       }
     });
-    if (!is_zero) visit_({block_.shape.row + row, block_.shape.column + column, std::move(tile)});
+    if (is_zero) {
+      zeros_.insert(corner);
+    } else {
+      visit_({corner.first, corner.second, std::move(tile)});
+    }
   }
 
   // Eigen's isZero is not vectorised. The first entry settles it for most tiles that are not.
@@ -71,16 +79,17 @@ class TileReader {
   const StoredBlock& block_;
   Index rows_, columns_;
   const Prior::Visitor& visit_;
+  ZeroTiles& zeros_;
   Vector deviations_;
 };
 
 void visit_file(const Hdf5Group& file, const std::vector<covariance::BlockShape>& blocks,
-                const Prior::Visitor& visit) {
+                const Prior::Visitor& visit, ZeroTiles& zeros) {
   const bool is_library = file.text_attribute("command") == "import";
   for (const covariance::BlockShape& block : blocks) {
     const Hdf5Dataset dataset = file.dataset(block.path);
     const auto read = std::bind_front(&Hdf5Dataset::read_block, &dataset);
-    for_each_tile({block, dataset.place(), read, is_library}, visit);
+    for_each_tile({block, dataset.place(), read, is_library}, visit, zeros);
   }
 }
 
@@ -89,29 +98,26 @@ void visit_file(const Hdf5Group& file, const std::vector<covariance::BlockShape>
 class PriorInFile : public Prior {
  public:
   PriorInFile(const fs::path& path, std::vector<covariance::BlockShape> blocks)
-      : path_(path), absolute_(fs::absolute(path)), stamp_(stamp()), blocks_(std::move(blocks)) {}
+      : path_(path),
+        absolute_(fs::absolute(path)),
+        stamp_(stamp_of(absolute_)),
+        blocks_(std::move(blocks)) {}
 
   void for_each_block(const Visitor& visit) const override {
-    if (stamp() != stamp_) {
+    if (stamp_of(absolute_) != stamp_) {
       throw InputError::at(path_.string(),
                            "was changed or removed after it was read, and its M is still needed");
     }
     // Messages keep the user's own spelling, unless the working folder has changed.
     const fs::path& path = fs::absolute(path_) == absolute_ ? path_ : absolute_;
-    visit_file(Hdf5File::open(path), blocks_, visit);
+    visit_file(Hdf5File::open(path), blocks_, visit, zeros_);
   }
 
  private:
-  using Stamp = std::pair<std::uintmax_t, fs::file_time_type>;
-
-  Stamp stamp() const {
-    std::error_code ignored;
-    return {fs::file_size(absolute_, ignored), fs::last_write_time(absolute_, ignored)};
-  }
-
   fs::path path_, absolute_;
-  Stamp stamp_;
+  FileStamp stamp_;
   std::vector<covariance::BlockShape> blocks_;
+  mutable ZeroTiles zeros_;
 };
 
 class TiledPrior : public Prior {
@@ -125,13 +131,14 @@ class TiledPrior : public Prior {
       if (values.size() == 0) return;
       const covariance::BlockShape shape{
           "", block.row, block.column, {values.rows(), values.cols()}};
-      for_each_tile({shape, place_, part_reader(values), true}, visit);
+      for_each_tile({shape, place_, part_reader(values), true}, visit, zeros_);
     });
   }
 
  private:
   std::shared_ptr<const Prior> whole_;
   std::string place_;
+  mutable ZeroTiles zeros_;
 };
 
 }  // namespace
@@ -142,8 +149,8 @@ PartReader part_reader(const MatrixView& values) {
   };
 }
 
-void for_each_tile(const StoredBlock& block, const Prior::Visitor& visit) {
-  TileReader(block, visit).read_all();
+void for_each_tile(const StoredBlock& block, const Prior::Visitor& visit, ZeroTiles& zeros) {
+  TileReader(block, visit, zeros).read_all();
 }
 
 std::shared_ptr<const Prior> prior_in_file(const fs::path& path, const Hdf5Group& file,
@@ -152,7 +159,9 @@ std::shared_ptr<const Prior> prior_in_file(const fs::path& path, const Hdf5Group
   for (const covariance::BlockShape& block : blocks) entries += block.shape[0] * block.shape[1];
   if (entries > TILE * TILE) return std::make_shared<PriorInFile>(path, std::move(blocks));
   std::vector<covariance::PriorBlock> tiles;
-  visit_file(file, blocks, [&](const covariance::PriorBlock& tile) { tiles.push_back(tile); });
+  ZeroTiles zeros;
+  visit_file(
+      file, blocks, [&](const covariance::PriorBlock& tile) { tiles.push_back(tile); }, zeros);
   return std::make_shared<covariance::PriorInMemory>(std::move(tiles));
 }
 

@@ -22,6 +22,7 @@ class FileSource : public ProblemSource {
     }
   }
 
+  const Hdf5Group& file() const { return file_; }
   const covariance::ProblemShapes& shapes() const override { return shapes_; }
 
   void read_numbers(const std::string& path, double* values) const override {
@@ -35,13 +36,7 @@ class FileSource : public ProblemSource {
   }
 
   std::vector<std::string> read_texts(const std::string& path) const override {
-    const Hdf5Dataset dataset = file_.dataset(path);
-    std::vector<std::string> texts = dataset.read_strings();
-    for (std::size_t i = 0; i < texts.size(); ++i) {
-      if (!first_invalid_byte(texts[i])) continue;
-      throw InputError::at(dataset.place(), "entry [{}] is not UTF-8 text", i);
-    }
-    return texts;
+    return read_utf8(file_.dataset(path));
   }
 
   std::shared_ptr<const covariance::Prior> prior() const override {
@@ -111,7 +106,8 @@ void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labe
   for (const auto& [name, values] : {std::pair("zaid", &labels.zaid),
                                      {"isomer", &labels.isomer},
                                      {"mt", &labels.mt},
-                                     {"group", &labels.group}}) {
+                                     {"group", &labels.group},
+                                     {"is_assumed", &labels.is_assumed}}) {
     if (!values->empty()) file.write(fmt::format("parameters/{}", name), *values);
   }
   if (!labels.names.empty()) file.write("parameters/name", labels.names);
@@ -120,8 +116,20 @@ void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labe
 
 }  // namespace
 
+std::vector<std::string> read_utf8(const Hdf5Dataset& dataset) {
+  std::vector<std::string> texts = dataset.read_strings();
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (!first_invalid_byte(texts[i])) continue;
+    throw InputError::at(dataset.place(), "entry [{}] is not UTF-8 text", i);
+  }
+  return texts;
+}
+
 covariance::Problem read_problem(const std::filesystem::path& path, const SizeCheck& admit) {
-  return read_problem(FileSource(path), admit);
+  const FileSource source(path);
+  covariance::Problem problem = read_problem(source, admit);
+  problem.provenance = read_provenance(source.file());
+  return problem;
 }
 
 void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bool dense) {

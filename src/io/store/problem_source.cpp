@@ -48,7 +48,8 @@ class ProblemReader {
             .mt = whole_numbers("parameters/mt"),
             .group = whole_numbers("parameters/group"),
             .group_boundaries = list("group_boundaries"),
-            .names = texts("parameters/name")};
+            .names = texts("parameters/name"),
+            .is_assumed = whole_numbers("parameters/is_assumed")};
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "abic/io/store/problem_file.h"
 
@@ -16,7 +17,7 @@ inline const std::vector<std::string> ARRAY_PATHS = {
     "residual",          "experiment_names",   "experiment_groups",     "target_names",
     "target_calculated", "group_boundaries",   "parameters/zaid",       "parameters/isomer",
     "parameters/mt",     "parameters/group",   "parameters/name",       "target_groups",
-    "target_method_sd",  "experiment_kinds",   "target_kinds"};
+    "target_method_sd",  "experiment_kinds",   "target_kinds",          "parameters/is_assumed"};
 
 class ProblemSource {
  public:
@@ -32,6 +33,10 @@ class ProblemSource {
 
 covariance::Problem read_problem(const ProblemSource& source, const SizeCheck& admit);
 
+std::vector<std::string> read_utf8(const Hdf5Dataset& dataset);
+// Null for a problem that import did not write.
+std::shared_ptr<const covariance::Provenance> read_provenance(const Hdf5Group& file);
+
 // Gives the part of a block that has this first row and column, and this many rows and columns.
 using PartReader = std::function<Matrix(Index, Index, Index, Index)>;
 // The reader of a block that is in memory, and must outlive it.
@@ -46,8 +51,13 @@ struct StoredBlock {
   bool is_library = false;
 };
 
-// Reads a block in tiles, checks them, and visits those that are not zero.
-void for_each_tile(const StoredBlock& block, const covariance::Prior::Visitor& visit);
+// The first row and column in M of each tile that a pass found to be zero.
+using ZeroTiles = std::set<std::pair<Index, Index>>;
+
+// Reads a block in tiles, checks them, and visits those that are not zero. It adds the others to
+// `zeros`, and does not read those that are there already.
+void for_each_tile(const StoredBlock& block, const covariance::Prior::Visitor& visit,
+                   ZeroTiles& zeros);
 
 // M as the file at `path` holds it. A small M is read at once. A larger one is read whenever it is
 // visited, and refuses if the file has changed by then. Neither keeps the file open.

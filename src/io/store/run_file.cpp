@@ -142,7 +142,11 @@ void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
   const Hdf5Group checkpoint = file.group("checkpoint");
   const auto compare = is_format_1(file) ? format_1::first_difference : first_difference;
   if (const auto name = compare(checkpoint.group("identity"), layout_.identity)) {
-    throw InputError("was written with another {}", describe_difference(*name));
+    const bool may_be_repair = *name == "projection" && layout_.identity.has_repaired_prior;
+    throw InputError("was written with another {}{}", describe_difference(*name),
+                     may_be_repair ? ", or with M as given, which this run repairs; then the job "
+                                     "key repair = false resumes it"
+                                   : "");
   }
   adopt_layout(file);
   runner::RunState stored = read_state(file, layout_);

@@ -9,6 +9,7 @@
 #include "abic/covariance/problem.h"
 #include "abic/io/base/job_value.h"
 #include "abic/io/base/job_words.h"
+#include "abic/nuclear/prior_review.h"
 #include "abic/runner/runner.h"
 #include "abic/study/design.h"
 
@@ -22,7 +23,7 @@ struct CovarianceJob {
   std::optional<JobValue> problem;
   // The files that the job reads, its own too, by absolute paths. No output may replace one.
   std::vector<std::filesystem::path> inputs;
-  std::optional<double> floor;
+  nuclear::PriorTreatment treatment;
   runner::RunGoal goal = {10'000};
   // The design may have no models.
   study::StudyDesign design;
@@ -34,7 +35,7 @@ CovarianceJob read_covariance_job(const JobValue& file);
 // The problem as results name it: its path, "synthetic", "arrays" or "imported".
 std::string problem_name(const CovarianceJob& job);
 
-// The job's problem, validated, with its floor applied. Throws InputError if the job names none, or
+// The job's problem, validated, with M as given. Throws InputError if the job names none, or
 // before any value is read if there is no room to fit the job's models to it.
 covariance::Problem load_problem(const CovarianceJob& job);
 

@@ -14,11 +14,15 @@ class Hdf5Group;
 // All that the JSON has.
 Document document_of(const adjust::Results& results);
 
+// The lists "inputs" and "import_inputs", which only the results file has.
+Document inputs_document(const std::vector<covariance::InputFile>& inputs,
+                         const adjust::Results& results);
+
 // The list of records "parameters", which only the results file has, and "group_boundaries" if
 // there are any. This and the next two need adjust::add_parameter_sds() first.
 Document parameters_document(const adjust::Results& results);
 
-// Writes both Documents, the job, and M' in factored form.
+// Writes the Document, the parameters, the job, and M' in factored form.
 void write_adjustment(const Hdf5Group& file, const Document& document,
                       const adjust::Results& results, const std::string& job_text);
 

@@ -26,6 +26,8 @@ struct RunIdentity {
   Document values;
   // These may differ by rounding, as they do between kinds of CPU.
   std::map<std::string, Matrix> covariances = {};
+  // Whether the repair changed M. It is not compared, but may explain a difference.
+  bool has_repaired_prior = false;
 };
 
 RunIdentity identity_of(const study::StudySetup& setup);
