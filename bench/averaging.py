@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from common import ROOT, SHARED, Bench, Line, duration, speedup
 
 CASES = SHARED / "data" / "averaging"
@@ -37,7 +38,7 @@ def split(job: Path) -> tuple[str, str, str]:
 
 
 def average_seconds(bench: Bench, job: Path) -> float:
-    """For one candidate, among many copies of the job's models. Copies share no work."""
+    """For one candidate, among many copies of the job's models. They share only the data."""
     count = len(bench.run("average", job, "--json").json()["candidates"])
     opening, models, observables = split(job)
     many = CANDIDATES // count
@@ -53,13 +54,33 @@ def closure_seconds(bench: Bench, job: Path) -> float:
     return bench.marginal(lambda n: bench.run("closure", job, "--samples", n), 1, many) / count
 
 
+def hopeless_job(bench: Bench) -> Path:
+    """Up to six states on 20 ranges. The synthetic data oscillate at small x, as no model does."""
+    x = np.arange(33)
+    states = [(0.05, 0.42), (0.03, 1.0), (0.1, 1.5), (0.05 * (-1)**x, 2.0)]
+    truth = sum(size * (np.exp(-mass * x) + np.exp(-mass * (64 - x))) for size, mass in states)
+    noise = np.random.default_rng(1).normal(size=(225, len(x) + 1))
+    samples = truth * (1 + 0.002 * noise[:, 1:] + 0.01 * noise[:, :1])
+    text = f'data.samples = {samples.tolist()}\nobservables.E0 = "exp(d0)"\n'
+    terms, priors = [], []
+    for state in range(6):
+        mass = " + ".join(f"exp(d{lower})" for lower in range(state + 1))
+        terms.append(f"a{state}^2*(exp(-({mass})*x) + exp(-({mass})*(64 - x)))")
+        priors.append(f"a{state} = [0.1, 1], d{state} = [-0.7, 1]")
+        text += (f'[[model]]\nname = "{state + 1} states"\nformula = "{" + ".join(terms)}"\n'
+                 f'priors = {{ {", ".join(priors)} }}\nx_min = {{ from = 1, to = 20 }}\n')
+    return bench.write("hopeless.toml", text)
+
+
 def average(bench: Bench) -> Iterator[Line]:
     examples = ROOT / "jobs" / "average"
-    for work, name, goal in (
-        ("A small `average`, from start to end", "correlator", "under 50 ms"),
-        ("`average` of 2,160 variations, from start to end", "continuum", "under 1 s"),
+    for work, job, goal in (
+        ("A small `average`, from start to end", examples / "correlator.toml", "under 50 ms"),
+        ("`average` of 2,160 variations, from start to end", examples / "continuum.toml",
+         "under 1 s"),
+        ("`average` of up to six states, with hopeless ranges", hopeless_job(bench), "under 0.2 s"),
     ):
-        wall = duration(bench.run("average", examples / f"{name}.toml", repeats=5).wall)
+        wall = duration(bench.run("average", job, repeats=5).wall)
         yield Line(work, wall, "", wall, goal)
     if not CASES.is_dir():
         absent = ("skipped: ../shared is absent", "", "20x")

@@ -1,5 +1,7 @@
 #include "abic/api/average.h"
 
+#include <utility>
+
 #include "abic/average/results.h"
 #include "abic/io/base/document_forms.h"
 #include "abic/io/base/output_file.h"
@@ -27,13 +29,14 @@ std::vector<std::filesystem::path> inputs_of(const io::JobValue& job, const io::
 }
 
 // Validates the job's specs, and takes its observations.
-average::Task task_from(io::AverageJob& job, bool wants_default_grid) {
+average::Task task_from(io::AverageJob& job, bool wants_figures) {
   const average::Points& points = job.observations.points;
   average::Task task;
-  task.analysis = average::analysis_of(job.analysis, points);
+  task.wants_figures = wants_figures;
+  task.analysis = average::analysis_of(std::exchange(job.analysis, {}), points);
   if (job.grid) {
     task.grid = average::grid_of(*job.grid, task.analysis, points);
-  } else if (wants_default_grid) {
+  } else if (wants_figures) {
     task.grid = average::default_grid(task.analysis, points);
   }
   task.observations = std::move(job.observations);
@@ -70,6 +73,10 @@ AverageResult average(const io::JobValue& job, const std::optional<Output>& outp
     context.note(results->notes);
     const io::Shown functions = stated.grid ? io::Shown::everywhere : io::Shown::in_file;
     result.document = io::document_of(results, functions);
+    io::Document labels;
+    for (const auto& [name, label] : stated.labels) labels.add(name, label);
+    if (!stated.labels.empty())
+      result.document.add("labels", std::move(labels), io::Shown::in_file);
     result.document.add("job", job.source_text(), io::Shown::in_file);
     if (file) write(result, *file);
   });

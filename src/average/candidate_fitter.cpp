@@ -85,6 +85,14 @@ KeptPoints::KeptPoints(const FitModel& model, const std::vector<double>& bounds,
   }
 }
 
+bool KeptPoints::contains(const Points& points, Index point) const {
+  return std::ranges::any_of(parts, [&](const std::array<double, 3>& part) {
+    const auto [series, least, greatest] = part;
+    return series == static_cast<double>(points.series_of(point)) && least <= points.x(point) &&
+           points.x(point) <= greatest;
+  });
+}
+
 CandidateFitter::CandidateFitter(const Analysis& analysis, const Observations& observations,
                                  Index grid_points)
     : analysis_(analysis),

@@ -26,11 +26,9 @@ constexpr double ROUNDING_MARGIN = 5;
 // Each step doubles the digits, so all but a few of these are for narrow, curved valleys.
 constexpr int MOST_NEWTON_STEPS = 30;
 
-// In a bowl, the residuals differ from a linear model's by at most this share of the distance from
-// the minimum, within these bounds. All distances are in standard deviations.
-constexpr double BOWL_SHARE = 0.25;
-constexpr double LEAST_BOWL_TOLERANCE = 0.05;
-constexpr double MOST_BOWL_TOLERANCE = 1;
+// The half-width of a Bowl, in standard deviations, and how far rounding may undercut its floor.
+constexpr double BOWL_WIDTH = 0.5;
+constexpr double BOWL_ROUNDING = 1e-4;
 
 }  // namespace
 
@@ -58,14 +56,6 @@ std::string_view describe(Failure failure) {
   return "";
 }
 
-bool Bowl::contains(const Vector& at, const Vector& residuals_there) const {
-  const Vector change = jacobian.transpose().lazyProduct(at - parameters);
-  const double tolerance =
-      std::clamp(BOWL_SHARE * change.norm(), LEAST_BOWL_TOLERANCE, MOST_BOWL_TOLERANCE);
-  return (residuals_there - residuals + change).norm() < tolerance &&
-         residuals_there.squaredNorm() > residuals.squaredNorm() - LEAST_BOWL_TOLERANCE;
-}
-
 void LeastSquares::bind(const CompiledModel& model, const Window& window, Index points) {
   model_ = &model;
   window_ = &window;
@@ -76,6 +66,10 @@ void LeastSquares::bind(const CompiledModel& model, const Window& window, Index 
 
 Failure LeastSquares::descend_from(const Vector& start, const Patience& patience) {
   patience_ = patience;
+  if (!patience.known.empty()) {
+    objective_at(start);
+    if (is_in(patience.known)) return Failure::no_convergence;
+  }
   const Failure failure = descend(start);
   return patience_.evaluations > 0 ? with_rounding_as_cause(failure) : Failure::no_convergence;
 }
@@ -126,16 +120,14 @@ bool LeastSquares::is_on_flat_spot() const {
 }
 
 Bowl LeastSquares::bowl() const {
-  const Index count = parameters_.size();
-  Bowl bowl = {parameters_, residuals_, Matrix(count, points_ + count)};
-  bowl.jacobian.leftCols(points_) = whitened_jacobian_.leftCols(points_);
-  bowl.jacobian.rightCols(count) = model_->prior_widths.cwiseInverse().asDiagonal();
-  return bowl;
+  return {parameters_, factor_.covariance_factor().colwise().norm(), objective()};
 }
 
 bool LeastSquares::is_in(std::span<const Bowl> bowls) const {
-  return std::ranges::any_of(
-      bowls, [&](const Bowl& known) { return known.contains(parameters_, residuals_); });
+  return std::ranges::any_of(bowls, [&](const Bowl& bowl) {
+    return ((parameters_ - bowl.parameters).array().abs() <= BOWL_WIDTH * bowl.sds.array()).all() &&
+           objective() > bowl.objective - BOWL_ROUNDING;
+  });
 }
 
 // After a failure other than not_finite, the residuals and the factor are those of the lowest

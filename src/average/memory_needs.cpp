@@ -46,19 +46,34 @@ Index for_windows(const Analysis& analysis, const Points& points, Index samples)
   return most;
 }
 
-// A FitTable, with the list of the candidates and their probabilities.
-Index for_table(const Analysis& analysis) {
-  const Index row = FitTable::columns_for(std::ssize(analysis.observables));
-  return analysis.count_candidates() * (row + 4);
+// The parameters of all candidates.
+Index count_parameters(const Analysis& analysis) {
+  Index count = 0;
+  for (const FitModel& model : analysis.models) {
+    count += model.variants() * model.ranges() * std::ssize(model.priors);
+  }
+  return count;
 }
 
-// The results are the table with a p-value and three weights for each row. They are copied once to
-// be printed or stored, and then each part of a model takes about four numbers for its range.
+// What each rank holds in the search: the list of the candidates, their turns, and their minima in
+// an array that grows by doubling.
+Index for_search(const Analysis& analysis) {
+  return 20 * analysis.count_candidates() + 2 * count_parameters(analysis);
+}
+
+// A FitTable, with the candidates' probabilities.
+Index for_table(const Analysis& analysis) {
+  const Index row = FitTable::columns_for(std::ssize(analysis.observables));
+  return analysis.count_candidates() * (row + 1);
+}
+
+// The results are the table with four weights for each row, and at worst every candidate's
+// parameters. To be printed or stored, each part of a model takes about four numbers for its range.
 Index for_results(const Analysis& analysis) {
   std::size_t parts = 0;
   for (const FitModel& model : analysis.models) parts = std::max(parts, model.parts.size());
-  const Index candidates = analysis.count_candidates();
-  return 2 * (for_table(analysis) + 4 * candidates) + 4 * candidates * static_cast<Index>(parts);
+  return for_table(analysis) + 4 * count_parameters(analysis) +
+         4 * analysis.count_candidates() * (1 + static_cast<Index>(parts));
 }
 
 // At each point of a grid, each of three criteria has five running moments, an Average of three,
@@ -69,7 +84,8 @@ constexpr Index NUMBERS_PER_GRID_POINT = Index{3} * (5 + 3 + 4);
 
 void require_memory_to_average(const Analysis& analysis, const Observations& observations,
                                const Matrix& grid, bool holds_results) {
-  Index numbers = for_windows(analysis, observations.points, observations.samples);
+  Index numbers =
+      for_windows(analysis, observations.points, observations.samples) + for_search(analysis);
   if (holds_results) numbers += for_results(analysis) + NUMBERS_PER_GRID_POINT * grid.cols();
   require_memory(bytes_of(numbers),
                  fmt::format("this average, of {} candidates with {} observables on {} points,",
@@ -81,7 +97,8 @@ void require_memory_for_closure(const Analysis& analysis, const Points& points, 
   // A data set's covariance, and for each of its values two normal numbers, itself and its
   // deviation from the mean.
   const Index data_set = points.size() * points.size() + 4 * points.size() * samples;
-  require_memory(bytes_of(data_set + for_windows(analysis, points, samples) + for_table(analysis)),
+  require_memory(bytes_of(data_set + for_windows(analysis, points, samples) + for_search(analysis) +
+                          for_table(analysis)),
                  fmt::format("this closure test, of {} candidates on {} samples of {} points,",
                              analysis.count_candidates(), samples, points.size()));
 }

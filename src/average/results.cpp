@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <tuple>
 
 #include "abic/average/memory_needs.h"
 #include "abic/core/error.h"
@@ -12,19 +12,12 @@
 namespace abic::average {
 namespace {
 
-// The share of the weight that counts as all of it.
-constexpr double ALL_THE_WEIGHT = 0.99;
 // A p-value below this is no fit.
 constexpr double POOR_FIT = 0.01;
-
-Vector p_values_of(const FitTable& fits) {
-  Vector p_values(fits.size());
-  for (Index row = 0; row < fits.size(); ++row) {
-    const double dof = fits.values(row, FitTable::DOF);
-    p_values[row] = std::isnan(dof) ? dof : chi2_p_value(fits.values(row, FitTable::CHI2), dof);
-  }
-  return p_values;
-}
+// Fewer degrees of freedom are rounding, or those of priors too wide to test.
+constexpr double LEAST_DOF = 1e-6;
+// Rival minima are noted if they hold this share of the probability outside the 95% interval.
+constexpr double NOTABLE_RIVALS = 0.05;
 
 void add_notes_on_data(Results& results) {
   if (!results.fitted) {
@@ -42,7 +35,15 @@ void add_notes_on_data(Results& results) {
 }
 
 void add_notes_on_fits(Results& results) {
-  if (const Index failures = results.fits.failures(); failures > 0) {
+  const Index hopeless =
+      (results.fits.values.col(FitTable::FAILURE).array() == static_cast<double>(Failure::hopeless))
+          .count();
+  if (hopeless > 0) {
+    results.notes.push_back(
+        fmt::format("{} of {} fits were slow and were given up, since they could carry no weight.",
+                    hopeless, results.fits.size()));
+  }
+  if (const Index failures = results.fits.failures() - hopeless; failures > 0) {
     results.notes.push_back(
         fmt::format("{} of {} fits failed from every start, and have no weight.", failures,
                     results.fits.size()));
@@ -54,11 +55,67 @@ void add_notes_on_fits(Results& results) {
         results.label(heaviest.front())));
   }
   double best = NAN;
-  for (const Index row : heaviest) best = std::fmax(best, results.p_values[row]);
+  for (const Index row : heaviest) {
+    // With next to no degrees of freedom, only the priors test a fit.
+    const bool is_untested = results.fits.values(row, FitTable::EFFECTIVE_DOF) < 1;
+    best = std::fmax(best, is_untested ? results.q_value(row) : results.p_value(row));
+    if (best >= POOR_FIT) break;
+  }
   if (best < POOR_FIT) {
     results.notes.push_back(fmt::format(
         "None of the candidates that carry the weight fits the data: the best p-value is {:.2g}.",
         best));
+  }
+}
+
+void add_note_on_svd_cut(Results& results) {
+  Index heaviest = 0;
+  results.leading().weights.maxCoeff(&heaviest);
+  const auto values = results.fits.values.row(heaviest);
+  if (!(values[FitTable::RAISED_MODES] > 0)) return;
+  results.notes.push_back(fmt::format(
+      "The SVD cut raised {} of the {} modes of {}, which lowers χ², so p and Q read too high.",
+      values[FitTable::RAISED_MODES], values[FitTable::DOF] + values[FitTable::K],
+      results.label(heaviest)));
+}
+
+// A rival would change the answer if it holds a fair share of the probability well outside the
+// error, or if it is the lower minimum and taking it would have doubled the variance.
+void add_notes_on_rivals(Results& results, const std::map<Index, Rival>& rivals) {
+  struct Effect {
+    double sum = 0;
+    double largest = 0;
+    Index row = 0;
+
+    void add(Index of, double size) {
+      sum += size;
+      if (size > largest) std::tie(largest, row) = std::pair(size, of);
+    }
+  } probable, lower;
+  const Weighting& leading = results.leading();
+  for (const auto& [row, rival] : rivals) {
+    const Average& average = leading.observables[rival.observable];
+    const double distance = std::abs(rival.value - average.mean) / average.total();
+    if (distance > NORMAL_95) probable.add(row, leading.weights[row] * rival.share);
+    if (rival.is_lower) lower.add(row, leading.weights[row] * distance * distance);
+  }
+  const auto example = [&](Index row) {
+    const Rival& rival = rivals.at(row);
+    return fmt::format("{} has one with {} = {:.6g} in place of {:.6g}", results.label(row),
+                       results.observables[rival.observable], rival.value,
+                       results.fits.mean(row, rival.observable));
+  };
+  if (probable.sum > NOTABLE_RIVALS) {
+    results.notes.push_back(fmt::format(
+        "Rival minima hold {:.0f}% of the probability, and the errors leave them out: {}. Write "
+        "the formula or the priors so that only one is possible.",
+        100 * probable.sum, example(probable.row)));
+  }
+  if (lower.sum > 1) {
+    results.notes.push_back(fmt::format(
+        "Rival minima that are lower but far less probable were passed over: {}. Priors that "
+        "exclude them would settle it.",
+        example(lower.row)));
   }
 }
 
@@ -71,7 +128,6 @@ void add_fits(Results& results, AveragedFits averaged) {
     throw InputError::at(place, "every fit failed, from every start; for {}, {}", results.label(0),
                          describe(results.fits.failure(0)));
   }
-  results.p_values = p_values_of(results.fits);
   for (const auto& [criterion, estimates] : averaged.criteria) {
     const auto first_on_grid = estimates.begin() + std::ssize(results.observables);
     results.weightings.push_back({.criterion = criterion,
@@ -81,6 +137,28 @@ void add_fits(Results& results, AveragedFits averaged) {
   }
   add_notes_on_data(results);
   add_notes_on_fits(results);
+  add_note_on_svd_cut(results);
+  add_notes_on_rivals(results, averaged.rivals);
+}
+
+// All that needs the averager, whose minima and formulas are freed afterwards.
+struct Inspected {
+  AveragedFits averaged;
+  FittedParameters parameters = {};
+  std::optional<Comparison> comparison = {};
+};
+
+Inspected fit_and_inspect(const runner::Ranks& ranks, const Task& task) {
+  Averager averager(task.analysis, task.observations, task.grid);
+  Inspected result = {averager.average(ranks)};
+  if (!ranks.any(ranks.is_root() && result.averaged.has_average())) return result;
+  result.parameters = fitted_parameters(ranks, averager, task.analysis, result.averaged);
+  if (task.wants_figures) {
+    result.comparison =
+        compare_with_data(ranks, averager, task.analysis, task.observations, task.grid,
+                          result.averaged.fits, task.observations.samples > 0 ? PPIC : BAIC);
+  }
+  return result;
 }
 
 Fitted fitted_from(Task task) {
@@ -101,6 +179,17 @@ const Weighting& Results::leading() const {
   return weightings.back().criterion == PPIC ? weightings.back() : weightings.front();
 }
 
+double Results::p_value(Index row) const {
+  const double dof = fits.values(row, fitted ? FitTable::EFFECTIVE_DOF : FitTable::DOF);
+  return dof > LEAST_DOF ? chi2_p_value(fits.values(row, FitTable::CHI2), dof) : NAN;
+}
+
+double Results::q_value(Index row) const {
+  const auto values = fits.values.row(row);
+  return chi2_p_value(values[FitTable::CHI2] + values[FitTable::CHI2_PRIOR],
+                      values[FitTable::DOF] + values[FitTable::K]);
+}
+
 std::string Results::model_name(Index row) const {
   if (!fitted) return finished_names[row];
   return fitted->model_of(row).name_of(fitted->candidates[row].variant);
@@ -117,14 +206,22 @@ Results average(const runner::Ranks& ranks, Task task, std::vector<std::string> 
   Results results;
   ranks.together([&] {
     require_memory_to_average(task.analysis, task.observations, task.grid, ranks.is_root());
-    AveragedFits averaged = Averager(task.analysis, task.observations, task.grid).average(ranks);
+    auto [averaged, parameters, comparison] = fit_and_inspect(ranks, task);
     if (!ranks.is_root()) return;
     for (const NamedFormula& observable : task.analysis.observables) {
       results.observables.push_back(observable.name);
     }
     results.notes = std::move(notes);
-    results.fitted = fitted_from(std::move(task));
+    Fitted& fitted = results.fitted.emplace(fitted_from(std::move(task)));
+    fitted.parameters = std::move(parameters);
+    fitted.comparison = std::move(comparison);
     add_fits(results, std::move(averaged));
+    const Weighting& leading = results.leading();
+    fitted.evidence =
+        weigh_by_evidence(fitted.analysis, fitted.points, results.fits, leading.weights);
+    if (!fitted.comparison) return;
+    fitted.variations =
+        split_by_variation(fitted.analysis, results.fits, leading.weights, leading.observables);
   });
   return results;
 }
@@ -136,20 +233,6 @@ Results average(FinishedFits fits, Subset subset, std::vector<std::string> notes
   results.finished_names = std::move(fits.names);
   add_fits(results, average_finished(std::move(fits.table), subset));
   return results;
-}
-
-std::vector<Index> heaviest_candidates(const Vector& weights) {
-  std::vector<Index> order(weights.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](Index row) { return weights[row]; });
-  std::size_t count = 0;
-  double sum = 0;
-  while (sum < ALL_THE_WEIGHT && count < order.size()) {
-    sum += weights[order[count]];
-    ++count;
-  }
-  order.resize(count);
-  return order;
 }
 
 }  // namespace abic::average

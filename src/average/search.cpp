@@ -65,7 +65,7 @@ class Search {
     if (minima.rival == Minima::NONE) return;
     found_.rivals[row] = {record[TurnRecord::RIVAL_SHARE],
                           static_cast<Index>(record[TurnRecord::RIVAL_OBSERVABLE]),
-                          record[TurnRecord::RIVAL_VALUE]};
+                          record[TurnRecord::RIVAL_VALUE], record[TurnRecord::RIVAL_IS_LOWER] != 0};
   }
 
   void name_the_hopeless() {

@@ -21,6 +21,9 @@ constexpr Index MOST_LIGHT_DRAWS = 8;
 // each also starts from the best of them.
 constexpr Index THOROUGH_DRAWS = 48;
 constexpr Index THOROUGH_DRAWS_IN_ALL = 20'000;
+// A descent's cost grows as k² at least, so larger fits than these get fewer draws in proportion.
+constexpr double SMALL_IF_GOOD = 6;
+constexpr double SMALL_IF_POOR = 16;
 // So many of the best fits, of different models, get random starts however good they look.
 constexpr std::size_t FRONT_RUNNERS = 3;
 
@@ -177,6 +180,7 @@ void SearchPlan::plan_row(Index row, const Family& family, const Neighbours& nei
   // Donors may mend a fit for far less, so random starts come in the turn after theirs.
   const Index draws = state.is_hopeful && !state.has_drawn ? draws_of(row, neighbours) : 0;
   if (!is_first_hope || turn.donors.empty()) turn.draws = draws;
+  turn.persists = is_poor(row);
   turn.starts_afresh = turn.draws > 0 && has_failed(row);
   state.is_waiting = draws > 0 && is_poor(row) && round_ < PATIENT_ROUNDS;
   if (turn.donors.empty() && turn.draws == 0 && !is_first_hope) return;
@@ -227,10 +231,17 @@ Index SearchPlan::draws_of(Index row, const Neighbours& neighbours) const {
   const State& state = states_[row];
   const bool is_front_runner = std::ranges::count(front_runners_, row) > 0;
   const Index light = std::min(DRAWS_PER_PARAMETER * state.nonlinear, MOST_LIGHT_DRAWS);
-  if (!is_poor(row)) return is_front_runner ? 2 * light : state.is_flat ? light : 0;
-  if (is_front_runner) return THOROUGH_DRAWS;
+  const auto scaled = [&](Index draws, double small) {
+    const double share = std::min(1.0, std::pow(small / fits_.values(row, FitTable::K), 2));
+    return static_cast<Index>(share * static_cast<double>(draws));
+  };
+  if (!is_poor(row)) {
+    if (state.is_flat) return light;
+    return is_front_runner ? scaled(2 * light, SMALL_IF_GOOD) : 0;
+  }
   const auto vouches = [&](Index inner) { return states_[inner].has_drawn || !is_poor(inner); };
-  return std::ranges::any_of(neighbours.inner, vouches) ? light : thorough_draws_;
+  const Index draws = std::ranges::any_of(neighbours.inner, vouches) ? light : thorough_draws_;
+  return std::max<Index>(1, scaled(is_front_runner ? THOROUGH_DRAWS : draws, SMALL_IF_POOR));
 }
 
 SearchPlan::Scores SearchPlan::scores_at(Index row, double chi2) const {

@@ -23,6 +23,12 @@ constexpr double SPOILT_MARGIN = 1;
 // standard deviations.
 constexpr double RIVAL_GAP = 10;
 constexpr double RIVAL_DISTANCE = 2;
+// The lowest minimum can be a needle with next to no posterior probability, as where a state with
+// no amplitude takes the place of the ground state and fits a little noise. So a minimum is passed
+// over if one within RIVAL_GAP is this many times as probable, and rules out its value of an
+// observable by this many standard deviations.
+constexpr double DECISIVE_ODDS = 20;
+constexpr double DECISIVE_DISTANCE = 10;
 
 // Each further minimum that a turn finds earns it as many random starts again, up to this factor.
 constexpr Index MOST_DRAW_FACTOR = 4;
@@ -38,6 +44,17 @@ struct Found {
   // The observables' means and standard deviations.
   Vector means;
   Vector sds;
+
+  // Of each observable at another minimum, in this one's standard deviations.
+  Vector distances_to(const Found& other) const {
+    const Vector ratios = (other.means - means).cwiseAbs().cwiseQuotient(sds);
+    return ratios.array().isNaN().select(0, ratios);
+  }
+  bool overrules(const Found& other) const {
+    return objective < other.objective + RIVAL_GAP &&
+           log_evidence > other.log_evidence + std::log(DECISIVE_ODDS) &&
+           distances_to(other).maxCoeff() > DECISIVE_DISTANCE;
+  }
 };
 
 class Explorer {
@@ -94,9 +111,9 @@ class Explorer {
   void start_at_random() {
     const Index known = std::max<Index>(1, std::ssize(found_));
     const auto factor = [&] {
-      const Index without_minimum = best_ < 0 ? MOST_DRAW_FACTOR : 0;
-      return std::clamp(1 + std::ssize(found_) - known + without_minimum, Index{1},
-                        MOST_DRAW_FACTOR);
+      if (!turn_.persists) return Index{1};
+      if (best_ < 0) return MOST_DRAW_FACTOR;
+      return std::min(1 + std::ssize(found_) - known, MOST_DRAW_FACTOR);
     };
     for (Index number = 0; number < turn_.draws * factor(); ++number) {
       Vector start;
@@ -120,8 +137,7 @@ class Explorer {
       start[a] = -start[a];
       const double gap = fit_.objective_at(start) - found_[best_].objective;
       if (!(gap < RIVAL_GAP)) continue;
-      const bool differs = distances(observed(0)).maxCoeff() > RIVAL_DISTANCE;
-      if (gap < -CLEARLY_LOWER || differs) descend(start);
+      if (gap < -CLEARLY_LOWER || differs(observed(0))) descend(start);
     }
   }
 
@@ -129,17 +145,18 @@ class Explorer {
     layout_.best(record_)[0] = layout_.rival(record_)[0] = NAN;
     if (best_ < 0) return;
     const Index rival = heaviest_rival();
-    record_[TurnRecord::HAS_NEWS] = std::max(best_, rival) >= recalled_ ? 1 : 0;
+    record_[TurnRecord::HAS_NEWS] = recalled_ == 0 || best_ > 0 || rival >= recalled_ ? 1 : 0;
     Minima::write_entry(found_[best_].objective, bowls_[best_].parameters, layout_.best(record_));
     if (rival < 0) return;
     const Found& other = found_[rival];
     Minima::write_entry(other.objective, bowls_[rival].parameters, layout_.rival(record_));
     Index observable = 0;
-    distances(other).maxCoeff(&observable);
+    found_[best_].distances_to(other).maxCoeff(&observable);
     record_[TurnRecord::RIVAL_SHARE] =
         1 / (1 + std::exp(found_[best_].log_evidence - other.log_evidence));
     record_[TurnRecord::RIVAL_OBSERVABLE] = static_cast<double>(observable);
     record_[TurnRecord::RIVAL_VALUE] = other.means[observable];
+    record_[TurnRecord::RIVAL_IS_LOWER] = is_lower(rival, best_) ? 1 : 0;
   }
 
  private:
@@ -148,7 +165,7 @@ class Explorer {
   }
 
   void descend(const Vector& start, int patience) {
-    const Failure failure = fit_.descend_from(start, {patience, bowls_});
+    Failure failure = fit_.descend_from(start, {patience, bowls_});
     const bool is_spoilt =
         failure == Failure::data_too_precise || failure == Failure::ill_conditioned;
     if (failure != Failure::none && !is_spoilt) {
@@ -158,13 +175,28 @@ class Explorer {
     }
     if (fit_.is_in(bowls_)) return;
     const double objective = fit_.objective() - (is_spoilt ? SPOILT_MARGIN : 0);
-    const bool is_best = best_ < 0 || objective < found_[best_].objective - CLEARLY_LOWER;
-    if (is_spoilt && !is_best) return;
+    if (is_spoilt && best_ >= 0 && fit_.objective() > found_[best_].objective) return;
     remember(objective);
-    if (!is_best) return;
-    best_ = std::ssize(found_) - 1;
-    record_[TurnRecord::IS_FLAT] = fit_.is_on_flat_spot() ? 1 : 0;
+    const Index best = lowest_not_overruled();
+    if (best == best_) return;
+    best_ = best;
+    if (best_ + 1 < std::ssize(found_)) failure = fit_.descend_from(bowls_[best_].parameters);
+    record_[TurnRecord::IS_FLAT] = failure == Failure::none && fit_.is_on_flat_spot() ? 1 : 0;
     fill_row(failure);
+  }
+
+  bool is_lower(Index one, Index other) const {
+    return found_[one].objective < found_[other].objective - CLEARLY_LOWER;
+  }
+
+  Index lowest_not_overruled() const {
+    Index best = -1;
+    for (Index i = 0; i < std::ssize(found_); ++i) {
+      if (best >= 0 && !is_lower(i, best)) continue;
+      const auto overrules = [&](const Found& other) { return other.overrules(found_[i]); };
+      if (std::ranges::none_of(found_, overrules)) best = i;
+    }
+    return best;
   }
 
   void fill_row(Failure failure) {
@@ -189,11 +221,8 @@ class Explorer {
     return found;
   }
 
-  // Of each observable from its value at the best minimum, in standard deviations there.
-  Vector distances(const Found& other) const {
-    const Found& best = found_[best_];
-    const Vector ratios = (other.means - best.means).cwiseAbs().cwiseQuotient(best.sds);
-    return ratios.array().isNaN().select(0, ratios);
+  bool differs(const Found& other) const {
+    return found_[best_].distances_to(other).maxCoeff() > RIVAL_DISTANCE;
   }
 
   Index heaviest_rival() const {
@@ -201,7 +230,7 @@ class Explorer {
     for (Index i = 0; i < std::ssize(found_); ++i) {
       const Found& other = found_[i];
       if (i == best_ || other.objective > found_[best_].objective + RIVAL_GAP) continue;
-      if (!(distances(other).maxCoeff() > RIVAL_DISTANCE)) continue;
+      if (!differs(other)) continue;
       if (rival < 0 || other.log_evidence > found_[rival].log_evidence + CLEARLY_LOWER) rival = i;
     }
     return rival;

@@ -66,7 +66,7 @@ TEST(Averager, AveragesPlainMeansByTheirClosedForm) {
     EXPECT_NEAR(found.function.back().total(), std::hypot(statistical, systematic), 1e-9);
   }
   // With two degrees of freedom, the p-value is exp(-χ²/2).
-  EXPECT_NEAR(results.p_values[1], std::exp(-1), 1e-9);
+  EXPECT_NEAR(results.p_value(1), std::exp(-1), 1e-9);
   EXPECT_EQ(results.leading().criterion, BAIC);
   EXPECT_EQ(results.label(1), "level [2, 4]");
   EXPECT_THAT(results.notes, ElementsAre("Read.", HasSubstr("PPIC is absent")));

@@ -48,7 +48,8 @@ def test_criteria_follow_the_dense_formulas(abic, subset, floor):
         assert (found["k"], found["cut"], found["x_max"]) == (2, (~keep).sum(), 12)
         for criterion, charge in zip(CRITERIA, charges):
             assert found[criterion] == approx(values[criterion] + charge * found["cut"], abs=1e-7)
-        assert found["p_value"] == approx(chi2.sf(values["chi2"], keep.sum() - 2))
+        dof = keep.sum() - 2 + covariance[0, 0] / 3**2 + covariance[1, 1] / 0.4**2
+        assert found["p_value"] == approx(chi2.sf(values["chi2"], dof))
         assert found["observables"]["E"] == approx({"mean": a[1], "sd": covariance[1, 1] ** 0.5})
 
 

@@ -141,9 +141,9 @@ def test_adjustment(abic, jobs):
 
 
 @pytest.mark.parametrize("job, figures", [
-    ("correlator", ["candidates1", "candidates2", "data"]),
-    ("continuum", ["candidates1", "data"]),
-    ("simultaneous", ["candidates1", "data"]),
+    ("correlator", ["candidates1", "candidates2", "data", "residuals", "effective-mass"]),
+    ("continuum", ["candidates1", "variations1", "data", "residuals"]),
+    ("simultaneous", ["candidates1", "data", "residuals", "effective-mass"]),
     ("fits", ["candidates1"]),
 ])
 def test_average(abic, jobs, job, figures):
@@ -152,9 +152,32 @@ def test_average(abic, jobs, job, figures):
     assert list(page.figures) == figures
     for criterion, averages in results["averages"].items():
         for name, average in averages.items():
-            assert_shows(page.row(name, criterion)[2], average["mean"], average["total"])
+            assert_shows(page.row(name, criterion)[2], average["mean"],
+                         average.get("error", average["total"]))
     assert floats(columns(abic.folder / "f/candidates1.csv")["weight"]) == [
         candidate["weights"][results["criterion"]] for candidate in results["candidates"]]
+
+
+def test_average_with_labels_and_an_oscillating_formula(abic):
+    x = np.arange(1, 13)
+    mean = np.exp(-0.4 * x) + 0.5 * (-1.0)**x * np.exp(-0.7 * x)
+    job = f"""
+        data = {{ x = {x.tolist()}, mean = {mean.tolist()}, sd = {(mean / 100).tolist()} }}
+        labels = {{ x = "t / a", value = "C(t)", E = "a m" }}
+        observables.E = "E"
+        [[model]]
+        name = "staggered"
+        formula = "A*exp(-E*x) + B*(-1)^x*exp(-F*x)"
+        priors = {{ A = [1, 1], E = [0.5, 1], B = [1, 1], F = [0.5, 1] }}
+    """
+    abic.run("average", abic.write("job.toml", job), "--output", "r.h5")
+    page = report(abic, "--figures", "f")
+    assert {"t / a", "C(t)"} <= set(page.figures["data"]) and "a m" in page.figures["candidates1"]
+    drawn = columns(abic.folder / "f/data.csv")
+    curve = [value for value, kind in zip(drawn["mean"], drawn["kind"]) if kind == "average"]
+    assert floats(curve) == pytest.approx(mean, rel=1e-3)
+    assert "labels" not in abic.json("average", "job.toml")
+    assert '"t"' in abic.refusal("average", "job.toml", "--set", "labels.t='time'")
 
 
 def test_closure(abic, jobs):

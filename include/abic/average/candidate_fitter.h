@@ -44,6 +44,8 @@ struct Minimum {
 struct KeptPoints {
   KeptPoints(const FitModel& model, const std::vector<double>& bounds, const Points& points);
 
+  bool contains(const Points& points, Index point) const;
+
   std::vector<std::array<double, 3>> parts;
   Index count = 0;
 };

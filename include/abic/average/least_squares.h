@@ -33,15 +33,12 @@ struct Corrections {
   Failure failure = Failure::none;
 };
 
-// The neighbourhood of a minimum in which the model is nearly linear. A descent that enters it
-// would only find that minimum again.
+// The neighbourhood of a minimum: where every parameter is within half its standard deviation, and
+// χ² + χ²_prior is no lower. A descent that enters it would only find that minimum again.
 struct Bowl {
-  bool contains(const Vector& at, const Vector& residuals_there) const;
-
   Vector parameters;
-  Vector residuals;
-  // [J' D], with one parameter to a row.
-  Matrix jacobian;
+  Vector sds;
+  double objective = 0;
 };
 
 // When a descent gives up.

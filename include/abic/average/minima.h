@@ -18,7 +18,7 @@ class Minima {
   using Position = Index;
   static constexpr Position NONE = -1;
 
-  // A candidate's lowest minimum, and one that is nearly as low but gives other estimates.
+  // A candidate's best minimum, and one that is nearly as low but gives other estimates.
   struct OfCandidate {
     Position best = NONE;
     Position rival = NONE;

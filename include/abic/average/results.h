@@ -3,7 +3,9 @@
 #pragma once
 
 #include "abic/average/averager.h"
+#include "abic/average/cross_checks.h"
 #include "abic/average/finished_fits.h"
+#include "abic/average/inspection.h"
 
 namespace abic::average {
 
@@ -13,10 +15,12 @@ struct Task {
   Observations observations;
   // Where the models' functions are averaged, as grid_of() gives it. It may be empty.
   Matrix grid;
+  // Whether the results are to have the numbers that only figures need.
+  bool wants_figures = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(analysis, observations, grid);
+    archive(analysis, observations, grid, wants_figures);
   }
 };
 
@@ -43,6 +47,11 @@ struct Fitted {
   // N, or zero if only the mean and its covariance were given.
   Index samples = 0;
   Matrix grid;
+  FittedParameters parameters = {};
+  EvidenceWeighting evidence = {};
+  // These two only if the task wants figures.
+  std::optional<Comparison> comparison = {};
+  VariationSplit variations = {};
 
   const FitModel& model_of(Index row) const { return analysis.models[candidates[row].model]; }
   // The value that the candidate takes of each of its model's lists of bounds.
@@ -54,8 +63,6 @@ struct Fitted {
 struct Results {
   std::vector<std::string> observables;
   FitTable fits;
-  // Of each candidate's χ². It is NaN without degrees of freedom.
-  Vector p_values;
   // One for each criterion that the data allow, in the order of Criterion.
   std::vector<Weighting> weightings;
   std::vector<std::string> notes;
@@ -65,6 +72,11 @@ struct Results {
 
   // The weighting to quote: PPIC where there are samples, and BAIC otherwise.
   const Weighting& leading() const;
+  // The p-value of a candidate's χ², with its effective degrees of freedom if they are known. It is
+  // NaN without any.
+  double p_value(Index row) const;
+  // The p-value of χ² + χ²_prior, with a degree of freedom for each kept point.
+  double q_value(Index row) const;
   // A candidate's model with its alternatives, and the same with its range if it cuts any points.
   // They are made when asked for, since a million of them take more memory than the numbers.
   std::string model_name(Index row) const;
@@ -76,8 +88,5 @@ struct Results {
 Results average(const runner::Ranks& ranks, Task task, std::vector<std::string> notes = {});
 
 Results average(FinishedFits fits, Subset subset, std::vector<std::string> notes = {});
-
-// The candidates that together carry all but a hundredth of the weight, from the heaviest down.
-std::vector<Index> heaviest_candidates(const Vector& weights);
 
 }  // namespace abic::average

@@ -1,4 +1,4 @@
-// The search that takes each candidate that could carry weight to its lowest minimum.
+// The search that takes each candidate that could carry weight to its best minimum.
 //
 // It goes in rounds. In the first, every candidate descends from its priors. Then the root plans
 // turns for those that have something left to try, from the fits as the last round left them, until
@@ -20,6 +20,8 @@ struct Rival {
   // The observable that differs most, and its value there.
   Index observable = 0;
   double value = 0;
+  // Whether it is the lower one, and was passed over as far less probable.
+  bool is_lower = false;
 };
 
 struct SearchResult {

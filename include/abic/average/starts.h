@@ -14,12 +14,13 @@ struct Turn {
   bool starts_afresh = true;
   // Candidates whose minima are starts, with the parameters matched by name.
   std::vector<Index> donors = {};
-  // The least number of random starts. There are more if they find several minima.
+  // The number of random starts, and whether each further minimum that they find earns more.
   Index draws = 0;
+  bool persists = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(row, is_hopeful, starts_afresh, donors, draws);
+    archive(row, is_hopeful, starts_afresh, donors, draws, persists);
   }
 };
 
@@ -40,6 +41,7 @@ class TurnRecord {
     RIVAL_SHARE,
     RIVAL_OBSERVABLE,
     RIVAL_VALUE,
+    RIVAL_IS_LOWER,
     FIELDS
   };
 

@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
-// The names of the series that the models ask for.
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
   table.allow_keys(keys);
@@ -24,6 +23,15 @@ average::GridSpec read_grid(const JobValue& table, const std::vector<std::string
   }
   grid.origin = origin_of(table, keys);
   return grid;
+}
+
+void read_labels(const JobValue& table, const average::Points& points, AverageJob& job) {
+  std::vector<std::string_view> names = {"value"};
+  names.insert(names.end(), points.variables.begin(), points.variables.end());
+  names.insert(names.end(), points.series.begin(), points.series.end());
+  for (const average::NamedFormula& named : job.analysis.observables) names.push_back(named.name);
+  table.allow_keys(names);
+  for (const auto& [name, label] : table.entries()) job.labels.emplace_back(name, label.text());
 }
 
 void read_truth(const JobValue& table, average::ClosureSpec& spec) {
@@ -61,13 +69,14 @@ AverageJob read_average_job(const JobValue& job) {
     read.finished = read_finished_fits(*fits, read.log.notes);
     return read;
   }
-  job.allow_keys(
-      {"data", "bin", "svd_cut", "subset", "constants", "model", "observables", "grid", "fits"});
+  job.allow_keys({"data", "bin", "svd_cut", "subset", "constants", "model", "observables", "grid",
+                  "labels", "fits"});
   read.analysis = read_analysis(job);
   read.observations = read_observations(job, read.analysis, read.log);
   if (const std::optional<JobValue> grid = job.find("grid")) {
     read.grid = read_grid(*grid, read.observations.points.variables);
   }
+  if (const auto labels = job.find("labels")) read_labels(*labels, read.observations.points, read);
   return read;
 }
 

@@ -1,5 +1,6 @@
 #include "abic/io/results/average_document.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -9,6 +10,8 @@ namespace {
 using average::Average;
 using average::FitTable;
 using average::Fitted;
+using average::FittedParameter;
+using average::FittedParameters;
 using average::Results;
 using average::Weighting;
 
@@ -22,6 +25,15 @@ constexpr std::pair<const char*, AveragePart> AVERAGE_PARTS[] = {
     {"statistical", [](const Average& average) { return average.statistical; }},
     {"systematic", [](const Average& average) { return average.systematic; }},
     {"total", [](const Average& average) { return average.total(); }}};
+
+constexpr std::pair<const char*, double FittedParameter::*> PARAMETER_PARTS[] = {
+    {"mean", &FittedParameter::mean},
+    {"sd", &FittedParameter::sd},
+    {"pull", &FittedParameter::pull}};
+
+// A file has a number for each candidate and each name of a parameter, so the names are limited.
+constexpr Index MOST_PARAMETER_COLUMNS = 2000;
+constexpr Index MOST_PARAMETER_CELLS = 10'000'000;
 
 // The range of each part of a candidate's model.
 Node ranges_of(const Fitted& fitted, Index row) {
@@ -42,23 +54,83 @@ void add_ranges(Records& candidates, const Fitted& fitted) {
   candidates.add("ranges", [&](Index row) { return ranges_of(fitted, row); });
 }
 
-Records estimates_of(const Results& results) {
-  const FitTable& fits = results.fits;
-  Records observables(positions(fits.size()));
-  for (Index i = 0; i < std::ssize(results.observables); ++i) {
-    observables.nest(results.observables[i],
-                     Records(positions(fits.size()))
-                         .add("mean", [&](Index row) { return fits.mean(row, i); })
-                         .add("sd", [&](Index row) { return fits.sd(row, i); }));
+// The columns of the candidates are read from the results when they are wanted, and not copied.
+using SharedResults = std::shared_ptr<const Results>;
+
+std::function<double(Index)> table_column(const SharedResults& results, Index column) {
+  return [results, column](Index row) { return results->fits.values(row, column); };
+}
+
+Records estimates_of(const SharedResults& results) {
+  const Positions rows = positions(results->fits.size());
+  Records observables(rows);
+  for (Index i = 0; i < std::ssize(results->observables); ++i) {
+    const Index column = FitTable::columns_for(i);
+    observables.nest(results->observables[i],
+                     Records(rows)
+                         .add_computed_number("mean", table_column(results, column))
+                         .add_computed_number("sd", table_column(results, column + 1)));
   }
   return observables;
 }
 
+// So many of the parameters' names get columns among the candidates.
+Index names_with_columns(const Results& results) {
+  const Index most = std::min(MOST_PARAMETER_COLUMNS, MOST_PARAMETER_CELLS / results.fits.size());
+  return std::min<Index>(most, std::ssize(results.fitted->parameters.names));
+}
+
+Records parameters_by_name(const SharedResults& results) {
+  const Positions rows = positions(results->fits.size());
+  Records parameters(rows);
+  for (Index name = 0; name < names_with_columns(*results); ++name) {
+    Records parts(rows);
+    for (const auto& [key, member] : PARAMETER_PARTS) {
+      const auto value_at = [results, name, part = member](Index row) -> double {
+        const std::span<const FittedParameter> own = results->fitted->parameters.of(row);
+        const auto found = std::ranges::find(own, name, &FittedParameter::name);
+        return found == own.end() ? NAN : (*found).*part;
+      };
+      parts.add_computed_number(key, value_at).optional();
+    }
+    parameters.nest(results->fitted->parameters.names[name], std::move(parts)).optional();
+  }
+  return parameters;
+}
+
+// A record for each parameter of each candidate, for a job with too many names for columns.
+Records parameter_list(const SharedResults& results) {
+  const FittedParameters& parameters = results->fitted->parameters;
+  Records list(positions(std::ssize(parameters.values)));
+  list.add("candidate", [&](Index i) {
+    return std::ranges::upper_bound(parameters.starts, i) - parameters.starts.begin() - 1;
+  });
+  list.add_computed_text("name", [results, &parameters](Index i) {
+    return parameters.names[parameters.values[i].name];
+  });
+  for (const auto& [key, member] : PARAMETER_PARTS) {
+    list.add_computed_number(
+        key, [results, &parameters, part = member](Index i) { return parameters.values[i].*part; });
+  }
+  return list;
+}
+
+// What only abic's own fits have.
+void add_diagnostics(Records& candidates, const SharedResults& results) {
+  candidates.add_computed_number("effective_dof", table_column(results, FitTable::EFFECTIVE_DOF))
+      .add_computed_number("chi2_prior", table_column(results, FitTable::CHI2_PRIOR))
+      .add_computed_number("Q", [results](Index row) { return results->q_value(row); })
+      .add_computed_number("log_evidence", table_column(results, FitTable::LOG_EVIDENCE))
+      .add_computed_number("evidence_weight",
+                           [results](Index row) { return results->fitted->evidence.weights[row]; });
+  if (results->fitted->analysis.svd_cut == 0) return;
+  candidates.add("svd_modes", [&](Index row) {
+    return std::llround(results->fits.values(row, FitTable::RAISED_MODES));
+  });
+}
+
 Records candidates_of(const std::shared_ptr<const Results>& results) {
   const FitTable& fits = results->fits;
-  const auto numbers = [&](FitTable::Column column) {
-    return [&fits, column](Index row) { return fits.values(row, column); };
-  };
   const auto counts = [&](FitTable::Column column) {
     return [&fits, column](Index row) { return std::llround(fits.values(row, column)); };
   };
@@ -69,23 +141,26 @@ Records candidates_of(const std::shared_ptr<const Results>& results) {
   candidates.add_computed_text("label", [results](Index row) { return results->label(row); });
   candidates.add("k", counts(FitTable::K));
   candidates.add("cut", counts(FitTable::CUT));
-  candidates.add("chi2", numbers(FitTable::CHI2));
+  candidates.add_computed_number("chi2", table_column(results, FitTable::CHI2));
   // Fits made elsewhere may state a fraction of a degree of freedom, or none.
   if (results->fitted) {
     candidates.add("dof", counts(FitTable::DOF));
   } else {
-    candidates.add("dof", numbers(FitTable::DOF));
+    candidates.add_computed_number("dof", table_column(results, FitTable::DOF));
   }
-  candidates.add("p_value", [&](Index row) { return results->p_values[row]; });
+  candidates.add_computed_number("p_value", [results](Index row) { return results->p_value(row); });
+  if (results->fitted) add_diagnostics(candidates, results);
 
   Records weights(positions(fits.size()));
   for (const Weighting& weighting : results->weightings) {
-    candidates.add(weighting.name(),
-                   [&](Index row) { return fits.criterion(row, weighting.criterion); });
-    weights.add(weighting.name(), [&](Index row) { return weighting.weights[row]; });
+    candidates.add_computed_number(
+        weighting.name(), table_column(results, Index{FitTable::CRITERIA} + weighting.criterion));
+    weights.add_computed_number(
+        weighting.name(), [results, &weighting](Index row) { return weighting.weights[row]; });
   }
   candidates.nest("weights", std::move(weights));
-  candidates.nest("observables", estimates_of(*results));
+  candidates.nest("observables", estimates_of(results));
+  if (results->fitted) candidates.nest("parameters", parameters_by_name(results)).optional();
 
   const auto failure_of = [results](Index row) {
     const average::Failure failure = results->fits.failure(row);
@@ -166,13 +241,69 @@ Records functions_of(const Results& results) {
   return functions;
 }
 
+void add_comparison(Records& data, const BySeries& by_series, const average::Comparison& with) {
+  const auto add = [&](Records& list, const char* key, const Vector& values) {
+    by_series.add_values(list, key, [&](Index point) { return values[point]; });
+  };
+  const auto band_of = [&](const std::vector<Average>& averages) {
+    Records band = by_series.empty_records();
+    by_series.add_values(band, "mean", [&](Index point) { return averages[point].mean; });
+    by_series.add_values(band, "total", [&](Index point) { return averages[point].total(); });
+    return band;
+  };
+  data.nest("function", band_of(with.function));
+  add(data, "residual", with.residual);
+  by_series.add_values(data, "is_kept", [&](Index point) { return with.is_kept[point] ? 1 : 0; });
+  if (with.shifted.size() > 0) add(data, "shifted_mean", with.shifted);
+  if (with.effective_mass.size() == 0) return;
+  Records mass = by_series.empty_records();
+  add(mass, "mean", with.effective_mass);
+  add(mass, "standard_error", with.effective_mass_error);
+  mass.nest("function", band_of(with.fitted_effective_mass));
+  data.nest("effective_mass", std::move(mass));
+}
+
 Records data_of(const Fitted& fitted) {
   const BySeries by_series(fitted.points, fitted.points.coordinates);
   Records data = by_series.records();
   by_series.add_values(data, "mean", [&](Index point) { return fitted.mean[point]; });
   by_series.add_values(data, "standard_error",
                        [&](Index point) { return fitted.standard_error[point]; });
+  if (fitted.comparison) add_comparison(data, by_series, *fitted.comparison);
   return data;
+}
+
+Document evidence_averages_of(const Results& results) {
+  Document by_observable;
+  for (std::size_t i = 0; i < results.observables.size(); ++i) {
+    const Average& average = results.fitted->evidence.observables[i];
+    by_observable.add(results.observables[i],
+                      Document().add("mean", average.mean).add("total", average.total()));
+  }
+  return by_observable;
+}
+
+Document variations_of(const Results& results) {
+  using Share = average::AlternativeShare;
+  const average::VariationSplit& split = results.fitted->variations;
+  Document edges;
+  Columns observables(split.alternatives);
+  for (Index i = 0; i < std::ssize(results.observables); ++i) {
+    edges.add(results.observables[i], Vector(split.edges.row(i)));
+    observables.nest(
+        results.observables[i],
+        Columns(split.alternatives)
+            .add("mean", [&](const Share& share) { return share.observables[i].mean; })
+            .add("total", [&](const Share& share) { return share.observables[i].total(); })
+            .add("histogram", [&](const Share& share) { return Vector(share.histogram.row(i)); }));
+  }
+  return Document()
+      .add("edges", std::move(edges))
+      .add("alternatives", Columns(split.alternatives)
+                               .add("term", &Share::term)
+                               .add("name", &Share::name)
+                               .add("weight", &Share::weight)
+                               .nest("observables", std::move(observables)));
 }
 
 }  // namespace
@@ -192,7 +323,14 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
       .add("points", fitted.points.size())
       .add("samples", fitted.samples);
   if (fitted.grid.size() > 0) document.add("functions", functions_of(*results), functions);
+  document.add("evidence_averages", evidence_averages_of(*results));
+  if (names_with_columns(*results) < std::ssize(fitted.parameters.names)) {
+    document.add("parameters", parameter_list(results));
+  }
   document.add("data", data_of(fitted), Shown::in_file);
+  if (!fitted.variations.alternatives.empty()) {
+    document.add("variations", variations_of(*results), Shown::in_file);
+  }
   return document;
 }
 

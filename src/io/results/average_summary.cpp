@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "abic/average/results.h"
 #include "abic/io/base/summary.h"
@@ -40,6 +41,20 @@ void add_averages(Summary& summary, const View& results) {
   summary.add_table(table);
 }
 
+void add_parameters(Summary& summary, const View& fit) {
+  if (!fit.has("parameters")) return;
+  TextTable table({"parameter", "fit", "pull from its prior"});
+  for (const std::string& name : fit["parameters"].keys()) {
+    const View parameter = fit["parameters"][name];
+    if (!parameter.has("sd")) continue;
+    table.add_row({name, with_uncertainty(parameter["mean"].number(), parameter["sd"].number()),
+                   number_text(parameter["pull"].number(), "{:+.2f}")});
+  }
+  summary.add_line();
+  summary.add_line(fmt::format("The parameters of {}:", fit["label"].text()));
+  summary.add_table(table);
+}
+
 void add_heaviest(Summary& summary, const View& results) {
   const std::string criterion = results["criterion"].text();
   const View candidates = results["candidates"];
@@ -53,6 +68,12 @@ void add_heaviest(Summary& summary, const View& results) {
   observables.resize(std::min(observables.size(), MOST_LISTED_OBSERVABLES));
 
   std::vector<std::string> header = {"candidate", "weight", "k", "cut", "χ²", "dof", "p"};
+  // Fits made elsewhere, and those of release 1.0.0, lack what follows from the priors.
+  const bool has_priors = candidates[0].has("Q");
+  if (has_priors) {
+    header[5] = "eff. dof";
+    header.emplace_back("Q");
+  }
   header.insert(header.end(), observables.begin(), observables.end());
   TextTable table(header);
   for (const Index i : listed) {
@@ -64,6 +85,10 @@ void add_heaviest(Summary& summary, const View& results) {
                                       number_text(fit["chi2"].number(), "{:.2f}"),
                                       number_text(fit["dof"].number(), "{:g}"),
                                       number_text(fit["p_value"].number(), "{:.2g}")};
+    if (has_priors) {
+      cells[5] = number_text(fit["effective_dof"].number(), "{:.1f}");
+      cells.push_back(number_text(fit["Q"].number(), "{:.2g}"));
+    }
     for (const std::string& name : observables) {
       const View estimate = fit["observables"][name];
       cells.push_back(with_uncertainty(estimate["mean"].number(), estimate["sd"].number()));
@@ -74,6 +99,24 @@ void add_heaviest(Summary& summary, const View& results) {
   summary.add_line(
       fmt::format("{} of {} candidates, with {:.1f}% of the weight under {}:", listed.size(),
                   candidates.size(), 100 * weights(listed).sum(), criterion));
+  summary.add_table(table);
+  add_parameters(summary, candidates[listed.front()]);
+}
+
+// Nothing if no two models share a range, since the evidence then has no say.
+void add_evidence(Summary& summary, const View& results) {
+  if (!results.has("evidence_averages")) return;
+  TextTable table({"cross-check", "with evidence weights"});
+  bool differs = false;
+  for (const std::string& name : results["observables"].texts()) {
+    const View average = results["evidence_averages"][name];
+    const double mean = average["mean"].number(), total = average["total"].number();
+    const double leading = results["averages"][results["criterion"].text()][name]["mean"].number();
+    differs |= std::abs(mean - leading) > 1e-6 * total;
+    table.add_row({name, with_uncertainty(mean, total)});
+  }
+  if (!differs) return;
+  summary.add_line();
   summary.add_table(table);
 }
 
@@ -125,6 +168,7 @@ std::string average_summary(const View& results) {
   Summary summary;
   add_averages(summary, results);
   add_heaviest(summary, results);
+  add_evidence(summary, results);
   add_failures(summary, results);
   // The default grid, which only the file has, is for figures.
   if (results.has("functions") && results["functions"].node().shown != Shown::in_file) {

@@ -16,6 +16,8 @@ struct AverageJob {
   // Fits made elsewhere. With them, the job has nothing of the above but the analysis's subset.
   std::optional<average::FinishedFits> finished;
   ReadingLog log;
+  // What figures are to call a variable, a series, an observable or the data's "value".
+  std::vector<std::pair<std::string, std::string>> labels;
 };
 
 // Reads the job's keys and its data. It leaves the specs to be validated where they are used.
