@@ -4,6 +4,7 @@
 
 #include "abic/average/memory_needs.h"
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/core/weights.h"
 
 namespace abic::average {
@@ -94,6 +95,7 @@ Matrix ClosureTest::draw(std::int64_t data_set) const {
   Matrix values(points, samples);
   Eigen::Array<double, 1, Eigen::Dynamic> z = numbers.row(0);
   for (Index point = 0; point < points; ++point) {
+    throw_if_stopped();
     if (point > 0) z = truth.correlation * z + fresh * numbers.row(point);
     values.row(point) = true_values_[point] * (1 + truth.noise * z);
     if (truth.floor > 0) values.row(point).array() += truth.floor * numbers.row(points + point);

@@ -5,6 +5,7 @@
 #include "abic/average/safe_norm.h"
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 #include "abic/core/linalg.h"
 
 namespace abic::average {
@@ -79,6 +80,7 @@ void Observations::set_samples(const MatrixView& values) {
   mean.resize(values.rows());
   deviations.setZero(values.rows(), batch_width(samples));
   for (Index point = 0; point < values.rows(); ++point) {
+    throw_if_stopped();
     // Measured from the first sample, a constant point gets a variance of exactly zero.
     auto row = deviations.row(point).head(samples).array();
     row = values.row(point).array() - values(point, 0);

@@ -1,5 +1,6 @@
 #include "abic/core/batch.h"
 
+#include "abic/core/interruption.h"
 #include "abic/core/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -50,7 +51,10 @@ void transform_rows(const MatrixView& matrix, Index first, const Matrix& batch, 
 template <int ROWS>
 void transform_from(const MatrixView& matrix, Index row, const Matrix& batch, bool adding,
                     Matrix& result) {
+  // A pilot's batch of a thousand experiments takes seconds.
+  const bool is_long = batch.size() > 1'000'000;
   for (; row + ROWS <= matrix.rows(); row += ROWS) {
+    if (is_long) throw_if_stopped();
     transform_rows<ROWS>(matrix, row, batch, adding, result);
   }
   if constexpr (ROWS > 1) transform_from<ROWS - 1>(matrix, row, batch, adding, result);

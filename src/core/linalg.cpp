@@ -8,6 +8,7 @@
 #include <lapacke.h>
 
 #include "abic/core/error.h"
+#include "abic/core/interruption.h"
 
 // To LAPACK our row-major lower triangle is a column-major upper one, which saves a transposition.
 namespace abic {
@@ -21,12 +22,19 @@ lapack_int stride_of(const Matrix& matrix) {
   return std::max<lapack_int>(1, order_of(matrix));
 }
 
+// A LAPACK call cannot be stopped, so a long one first looks whether it is still wanted.
+void throw_if_stopped_before(const Matrix& matrix) {
+  constexpr Index LARGE = 100'000;
+  if (matrix.size() >= LARGE) throw_if_stopped();
+}
+
 void require_success(lapack_int status, const char* sought, const Matrix& matrix) {
   if (status == 0) return;
   throw RunError("LAPACK found no {} for a matrix of order {}", sought, matrix.rows());
 }
 
 Vector diagonalise(char job, Matrix& symmetric) {
+  throw_if_stopped_before(symmetric);
   Vector values(symmetric.rows());
   require_success(LAPACKE_dsyevd(LAPACK_COL_MAJOR, job, 'U', order_of(symmetric), symmetric.data(),
                                  stride_of(symmetric), values.data()),
@@ -37,6 +45,7 @@ Vector diagonalise(char job, Matrix& symmetric) {
 }  // namespace
 
 std::optional<Cholesky> Cholesky::of(Matrix matrix) {
+  throw_if_stopped_before(matrix);
   const lapack_int status = LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'U', order_of(matrix),
                                                 matrix.data(), stride_of(matrix));
   if (status != 0 || !matrix.diagonal().allFinite()) return std::nullopt;
@@ -92,6 +101,7 @@ Cholesky Cholesky::times(const Cholesky& other) const {
 
 // To LAPACK our F is F', so its QR factorisation is our LQ.
 LqFactors::LqFactors(Matrix root) : packed_(std::move(root)), scales_(packed_.rows()) {
+  throw_if_stopped_before(packed_);
   const auto columns = static_cast<lapack_int>(packed_.cols());
   require_success(LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, order_of(packed_), packed_.data(),
                                  columns, scales_.data()),
@@ -129,6 +139,7 @@ Spectrum spectrum_of(Matrix symmetric) {
 }
 
 Spectrum spectrum_from_root(Matrix root) {
+  throw_if_stopped_before(root);
   const auto columns = static_cast<lapack_int>(root.cols());
   Vector singular_values = Vector::Zero(root.rows());
   Matrix left = Matrix::Identity(root.rows(), root.rows()), right(columns, columns);

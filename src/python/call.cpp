@@ -14,23 +14,31 @@ py::object errors() {
   return py::module_::import("abic._errors");
 }
 
-void raise(const py::object& error) {
-  PyErr_SetObject(py::type::handle_of(error).ptr(), error.ptr());
+// Raises what that function of abic/_errors.py makes of the texts.
+template <class... Texts>
+void raise(const char* maker, const Texts&... texts) {
+  try {
+    const py::object error = errors().attr(maker)(text_of(texts)...);
+    PyErr_SetObject(py::type::handle_of(error).ptr(), error.ptr());
+  } catch (py::error_already_set& meanwhile) {
+    // Such as a second Ctrl-C.
+    meanwhile.restore();
+  }
 }
 
 void translate(std::exception_ptr thrown) {  // NOLINT: pybind11 sets the signature.
   try {
     std::rethrow_exception(std::move(thrown));
   } catch (const InputError& error) {
-    raise(errors().attr("input_error")(text_of(error.place()), text_of(error.cause())));
+    raise("input_error", error.place(), error.cause());
   } catch (const Interrupted& error) {
-    raise(errors().attr("interruption")(text_of(error.what())));
+    raise("interruption", error.what());
   } catch (const py::builtin_exception&) {
     throw;
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
-    raise(errors().attr("RunError")(text_of(error.what())));
+    raise("RunError", error.what());
   }
 }
 

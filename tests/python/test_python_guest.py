@@ -42,6 +42,10 @@ def test_import_is_light_and_starts_no_mpi():
     """)
 
 
+def test_pip_has_the_programs_version():
+    assert f'version = "{abic.__version__}"' in (JOBS.parent / "pyproject.toml").read_text()
+
+
 def test_settings_stay_as_they_were(program):
     run("""
         import ctypes, logging, os, re, warnings
