@@ -94,8 +94,10 @@ def test_problem_may_be_a_file_arrays_an_import_or_loaded(program):
     with h5py.File("p.h5") as file:
         arrays = {name: arrays_in(member) for name, member in file.items()
                   if name not in ("import", "notes")}
-    for problem in ("p.h5", arrays, abic.import_problem(job), abic.load("p.h5")):
+    for problem in ("p.h5", abic.import_problem(job), abic.load("p.h5")):
         assert abic.adjust(problem=problem).to_dict() == expected
+    # That list is the import's own record, which arrays do not have.
+    assert abic.adjust(problem=arrays).to_dict() == {**expected, "without_covariance": []}
     abic.adjust(problem="p.h5").save("saved.h5")
     assert arrays_in(h5py.File("saved.h5")["parameters"])["sd"].tolist() == arrays_in(
         h5py.File("command.h5")["parameters"])["sd"].tolist()
