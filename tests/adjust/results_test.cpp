@@ -94,7 +94,8 @@ TEST_F(Adjust, TargetsExperimentsAndParametersAreThoseOfTheDenseFormulas) {
                     (experiments * expected.covariance * experiments.transpose()).diagonal()));
   EXPECT_NEAR(results.rows[0].chi2, expected.chi2, 1e-9);
   EXPECT_NEAR(results.rows[0].p_value, chi2_p_value(expected.chi2, R), 1e-9);
-  EXPECT_TRUE(results.notes.empty());
+  // The numbers of this problem are of order 1, and so are its shifts.
+  EXPECT_THAT(results.notes, testing::Each(HasSubstr("below -100%")));
 }
 
 TEST_F(Adjust, RankingsAreOrderedAndAddUp) {
