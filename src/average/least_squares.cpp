@@ -29,6 +29,8 @@ constexpr int MOST_NEWTON_STEPS = 30;
 // The half-width of a Bowl, in standard deviations, and how far rounding may undercut its floor.
 constexpr double BOWL_WIDTH = 0.5;
 constexpr double BOWL_ROUNDING = 1e-4;
+// A descent that slows to a crawl this far above a known minimum is given up.
+constexpr double FAR_LOWER = 10;
 
 }  // namespace
 
@@ -140,7 +142,13 @@ Failure LeastSquares::descend(const Vector& start) {
   Failure failure = levenberg_marquardt(start, LOOSE_TOLERANCE);
   if (failure != Failure::none) return failure;
   const Vector near = parameters_;
+  const double reached = patience_.known.empty() ? 0 : objective_at(near);
   if (newton(Effort::quick) == Failure::none) return Failure::none;
+  const auto is_far_lower = [&](const Bowl& bowl) { return bowl.objective < reached - FAR_LOWER; };
+  if (std::ranges::any_of(patience_.known, is_far_lower)) {
+    patience_.evaluations = 0;
+    return Failure::no_convergence;
+  }
 
   failure = levenberg_marquardt(near, TIGHT_TOLERANCE);
   if (failure != Failure::none) return failure;

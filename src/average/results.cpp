@@ -79,43 +79,52 @@ void add_note_on_svd_cut(Results& results) {
       results.label(heaviest)));
 }
 
-// A rival would change the answer if it holds a fair share of the probability well outside the
-// error, or if it is the lower minimum and taking it would have doubled the variance.
-void add_notes_on_rivals(Results& results, const std::map<Index, Rival>& rivals) {
-  struct Effect {
-    double sum = 0;
-    double largest = 0;
-    Index row = 0;
+// The sum of some effect of the rivals, and the candidate that has the largest.
+struct RivalEffect {
+  void add(Index of, double size) {
+    sum += size;
+    if (size > largest) std::tie(largest, row) = std::pair(size, of);
+  }
 
-    void add(Index of, double size) {
-      sum += size;
-      if (size > largest) std::tie(largest, row) = std::pair(size, of);
-    }
-  } probable, lower;
+  double sum = 0;
+  double largest = 0;
+  Index row = 0;
+};
+
+// Rivals would change the answer if they hold a fair share of the probability well outside the
+// error, or would take away half the variance; and so would those passed over, if they doubled it.
+void add_notes_on_rivals(Results& results, const std::map<Index, Rival>& rivals) {
+  RivalEffect outside, narrowing, widening;
   const Weighting& leading = results.leading();
   for (const auto& [row, rival] : rivals) {
     const Average& average = leading.observables[rival.observable];
-    const double distance = std::abs(rival.value - average.mean) / average.total();
-    if (distance > NORMAL_95) probable.add(row, leading.weights[row] * rival.share);
-    if (rival.is_lower) lower.add(row, leading.weights[row] * distance * distance);
+    const auto squared_distance = [&](double value) {
+      return std::pow((value - average.mean) / average.total(), 2);
+    };
+    const double weight = leading.weights[row], there = squared_distance(rival.value);
+    const double change = there - squared_distance(results.fits.mean(row, rival.observable));
+    if (there > NORMAL_95 * NORMAL_95) outside.add(row, weight * rival.share);
+    if (rival.is_lower) widening.add(row, weight * change);
+    if (!rival.is_lower && change < 0) narrowing.add(row, -weight * change);
   }
   const auto example = [&](Index row) {
     const Rival& rival = rivals.at(row);
-    return fmt::format("{} has one with {} = {:.6g} in place of {:.6g}", results.label(row),
-                       results.observables[rival.observable], rival.value,
-                       results.fits.mean(row, rival.observable));
+    return fmt::format(
+        "{} has one with {} = {:.6g} in place of {:.6g}, and {:.2g}% of its probability",
+        results.label(row), results.observables[rival.observable], rival.value,
+        results.fits.mean(row, rival.observable), 100 * rival.share);
   };
-  if (probable.sum > NOTABLE_RIVALS) {
+  if (outside.sum > NOTABLE_RIVALS || narrowing.sum > 0.5) {
     results.notes.push_back(fmt::format(
-        "Rival minima hold {:.0f}% of the probability, and the errors leave them out: {}. Write "
-        "the formula or the priors so that only one is possible.",
-        100 * probable.sum, example(probable.row)));
+        "Rival minima would change the answer: {}. Write the formula or the priors so that only "
+        "one is possible.",
+        example(outside.sum > NOTABLE_RIVALS ? outside.row : narrowing.row)));
   }
-  if (lower.sum > 1) {
+  if (widening.sum > 1) {
     results.notes.push_back(fmt::format(
-        "Rival minima that are lower but far less probable were passed over: {}. Priors that "
-        "exclude them would settle it.",
-        example(lower.row)));
+        "Rival minima that are lower but less probable were passed over: {}. Priors that exclude "
+        "them would settle it.",
+        example(widening.row)));
   }
 }
 

@@ -57,9 +57,14 @@ class Search {
     if (record[TurnRecord::HAS_ROW] != 0) {
       std::ranges::copy(layout_.row(record), &found_.fits.values(row, 0));
     }
-    if (record[TurnRecord::HAS_NEWS] == 0) return;
+    const Minima::Position likeliest = found_.minima.add(layout_.likeliest(record));
+    if (record[TurnRecord::HAS_NEWS] == 0) {
+      // Only its own turn reads this one, so it need not wait for the round's end.
+      found_.minima[row].likeliest = likeliest;
+      return;
+    }
     const Minima::OfCandidate minima = {found_.minima.add(layout_.best(record)),
-                                        found_.minima.add(layout_.rival(record))};
+                                        found_.minima.add(layout_.rival(record)), likeliest};
     news_.emplace_back(row, minima);
     found_.rivals.erase(row);
     if (minima.rival == Minima::NONE) return;

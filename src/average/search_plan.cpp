@@ -26,6 +26,10 @@ constexpr double SMALL_IF_GOOD = 6;
 constexpr double SMALL_IF_POOR = 16;
 // So many of the best fits, of different models, get random starts however good they look.
 constexpr std::size_t FRONT_RUNNERS = 3;
+// So do fits with this share of the weight, if their priors fix this many of their parameters. A
+// state that the data do not need can go to several places.
+constexpr double HEAVY_WEIGHT = 0.003;
+constexpr double LOOSE_PARAMETERS = 0.5;
 
 // A smaller model is looked for among so many on either side.
 constexpr Index NEARBY_FAMILIES = 8;
@@ -135,6 +139,11 @@ void SearchPlan::find_leaders() {
     best.insert(std::ranges::upper_bound(best, leader), leader);
     if (best.size() > FRONT_RUNNERS) best.pop_back();
   }
+  double weights = 0;
+  for (Index row = 0; row < fits_.size(); ++row) {
+    weights += has_failed(row) ? 0 : std::exp((lowest_scores_[0] - fits_.score(row, BAIC)) / 2);
+  }
+  heavy_score_ = lowest_scores_[0] - 2 * std::log(HEAVY_WEIGHT * weights);
   front_runners_.clear();
   for (const auto& [score, row] : best) front_runners_.push_back(row);
 }
@@ -166,7 +175,9 @@ void SearchPlan::plan_row(Index row, const Family& family, const Neighbours& nei
   bound_by_inner_ranges(row, neighbours);
   const double least = std::fmin(state.least_chi2, fits_.values(row, FitTable::CHI2));
   const Scores margins = {SCORE_MARGIN, SCORE_MARGIN, TEMPERED_MARGIN};
-  state.is_hopeful = (scores_at(row, least) < lowest_scores_ + margins).any();
+  const Scores room = lowest_scores_ + margins - scores_at(row, 0);
+  const double hopeless_chi2 = std::max({room[0], room[1], TEMPERING * room[2]});
+  state.is_hopeful = least < hopeless_chi2;
   // A poor fit gets no turn until the ranges within it have had theirs.
   if (state.is_waiting && is_poor(row)) return;
   if (!state.is_hopeful && !has_failed(row)) return;
@@ -175,13 +186,13 @@ void SearchPlan::plan_row(Index row, const Family& family, const Neighbours& nei
   if (is_first_hope) state.donors_round = 0;
   Turn turn = {.row = row,
                .is_hopeful = state.is_hopeful,
-               .starts_afresh = false,
+               .hopeless_chi2 = hopeless_chi2,
                .donors = donors_of(row, family, neighbours)};
-  // Donors may mend a fit for far less, so random starts come in the turn after theirs.
-  const Index draws = state.is_hopeful && !state.has_drawn ? draws_of(row, neighbours) : 0;
-  if (!is_first_hope || turn.donors.empty()) turn.draws = draws;
+  // Donors or more patience may mend a fit for far less, so random starts come a turn later.
+  const Index draws = state.is_hopeful && !state.has_drawn ? draws_of(row) : 0;
+  turn.starts_afresh = is_first_hope && has_failed(row);
+  if (!is_first_hope || (turn.donors.empty() && !turn.starts_afresh)) turn.draws = draws;
   turn.persists = is_poor(row);
-  turn.starts_afresh = turn.draws > 0 && has_failed(row);
   state.is_waiting = draws > 0 && is_poor(row) && round_ < PATIENT_ROUNDS;
   if (turn.donors.empty() && turn.draws == 0 && !is_first_hope) return;
   state.has_hoped |= state.is_hopeful;
@@ -227,7 +238,7 @@ std::vector<Index> SearchPlan::donors_of(Index row, const Family& family,
   return donors;
 }
 
-Index SearchPlan::draws_of(Index row, const Neighbours& neighbours) const {
+Index SearchPlan::draws_of(Index row) const {
   const State& state = states_[row];
   const bool is_front_runner = std::ranges::count(front_runners_, row) > 0;
   const Index light = std::min(DRAWS_PER_PARAMETER * state.nonlinear, MOST_LIGHT_DRAWS);
@@ -237,10 +248,14 @@ Index SearchPlan::draws_of(Index row, const Neighbours& neighbours) const {
   };
   if (!is_poor(row)) {
     if (state.is_flat) return light;
-    return is_front_runner ? scaled(2 * light, SMALL_IF_GOOD) : 0;
+    if (is_front_runner) return scaled(2 * light, SMALL_IF_GOOD);
+    const auto values = fits_.values.row(row);
+    const bool is_loose =
+        values[FitTable::EFFECTIVE_DOF] - values[FitTable::DOF] > LOOSE_PARAMETERS;
+    const bool is_heavy = scores_at(row, values[FitTable::CHI2])[0] < heavy_score_;
+    return is_loose && is_heavy && state.nonlinear > 1 ? scaled(light, SMALL_IF_GOOD) : 0;
   }
-  const auto vouches = [&](Index inner) { return states_[inner].has_drawn || !is_poor(inner); };
-  const Index draws = std::ranges::any_of(neighbours.inner, vouches) ? light : thorough_draws_;
+  const Index draws = state.least_chi2 > 0 ? light : thorough_draws_;
   return std::max<Index>(1, scaled(is_front_runner ? THOROUGH_DRAWS : draws, SMALL_IF_POOR));
 }
 

@@ -2,16 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "abic/core/random.h"
 
 namespace abic::average {
 namespace {
 
-// The evaluations of the formula after which a descent is given up, unless it is the candidate's
-// only hope. Most take 5 to 30.
-constexpr int BRIEF_PATIENCE = 100;
-constexpr int FAIR_PATIENCE = 300;
+// A descent is given up after so many evaluations of the formula, and so many more for each
+// parameter, unless it is by then well below all known minima, and either still falling or low
+// enough to carry weight. Most take 5 to 30.
+constexpr int BRIEF_PATIENCE = 50;
+constexpr int PATIENCE_PER_PARAMETER = 3;
+// Values of χ² + χ²_prior are well apart if they differ by this share of the higher.
+constexpr double WELL_APART = 0.002;
 
 // A minimum must be lower by this much to replace an earlier one, so that of two equal ones the
 // first stays.
@@ -20,14 +24,15 @@ constexpr double CLEARLY_LOWER = 1e-6;
 // stand in.
 constexpr double SPOILT_MARGIN = 1;
 // A rival is less than this above the best minimum, and some observable differs by this many
-// standard deviations.
+// standard deviations. One that is higher must also have these odds.
 constexpr double RIVAL_GAP = 10;
 constexpr double RIVAL_DISTANCE = 2;
+constexpr double LEAST_RIVAL_ODDS = 0.05;
 // The lowest minimum can be a needle with next to no posterior probability, as where a state with
 // no amplitude takes the place of the ground state and fits a little noise. So a minimum is passed
 // over if one within RIVAL_GAP is this many times as probable, and rules out its value of an
 // observable by this many standard deviations.
-constexpr double DECISIVE_ODDS = 20;
+constexpr double DECISIVE_ODDS = 3;
 constexpr double DECISIVE_DISTANCE = 10;
 
 // Each further minimum that a turn finds earns it as many random starts again, up to this factor.
@@ -36,6 +41,10 @@ constexpr Index MOST_DRAW_FACTOR = 4;
 constexpr Index MOST_SCREENED = 8;
 // In widths of the prior. A vague one may reach far into overflow, and a narrow one may be wrong.
 constexpr std::array REACHES = {1.0, 0.1, 1.0, 2.0, 1.0, 0.01, 1.0, 0.001};
+
+bool is_well_below(double objective, double other) {
+  return objective < (1 - WELL_APART) * other;
+}
 
 struct Found {
   // χ² + χ²_prior.
@@ -74,23 +83,20 @@ class Explorer {
   }
 
   void recall(const Minima& minima) {
-    const auto [best, rival] = minima[turn_.row];
-    for (const Minima::Position position : {best, rival}) {
+    const auto [best, rival, likeliest] = minima[turn_.row];
+    had_rival_ = rival != Minima::NONE;
+    for (const Minima::Position position : {best, rival, likeliest}) {
       if (position == Minima::NONE) continue;
       fit_.return_to(minima.parameters(position));
       remember(minima.objective(position));
     }
-    recalled_ = std::ssize(found_);
-    if (recalled_ > 0) best_ = 0;
+    had_best_ = best != Minima::NONE;
+    if (had_best_) best_ = 0;
   }
 
   void start_afresh() {
-    const int patience = turn_.is_hopeful ? Patience().evaluations : BRIEF_PATIENCE;
-    if (model_.start.size() > 0) descend(model_.start, patience);
-    Vector start = model_.prior_means;
-    if (!model_.formula.is_linear()) fit_.solve_linear(start);
-    descend(start, patience);
-    if (turn_.is_hopeful) descend(model_.prior_means, patience);
+    if (model_.start.size() > 0) descend(model_.start);
+    descend(model_.prior_means);
   }
 
   void start_from(const Candidate& donor, const Vector& parameters) {
@@ -109,11 +115,11 @@ class Explorer {
   }
 
   void start_at_random() {
-    const Index known = std::max<Index>(1, std::ssize(found_));
+    const Index known = std::max<Index>(1, levels_);
     const auto factor = [&] {
       if (!turn_.persists) return Index{1};
       if (best_ < 0) return MOST_DRAW_FACTOR;
-      return std::min(1 + std::ssize(found_) - known, MOST_DRAW_FACTOR);
+      return std::min(1 + levels_ - known, MOST_DRAW_FACTOR);
     };
     for (Index number = 0; number < turn_.draws * factor(); ++number) {
       Vector start;
@@ -142,14 +148,21 @@ class Explorer {
   }
 
   void finish() {
-    layout_.best(record_)[0] = layout_.rival(record_)[0] = NAN;
+    layout_.best(record_)[0] = layout_.rival(record_)[0] = layout_.likeliest(record_)[0] = NAN;
     if (best_ < 0) return;
     const Index rival = heaviest_rival();
-    record_[TurnRecord::HAS_NEWS] = recalled_ == 0 || best_ > 0 || rival >= recalled_ ? 1 : 0;
-    Minima::write_entry(found_[best_].objective, bowls_[best_].parameters, layout_.best(record_));
+    const Index likeliest =
+        std::ranges::max_element(found_, {}, &Found::log_evidence) - found_.begin();
+    const bool is_as_before = had_best_ && best_ == 0 && rival == (had_rival_ ? 1 : -1);
+    record_[TurnRecord::HAS_NEWS] = is_as_before ? 0 : 1;
+    const auto write = [&](Index i, std::span<double> entry) {
+      Minima::write_entry(found_[i].objective, bowls_[i].parameters, entry);
+    };
+    write(best_, layout_.best(record_));
+    if (likeliest != best_ && likeliest != rival) write(likeliest, layout_.likeliest(record_));
     if (rival < 0) return;
     const Found& other = found_[rival];
-    Minima::write_entry(other.objective, bowls_[rival].parameters, layout_.rival(record_));
+    write(rival, layout_.rival(record_));
     Index observable = 0;
     found_[best_].distances_to(other).maxCoeff(&observable);
     record_[TurnRecord::RIVAL_SHARE] =
@@ -160,12 +173,23 @@ class Explorer {
   }
 
  private:
-  void descend(const Vector& start) {
-    descend(start, turn_.is_hopeful ? FAIR_PATIENCE : BRIEF_PATIENCE);
+  Failure descend_while_promising(const Vector& start) {
+    const int brief = BRIEF_PATIENCE + PATIENCE_PER_PARAMETER * static_cast<int>(start.size());
+    Failure failure = fit_.descend_from(start, {brief, bowls_});
+    double last = INFINITY;
+    while (turn_.is_hopeful && failure == Failure::no_convergence && !fit_.is_in(bowls_)) {
+      const Vector reached = fit_.parameters();
+      const double objective = fit_.objective_at(reached);
+      if (best_ >= 0 && !is_well_below(objective, found_[best_].objective)) break;
+      if (fit_.chi2() < turn_.hopeless_chi2) return fit_.descend_from(reached, {.known = bowls_});
+      if (!is_well_below(objective, std::exchange(last, objective))) return Failure::hopeless;
+      failure = fit_.descend_from(reached, {brief, bowls_});
+    }
+    return failure;
   }
 
-  void descend(const Vector& start, int patience) {
-    Failure failure = fit_.descend_from(start, {patience, bowls_});
+  void descend(const Vector& start) {
+    Failure failure = descend_while_promising(start);
     const bool is_spoilt =
         failure == Failure::data_too_precise || failure == Failure::ill_conditioned;
     if (failure != Failure::none && !is_spoilt) {
@@ -205,6 +229,10 @@ class Explorer {
   }
 
   void remember(double objective) {
+    const auto is_apart = [&](const Found& other) {
+      return is_well_below(objective, other.objective) || is_well_below(other.objective, objective);
+    };
+    levels_ += std::ranges::all_of(found_, is_apart) ? 1 : 0;
     bowls_.push_back(fit_.bowl());
     found_.push_back(observed(objective));
   }
@@ -230,17 +258,19 @@ class Explorer {
     for (Index i = 0; i < std::ssize(found_); ++i) {
       const Found& other = found_[i];
       if (i == best_ || other.objective > found_[best_].objective + RIVAL_GAP) continue;
-      if (!differs(other)) continue;
+      const double odds = std::exp(other.log_evidence - found_[best_].log_evidence);
+      if (!differs(other) || (odds < LEAST_RIVAL_ODDS && !is_lower(i, best_))) continue;
       if (rival < 0 || other.log_evidence > found_[rival].log_evidence + CLEARLY_LOWER) rival = i;
     }
     return rival;
   }
 
-  // Even starts come from the priors. Odd ones keep about half of the best minimum, since with many
-  // parameters most of it is likely to be right. The seed is the number of points, so that
-  // neighbouring ranges try different starts, and a candidate's do not depend on the rest of the
-  // job.
+  // The first start is the prior means, for solve_linear(). Other even ones come from the priors.
+  // Odd ones keep about half of the best minimum, since with many parameters most of it is likely
+  // to be right. The seed is the number of points, so that neighbouring ranges try different
+  // starts, and a candidate's do not depend on the rest of the job.
   Vector draw(Index number, Index trial) const {
+    if (number == 0 && !model_.linear.empty()) return model_.prior_means;
     const Index count = model_.prior_means.size();
     const RandomStream stream = {static_cast<std::uint64_t>(here_.points), Purpose::starts};
     const Vector normals = stream.normals(number * MOST_SCREENED + trial, 2 * count);
@@ -258,11 +288,14 @@ class Explorer {
   const Minimum here_;
   const CompiledModel& model_;
   LeastSquares& fit_;
-  // The distinct minima, of which the first `recalled_` come from earlier turns.
+  // The distinct minima, beginning with those of earlier turns: the best, and then its rival.
   std::vector<Found> found_;
   std::vector<Bowl> bowls_;
-  Index recalled_ = 0;
+  bool had_best_ = false;
+  bool had_rival_ = false;
   Index best_ = -1;
+  // How many of them are well apart.
+  Index levels_ = 0;
 };
 
 }  // namespace
@@ -280,8 +313,11 @@ void take_turn(const Turn& turn, const Minima& minima, CandidateFitter& fitter,
   explorer.recall(minima);
   if (turn.starts_afresh) explorer.start_afresh();
   for (const Index donor : turn.donors) {
-    for (const Minima::Position position : {minima[donor].best, minima[donor].rival}) {
+    const Minima::Position best = minima[donor].best;
+    for (const Minima::Position position : {best, minima[donor].rival}) {
       if (position == Minima::NONE) continue;
+      // A rival that was passed over is no use to others.
+      if (minima.objective(position) < minima.objective(best) - CLEARLY_LOWER) continue;
       explorer.start_from(fitter.candidates()[donor], minima.parameters(position));
     }
   }

@@ -18,14 +18,16 @@ class Minima {
   using Position = Index;
   static constexpr Position NONE = -1;
 
-  // A candidate's best minimum, and one that is nearly as low but gives other estimates.
+  // A candidate's best minimum; one that is nearly as low but gives other estimates; and the one
+  // with the largest evidence, if it is neither.
   struct OfCandidate {
     Position best = NONE;
     Position rival = NONE;
+    Position likeliest = NONE;
 
     template <class Archive>
     void serialize(Archive& archive) {
-      archive(best, rival);
+      archive(best, rival, likeliest);
     }
   };
 

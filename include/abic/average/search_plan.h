@@ -62,7 +62,7 @@ class SearchPlan {
                 std::vector<Turn>& turns);
   void bound_by_inner_ranges(Index row, const Neighbours& neighbours);
   std::vector<Index> donors_of(Index row, const Family& family, const Neighbours& neighbours) const;
-  Index draws_of(Index row, const Neighbours& neighbours) const;
+  Index draws_of(Index row) const;
   Scores scores_at(Index row, double chi2) const;
   bool is_poor(Index row) const;
   bool has_failed(Index row) const { return fits_.failure(row) != Failure::none; }
@@ -77,6 +77,8 @@ class SearchPlan {
   // The round in progress, from 0.
   int round_ = 0;
   Scores lowest_scores_;
+  // A candidate with a lower score by BAIC has a fair share of the weight.
+  double heavy_score_ = 0;
   // The rows that lead the best few families, from the best down.
   std::vector<Index> front_runners_;
   // The random starts of a poor fit that nothing else vouches for.

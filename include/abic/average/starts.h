@@ -10,6 +10,8 @@ struct Turn {
   Index row = 0;
   // Whether the candidate could carry weight. If not, a slow descent is given up.
   bool is_hopeful = false;
+  // The χ² above which it could not.
+  double hopeless_chi2 = 0;
   // Whether to start from the job's `start` and from the prior means.
   bool starts_afresh = true;
   // Candidates whose minima are starts, with the parameters matched by name.
@@ -20,12 +22,12 @@ struct Turn {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(row, is_hopeful, starts_afresh, donors, draws, persists);
+    archive(row, is_hopeful, hopeless_chi2, starts_afresh, donors, draws, persists);
   }
 };
 
-// The layout of a turn's record: these fields, a row of a FitTable, and the entries for Minima of
-// the best minimum and of its rival.
+// The layout of a turn's record: these fields, a row of a FitTable, and the entries for a
+// Minima::OfCandidate.
 class TurnRecord {
  public:
   enum Field : Index {
@@ -47,10 +49,11 @@ class TurnRecord {
 
   explicit TurnRecord(const Analysis& analysis);
 
-  std::size_t size() const { return FIELDS + row_size_ + 2 * entry_size_; }
+  std::size_t size() const { return FIELDS + row_size_ + 3 * entry_size_; }
   auto row(auto record) const { return record.subspan(FIELDS, row_size_); }
   auto best(auto record) const { return record.subspan(FIELDS + row_size_, entry_size_); }
-  auto rival(auto record) const { return record.last(entry_size_); }
+  auto rival(auto record) const { return record.last(2 * entry_size_).first(entry_size_); }
+  auto likeliest(auto record) const { return record.last(entry_size_); }
 
  private:
   Index row_size_;

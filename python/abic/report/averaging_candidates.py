@@ -138,7 +138,7 @@ def variations_chart(results: Results, name: str) -> Chart:
     average = results["averages"][criterion][name]
     terms = list(dict.fromkeys(alternatives["term"]))
     count = min(DRAWN_TERMS, len(terms))
-    figure, grid = drawing.panels(count, min(2, count), 1.9, right=1.9, gap=(2.5, 0.85),
+    figure, grid = drawing.panels(count, min(2, count), 1.9, right=1.65, gap=(2.1, 0.85),
                                   left=0.7, width=drawing.WIDTH if count > 1 else 6.5)
     for axes, term in zip(grid, terms):
         rows = np.flatnonzero(alternatives["term"] == term)
@@ -152,12 +152,12 @@ def variations_chart(results: Results, name: str) -> Chart:
             top = floor + 100 * own["histogram"][members].sum(axis=0)
             share = percent(alternatives["weight"][members].sum())
             axes.stairs(top, edges, baseline=floor, fill=True, color=colour, lw=0,
-                        label=f" {text.label(label, 9)} {share}")
+                        label=f" {text.label(label, 7)} {share}")
             floor = top
         axes.axvline(average["mean"], color=INK, lw=1)
         axes.set(xlabel=label_of(results, name), ylabel="weight (%)")
         axes.set_ylim(bottom=0)
-        drawing.plain_ticks(axes.xaxis, 3)
+        drawing.plain_ticks(axes.xaxis, 4)
         drawing.title(axes, term)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1, handletextpad=0.2,
                     borderaxespad=0.1)

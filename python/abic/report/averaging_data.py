@@ -211,9 +211,12 @@ def effective_mass_chart(results: Results, series: list[Series]) -> Chart:
         tables.append(_table(results, own, mean=y, error=error, average=value, average_total=total))
         entries["data"] = drawing.points(axes, x, y, yerr=error, color=INK, zorder=3,
                                          markersize=3.5)
+        low, high = _range_of_plateau(y, error)
+        # Far outside the fitted ranges the band is wider than the panel, and would only hide it.
+        width = np.where(total < 5 * (high - low), total, np.nan)
         if np.isfinite(value).any():
-            entries[f"{results['criterion']} average"] = _function(axes, x, value, total, True)
-        axes.set(ylabel="effective mass", ylim=_range_of_plateau(y, error))
+            entries[f"{results['criterion']} average"] = _function(axes, x, value, width, True)
+        axes.set(ylabel="effective mass", ylim=(low, high))
     drawing.legend(figure, [(handle, name) for name, handle in entries.items()])
     return Chart(figure, _caption(
         series,
