@@ -20,26 +20,24 @@ void write(const AverageResult& result, const io::OutputFile& file) {
   file.write([&](const io::Hdf5Group& root) { io::write_document(root, result.document); });
 }
 
-// The paths are absolute, since the working folder may change before the result is saved.
-std::vector<std::filesystem::path> inputs_of(const io::JobValue& job, const io::ReadingLog& log) {
-  std::vector<std::filesystem::path> inputs = log.files;
-  if (job.source_file()) inputs.push_back(*job.source_file());
-  for (std::filesystem::path& input : inputs) input = std::filesystem::absolute(input);
-  return inputs;
-}
-
-// Validates the job's specs, and takes its observations.
+// Validates the job's specs, and takes its data.
 average::Task task_from(io::AverageJob& job, bool wants_figures) {
-  const average::Points& points = job.observations.points;
+  const average::Points& points = job.data.points();
   average::Task task;
   task.wants_figures = wants_figures;
   task.analysis = average::analysis_of(std::exchange(job.analysis, {}), points);
   if (job.grid) {
     task.grid = average::grid_of(*job.grid, task.analysis, points);
+    if (average::allows_grid_covariance(task.analysis.count_candidates(), task.grid.cols())) {
+      task.covariances = average::CovariancesWanted::all;
+    } else {
+      job.log.notes.emplace_back("The grid is too large for the covariance of its points.");
+    }
   } else if (wants_figures) {
     task.grid = average::default_grid(task.analysis, points);
   }
-  task.observations = std::move(job.observations);
+  task.observations = average::observations_of(job.data, task.analysis, job.log.notes);
+  job.data = {};
   return task;
 }
 
@@ -56,7 +54,7 @@ AverageResult average(const io::JobValue& job, const std::optional<Output>& outp
     if (ranks.is_root()) {
       stated = io::read_average_job(job);
       if (!stated.finished) task = task_from(stated, output || saved_later == SavedLater::perhaps);
-      result.inputs = inputs_of(job, stated.log);
+      result.inputs = stated.log.inputs_of(job);
       if (output) file.emplace(request_for(result, *output));
     }
 

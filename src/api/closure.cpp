@@ -24,10 +24,11 @@ struct PlannedClosure {
 
   void set_up(const io::JobValue& keys) {
     io::ClosureJob job = io::read_closure_job(keys);
-    closure = std::move(job.closure);
+    closure = average::closure_of(job.spec, job.log.notes);
+    plan.notes = job.log.notes;
     plan.goal = job.goal;
     plan.identity = io::identity_of(closure);
-    if (keys.source_file()) plan.inputs = {absolute(*keys.source_file())};
+    plan.inputs = job.log.inputs_of(keys);
     plan.job_text = plan.options.job_text.value_or(keys.source_text());
     plan.describe = [this](const runner::Tally& tally, std::int64_t samples) {
       return io::document_of(closure, workload->rows(tally, samples));

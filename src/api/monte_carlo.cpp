@@ -124,6 +124,11 @@ class Recorder : public runner::RunListener {
     const std::string name = plan_.options.output->path.string();
     if (run_.state.samples > 0) {
       context_.note(fmt::format("{} holds {} samples already", name, run_.state.samples));
+    } else if (file_->is_outdated()) {
+      context_.note(
+          fmt::format("{} is of an earlier release, whose fits differ, so its {} samples are drawn "
+                      "again; until then it stays as it is",
+                      name, file_->saved_samples()));
     } else if (file_->saved_samples() > 0) {
       context_.note(fmt::format(
           "{} kept none of its {} samples, so they are drawn again; until then it stays as it is",

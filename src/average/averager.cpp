@@ -6,12 +6,6 @@
 namespace abic::average {
 namespace {
 
-// PPIC is a sum over the samples, so means and a covariance do not give it.
-std::vector<Criterion> criteria_for(const Observations& observations) {
-  if (observations.samples == 0) return {BAIC, BPIC};
-  return {BAIC, BPIC, PPIC};
-}
-
 CriterionAverages average_observables(const FitTable& fits, Criterion criterion) {
   RunningAverage average((fits.values.cols() - FitTable::ESTIMATES) / 2);
   for (Index row = 0; row < fits.size(); ++row) {
@@ -35,6 +29,11 @@ std::vector<Index> rows_with_any_weight(const AveragedFits& averaged) {
 
 }  // namespace
 
+std::vector<Criterion> criteria_for(bool has_samples) {
+  if (!has_samples) return {BAIC, BPIC};
+  return {BAIC, BPIC, PPIC};
+}
+
 Averager::Averager(const Analysis& analysis, const Observations& observations, const Matrix& grid)
     : observations_(observations), grid_(grid), fitter_(analysis, observations, grid.cols()) {}
 
@@ -46,7 +45,7 @@ AveragedFits Averager::average(const runner::Ranks& ranks) {
     minima_ = std::move(found.minima);
     result = {std::move(found.fits), {}, std::move(found.rivals)};
     if (ranks.is_root()) {
-      for (const Criterion criterion : criteria_for(observations_)) {
+      for (const Criterion criterion : criteria_for(observations_.samples > 0)) {
         result.criteria.push_back(average_observables(result.fits, criterion));
       }
     }

@@ -16,33 +16,64 @@ void validate_noise(const Truth& truth, const Origin& origin) {
   if (!(std::abs(truth.correlation) < 1)) {
     throw key_error(origin, "correlation", "must lie between -1 and 1");
   }
+  if (!(std::abs(truth.autocorrelation.decay) < 1)) {
+    throw key_error(origin, "autocorrelation", "must lie between -1 and 1");
+  }
   if (truth.noise == 0 && truth.floor == 0) {
     throw key_error(origin, "noise", "must be positive, unless there is a floor");
   }
 }
 
+const Points& points_of(const ClosureSpec& spec) {
+  const auto* fitted = std::get_if<FittedSpec>(&spec.truth);
+  return fitted != nullptr ? fitted->data.points() : std::get<MadeUpSpec>(spec.truth).truth.points;
+}
+
+Chain chain_of(const ClosureSpec& spec) {
+  const auto* fitted = std::get_if<FittedSpec>(&spec.truth);
+  if (fitted == nullptr) return std::get<MadeUpSpec>(spec.truth).chain;
+  return fitted->data.has_samples() ? fitted->data.chain : Chain{{1}};
+}
+
+// Zero if the data do not state it.
+Index size_of(const Data& data) {
+  return data.has_samples() ? data.samples.cols() : data.observations.covariance_samples;
+}
+
 void validate_sizes(const ClosureSpec& spec) {
   // A data set's normal numbers, two to a point, are one matrix.
-  const Index largest = limits::MATRIX_ENTRIES / (2 * std::max<Index>(1, spec.truth.points.size()));
-  for (std::size_t i = 0; i < spec.sizes.size(); ++i) {
-    if (spec.sizes[i] >= 2 && spec.sizes[i] <= largest) continue;
-    throw key_error(spec.origin.of("sizes", i), "sizes",
-                    fmt::format("must be a whole number from 2 to {}", largest));
+  const Index largest = limits::MATRIX_ENTRIES / (2 * std::max<Index>(1, points_of(spec).size()));
+  const auto* fitted = std::get_if<FittedSpec>(&spec.truth);
+  if (!spec.sizes) {
+    if (fitted != nullptr && size_of(fitted->data) <= largest) return;
+    throw key_error(spec.origin, "sizes",
+                    fmt::format("must be given, with numbers up to {}", largest));
   }
-  if (spec.sizes.empty() || std::ssize(spec.sizes) > limits::CLOSURE_SIZES) {
+  if (fitted != nullptr && size_of(fitted->data) == 0) {
+    throw key_error(spec.origin, "sizes",
+                    "needs the number of samples behind the means, as \"samples\" in \"data\"");
+  }
+  const std::vector<Index>& sizes = *spec.sizes;
+  const Index smallest = 2 * chain_of(spec).bin;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] >= smallest && sizes[i] <= largest) continue;
+    throw key_error(spec.origin.of("sizes", i), "sizes",
+                    fmt::format("must be a whole number from {} to {}", smallest, largest));
+  }
+  if (sizes.empty() || std::ssize(sizes) > limits::CLOSURE_SIZES) {
     throw key_error(spec.origin, "sizes",
                     fmt::format("must have from 1 to {} values", limits::CLOSURE_SIZES));
   }
 }
 
 // The true values, in the order of the analysis's observables.
-std::vector<double> true_values(const ClosureSpec& spec) {
+std::vector<double> true_values(const MadeUpSpec& spec, const AnalysisSpec& analysis) {
   const std::vector<NamedNumber>& given = spec.true_observables;
   std::vector<double> values;
-  for (const NamedFormula& observable : spec.analysis.observables) {
+  for (const NamedFormula& observable : analysis.observables) {
     const auto found = std::ranges::find(given, observable.name, &NamedNumber::name);
     if (found == given.end()) {
-      throw key_error(spec.truth_origin, "observables",
+      throw key_error(spec.origin, "observables",
                       fmt::format("lacks the true value of \"{}\"", observable.name));
     }
     values.push_back(found->value);
@@ -53,21 +84,33 @@ std::vector<double> true_values(const ClosureSpec& spec) {
 }  // namespace
 
 void validate(const ClosureSpec& spec) {
-  validate_noise(spec.truth, spec.truth_origin);
+  const auto* made_up = std::get_if<MadeUpSpec>(&spec.truth);
+  if (made_up != nullptr) validate_noise(made_up->truth, made_up->origin);
   validate_sizes(spec);
-  validate(spec.analysis, spec.truth.points);
-  for (const NamedNumber& given : spec.true_observables) {
+  validate(spec.analysis, points_of(spec));
+  if (made_up == nullptr) return;
+  for (const NamedNumber& given : made_up->true_observables) {
     require_observable(spec.analysis, given.name, given.place);
   }
   // This throws for an observable that has no true value.
-  true_values(spec);
+  true_values(*made_up, spec.analysis);
 }
 
-Closure closure_of(const ClosureSpec& spec) {
+Closure closure_of(const ClosureSpec& spec, std::vector<std::string>& notes) {
   validate(spec);
-  Closure closure = {analysis_of(spec.analysis, spec.truth.points), spec.truth, spec.sizes,
-                     spec.seed};
-  closure.truth.observables = true_values(spec);
+  Closure closure;
+  closure.analysis = analysis_of(spec.analysis, points_of(spec));
+  closure.seed = spec.seed;
+  closure.chain = chain_of(spec);
+  if (const auto* fitted = std::get_if<FittedSpec>(&spec.truth)) {
+    closure.truth = fitted_truth(closure.analysis, fitted->data, fitted->model, spec.origin, notes);
+    closure.sizes = {size_of(fitted->data)};
+  } else {
+    const auto& made_up = std::get<MadeUpSpec>(spec.truth);
+    closure.truth = made_up.truth;
+    closure.truth.observables = true_values(made_up, spec.analysis);
+  }
+  if (spec.sizes) closure.sizes = *spec.sizes;
   return closure;
 }
 

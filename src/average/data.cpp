@@ -1,24 +1,29 @@
 #include "abic/average/data.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/core/memory.h"
 
 namespace abic::average {
 namespace {
 
-// From here on, the errors are too small by a tenth or more.
-constexpr double NOTABLE_AUTOCORRELATION = 0.1;
+// A chain that is shorter than this many integrated times may not have shown its slowest mode.
+constexpr double FEWEST_TIMES = 50;
 
-// The means of `size` consecutive rows.
-Matrix binned(const Matrix& samples, Index size) {
-  Matrix bins = Matrix::Zero(samples.rows() / size, samples.cols());
-  for (Index row = 0; row < bins.rows() * size; ++row) bins.row(row / size) += samples.row(row);
-  return bins / static_cast<double>(size);
+std::vector<Index> replicas_of(const Series& series) {
+  return series.replicas.empty() ? std::vector{series.samples.rows()} : series.replicas;
+}
+
+Chain chain_of(const SampledData& data) {
+  Chain chain = {replicas_of(data.series.front()), data.bin, data.allows_for_autocorrelation};
+  for (Index& length : chain.replicas) length -= length % data.bin;
+  return chain;
 }
 
 Points joined_points(const std::vector<Series>& all) {
@@ -36,16 +41,19 @@ Points joined_points(const std::vector<Series>& all) {
   return points;
 }
 
-void note_autocorrelation(const Observations& observations, Index bin,
-                          std::vector<std::string>& notes) {
-  const double autocorrelation = observations.autocorrelation();
-  // Three standard errors of an autocorrelation that is in truth zero.
-  const double chance = 3 / std::sqrt(observations.samples);
-  if (autocorrelation <= std::max(NOTABLE_AUTOCORRELATION, chance)) return;
-  notes.push_back(fmt::format(
-      "Neighbouring samples have a correlation of {:.2f}, so the errors are too small: set "
-      "\"bin\" above {}.",
-      autocorrelation, bin));
+std::string note_on(const Autocorrelation& samples, const Autocorrelation& bins,
+                    const Chain& chain) {
+  const std::string found = fmt::format(
+      "Neighbouring samples have a correlation of {:.2f}, and the integrated autocorrelation time "
+      "is {:.3g} ± {:.2g}.",
+      samples.at_lag_one, samples.integrated_time(), samples.integrated_time_se());
+  if (!chain.allows_for_autocorrelation) {
+    return fmt::format(
+        "{} The job does not allow for it, so the errors should be {:.2g} times as large.", found,
+        std::sqrt(bins.factor));
+  }
+  return fmt::format("{} To allow for it, the covariance of the {} is multiplied by {:.3g}.", found,
+                     chain.bin == 1 ? "samples" : "bins", bins.factor);
 }
 
 // So that nothing which is drawn or reported takes what is left of such a point for a value.
@@ -64,12 +72,34 @@ void require_few_points(const std::string& place, Index points) {
   throw InputError::at(place, "{} points are above the limit of {}", points, limits::DATA_POINTS);
 }
 
+void add_replica(Series& series, Series replica) {
+  const Index points = series.samples.cols(), added = replica.samples.rows();
+  if (replica.samples.cols() != points) {
+    throw InputError::at(replica.place, "has {} points, but the replica in {} has {}",
+                         replica.samples.cols(), series.place, points);
+  }
+  if (replica.x.size() != series.x.size() || replica.x != series.x) {
+    throw InputError::at(replica.place, "has other values of x than the replica in {}",
+                         series.place);
+  }
+  const Index entries = (series.samples.rows() + added) * points;
+  if (entries > limits::MATRIX_ENTRIES) {
+    throw InputError::at(replica.place, "takes the replicas above the limit of {} values",
+                         limits::MATRIX_ENTRIES);
+  }
+  series.replicas = replicas_of(series);
+  series.replicas.push_back(added);
+  series.samples.conservativeResize(entries / points, points);
+  series.samples.bottomRows(added) = replica.samples;
+  series.gaps.merge(replica.gaps);
+}
+
 void validate(const SampledData& data) {
   if (data.series.empty()) throw InputError("the data have no series");
   if (data.bin < 1) throw InputError("a bin must hold at least one sample");
   const Series& first = data.series.front();
   const Index samples = first.samples.rows();
-  if (samples / data.bin < 2) {
+  if (chain_of(data).samples() / data.bin < 2) {
     throw InputError::at(first.place, "too few samples for a covariance: there are {}{}", samples,
                          data.bin == 1 ? "" : fmt::format(", in bins of {}", data.bin));
   }
@@ -86,6 +116,13 @@ void validate(const SampledData& data) {
                            "has {} samples, but {} has {}; series that are fitted together need "
                            "the same samples, in the same order",
                            series.samples.rows(), first.place, samples);
+    }
+    if (replicas_of(series) != replicas_of(first)) {
+      throw InputError::at(series.place,
+                           "has replicas of {} samples, but {} has {}; series that are fitted "
+                           "together need the same replicas",
+                           fmt::join(replicas_of(series), " + "), first.place,
+                           fmt::join(replicas_of(first), " + "));
     }
   }
 }
@@ -104,34 +141,38 @@ void validate(const MeanData& data) {
   }
 }
 
-Observations observations_of(SampledData data, std::vector<std::string>& notes) {
+Data data_of(SampledData data, std::vector<std::string>& notes) {
   validate(data);
-  const Index samples = data.series.front().samples.rows();
-  Observations observations;
-  observations.points = joined_points(data.series);
-  Matrix values(observations.points.size(), samples / data.bin);
+  const Index given = data.series.front().samples.rows();
+  const std::vector<Index> lengths = replicas_of(data.series.front());
+  Data joined = {.observations = {}, .chain = chain_of(data)};
+  joined.observations.points = joined_points(data.series);
+  joined.samples.resize(joined.points().size(), joined.chain.samples());
   Index first = 0;
   for (Series& series : data.series) {
-    if (data.bin > 1) series.samples = binned(series.samples, data.bin);
+    auto rows = joined.samples.middleRows(first, series.samples.cols());
+    Index from = 0, to = 0;
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      const Index kept = joined.chain.replicas[i];
+      rows.middleCols(to, kept) = series.samples.middleRows(from, kept).transpose();
+      from += lengths[i];
+      to += kept;
+    }
     for (const auto& [column, message] : series.gaps) {
       // A gap may lie in the samples that fill no bin.
-      if (!series.samples.col(column).allFinite()) observations.gaps[first + column] = message;
+      if (!rows.row(column).allFinite()) joined.observations.gaps[first + column] = message;
     }
-    values.middleRows(first, series.samples.cols()) = series.samples.transpose();
     first += series.samples.cols();
     series.samples.resize(0, 0);
   }
-  observations.set_samples(values);
-  blank_gaps(observations);
-  if (const Index left = samples % data.bin; left != 0) {
-    notes.push_back(
-        fmt::format("The last {} of {} samples fill no bin, and are left out.", left, samples));
+  if (const Index left = given - joined.samples.cols(); left != 0) {
+    notes.push_back(fmt::format("The last {} of {} samples{} fill no bin, and are left out.", left,
+                                given, lengths.size() > 1 ? ", counted over the replicas," : ""));
   }
-  note_autocorrelation(observations, data.bin, notes);
-  return observations;
+  return joined;
 }
 
-Observations observations_of(MeanData data) {
+Data data_of(MeanData data) {
   validate(data);
   Observations observations;
   observations.points = std::move(data.points);
@@ -139,7 +180,37 @@ Observations observations_of(MeanData data) {
   observations.covariance = std::move(data.covariance);
   if (data.sd.size() > 0) observations.covariance = data.sd.cwiseAbs2().asDiagonal();
   observations.gaps = std::move(data.gaps);
+  observations.covariance_samples = data.samples;
   blank_gaps(observations);
+  return {std::move(observations)};
+}
+
+Observations observations_of(const Data& data, const Analysis& analysis,
+                             std::vector<std::string>& notes) {
+  Observations observations = data.observations;
+  if (!data.has_samples()) return observations;
+  const PointGroups in_use = points_in_use(analysis, data.points());
+  // The autocorrelation of a series takes three copies of its samples.
+  const auto most_points =
+      static_cast<double>(std::ranges::max(in_use, {}, std::ranges::size).size());
+  require_memory(3 * sizeof(double) * most_points * static_cast<double>(data.samples.cols()),
+                 fmt::format("the autocorrelation of {} samples", data.samples.cols()));
+  const ChainFindings found = observe_chain(data.samples, data.chain, in_use, observations);
+  blank_gaps(observations);
+
+  observations.is_autocorrelated = found.of_samples || found.of_bins;
+  const Autocorrelation measured =
+      found.of_samples ? *found.of_samples
+                       : autocorrelation_of(data.samples, data.chain.replicas, in_use);
+  observations.autocorrelation = measured;
+  if (found.of_bins) notes.push_back(note_on(measured, *found.of_bins, data.chain));
+  const double times = static_cast<double>(data.samples.cols()) / measured.integrated_time();
+  if (observations.is_autocorrelated && times < FEWEST_TIMES) {
+    notes.push_back(fmt::format(
+        "The samples span only {:.0f} autocorrelation times, so that time and the errors may be "
+        "too small. Check that the chain is in equilibrium, and that its replicas agree.",
+        times));
+  }
   return observations;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "abic/average/candidate_fitter.h"
+#include "abic/average/chain.h"
 #include "abic/core/memory.h"
 
 namespace abic::average {
@@ -15,28 +16,14 @@ double bytes_of(Index numbers) {
   return 8 * static_cast<double>(numbers);
 }
 
-// The most points that any of a model's ranges keeps.
-Index most_kept(const FitModel& model, const Points& points) {
-  Index kept = 0;
-  for (const Part& part : model.parts) {
-    const double x_min = std::ranges::min(model.bounds[part.x_min]);
-    const double x_max = std::ranges::max(model.bounds[part.x_max]);
-    for (Index point = 0; point < points.size(); ++point) {
-      const double x = points.x(point);
-      kept += points.series_of(point) == part.series && x_min <= x && x <= x_max ? 1 : 0;
-    }
-  }
-  return kept;
-}
-
 // A window of d points is made of its covariance, its correlation, the factor of that, the whitener
-// and two batches of it, each d × d. It keeps the last two and the points' samples, and the fitter
-// keeps a model's windows up to a limit.
+// and two batches of it, each d × d. It keeps the last two, the points' samples and their
+// distances, and the fitter keeps a model's windows up to a limit.
 Index for_windows(const Analysis& analysis, const Points& points, Index samples) {
   Index most = 0;
   for (const FitModel& model : analysis.models) {
-    const Index d = most_kept(model, points);
-    const Index window = 2 * d * d + d * samples;
+    const Index d = std::ssize(widest_range(model, points));
+    const Index window = 2 * d * (d + samples);
     // Without an SVD cut, the ranges that differ only in the first x_min share a window.
     const Index sharing = std::ssize(model.bounds[model.parts.front().x_min]);
     const Index windows = model.ranges() / (analysis.svd_cut == 0 ? sharing : 1);
@@ -76,9 +63,9 @@ Index for_results(const Analysis& analysis) {
          4 * analysis.count_candidates() * (1 + static_cast<Index>(parts));
 }
 
-// At each point of a grid, each of three criteria has five running moments, an Average of three,
-// and a copy of four in the output.
-constexpr Index NUMBERS_PER_GRID_POINT = Index{3} * (5 + 3 + 4);
+// At each point of a grid, each of three criteria has five running moments, three sums for the
+// error, an Average of four, and a copy of five in the output.
+constexpr Index NUMBERS_PER_GRID_POINT = Index{3} * (5 + 3 + 4 + 5);
 
 }  // namespace
 
@@ -94,9 +81,9 @@ void require_memory_to_average(const Analysis& analysis, const Observations& obs
 }
 
 void require_memory_for_closure(const Analysis& analysis, const Points& points, Index samples) {
-  // A data set's covariance, and for each of its values two normal numbers, itself and its
-  // deviation from the mean.
-  const Index data_set = points.size() * points.size() + 4 * points.size() * samples;
+  // A data set's covariance, with that of the noise and its root. Each of its values has two kinds
+  // of noise, itself, its deviation from the mean, and three numbers for its autocorrelation.
+  const Index data_set = points.size() * (3 * points.size() + 7 * samples);
   require_memory(bytes_of(data_set + for_windows(analysis, points, samples) + for_search(analysis) +
                           for_table(analysis)),
                  fmt::format("this closure test, of {} candidates on {} samples of {} points,",

@@ -76,7 +76,8 @@ Points points_at(const Vector& x) {
 }
 
 void Observations::set_samples(const MatrixView& values) {
-  samples = values.cols();
+  samples = covariance_samples = values.cols();
+  allowance = {};
   mean.resize(values.rows());
   deviations.setZero(values.rows(), batch_width(samples));
   for (Index point = 0; point < values.rows(); ++point) {
@@ -94,13 +95,10 @@ void Observations::set_samples(const MatrixView& values) {
   covariance.triangularView<Eigen::StrictlyUpper>() = covariance.transpose();
 }
 
-double Observations::autocorrelation() const {
-  double sum = 0;
-  for (const auto& row : deviations.rowwise()) {
-    const double squares = row.squaredNorm();
-    if (squares > 0) sum += row.head(samples - 1).dot(row.segment(1, samples - 1)) / squares;
-  }
-  return sum / static_cast<double>(std::max<Index>(points.size() - std::ssize(gaps), 1));
+void Observations::allow_for(const Autocorrelation& found) {
+  allowance = found;
+  covariance *= allowance.factor;
+  deviations *= std::sqrt(allowance.factor);
 }
 
 void Observations::require_values(const std::vector<Index>& kept) const {
@@ -111,7 +109,8 @@ void Observations::require_values(const std::vector<Index>& kept) const {
 }
 
 Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut)
-    : coordinates_(observations.points.coordinates(Eigen::indexing::all, points)),
+    : points_(points),
+      coordinates_(observations.points.coordinates(Eigen::indexing::all, points)),
       mean_(observations.mean(points)),
       samples_(observations.samples) {
   observations.require_values(points);
@@ -171,6 +170,16 @@ Vector Window::point_weights(Index points) const {
 
 void Window::project_samples(const MatrixView& rows, Matrix& result) const {
   multiply(rows, deviations_, result);
+}
+
+MatrixView Window::squared_distances(Index points) const {
+  Matrix& sums = squared_distances_;
+  if (sums.size() == 0) {
+    project_samples(whitener_.leftCols(whitener_.rows()), sums);
+    sums = sums.cwiseAbs2();
+    for (Index point = 1; point < sums.rows(); ++point) sums.row(point) += sums.row(point - 1);
+  }
+  return sums.middleRows(points - 1, 1);
 }
 
 }  // namespace abic::average

@@ -155,12 +155,14 @@ struct Inspected {
   AveragedFits averaged;
   FittedParameters parameters = {};
   std::optional<Comparison> comparison = {};
+  Covariances covariances = {};
 };
 
 Inspected fit_and_inspect(const runner::Ranks& ranks, const Task& task) {
   Averager averager(task.analysis, task.observations, task.grid);
   Inspected result = {averager.average(ranks)};
   if (!ranks.any(ranks.is_root() && result.averaged.has_average())) return result;
+  result.covariances = add_errors(ranks, averager, result.averaged, task.covariances);
   result.parameters = fitted_parameters(ranks, averager, task.analysis, result.averaged);
   if (task.wants_figures) {
     result.comparison =
@@ -179,7 +181,9 @@ Fitted fitted_from(Task task) {
           .mean = std::move(data.mean),
           .standard_error = data.covariance.diagonal().cwiseSqrt(),
           .samples = data.samples,
-          .grid = std::move(task.grid)};
+          .grid = std::move(task.grid),
+          .autocorrelation = data.autocorrelation,
+          .covariance_factor = data.allowance.factor};
 }
 
 }  // namespace
@@ -215,12 +219,13 @@ Results average(const runner::Ranks& ranks, Task task, std::vector<std::string> 
   Results results;
   ranks.together([&] {
     require_memory_to_average(task.analysis, task.observations, task.grid, ranks.is_root());
-    auto [averaged, parameters, comparison] = fit_and_inspect(ranks, task);
+    auto [averaged, parameters, comparison, covariances] = fit_and_inspect(ranks, task);
     if (!ranks.is_root()) return;
     for (const NamedFormula& observable : task.analysis.observables) {
       results.observables.push_back(observable.name);
     }
     results.notes = std::move(notes);
+    results.covariances = std::move(covariances);
     Fitted& fitted = results.fitted.emplace(fitted_from(std::move(task)));
     fitted.parameters = std::move(parameters);
     fitted.comparison = std::move(comparison);
@@ -240,7 +245,9 @@ Results average(FinishedFits fits, Subset subset, std::vector<std::string> notes
   results.observables = std::move(fits.observables);
   results.notes = std::move(notes);
   results.finished_names = std::move(fits.names);
-  add_fits(results, average_finished(std::move(fits.table), subset));
+  AveragedFits averaged = average_finished(std::move(fits.table), subset);
+  results.covariances = add_errors_to_finished(averaged, fits.samples);
+  add_fits(results, std::move(averaged));
   return results;
 }
 

@@ -23,7 +23,7 @@ void run(const Arguments& arguments, const api::Context& context) {
 
 Command closure_command() {
   return {.name = "closure",
-          .summary = "Test model averaging on many synthetic data sets from a known truth",
+          .summary = "Test model averaging on synthetic data sets like a job's own",
           .operand = "JOB",
           .options = monte_carlo_options({}),
           .example = "mpirun -n 4 abic closure jobs/closure/exponential.toml --output closure.h5",

@@ -101,12 +101,13 @@ TEST(Fits, NameThePointThatMakesTheCovarianceSingular) {
 TEST(Closure, DrawsHaveTheStatedMeanAndCovariance) {
   Closure closure = {one_model("a", {{"a", 0, 1}}), {}, {40'000}};
   closure.truth = {points_at(Eigen::Vector3d(1, 2, 4)), {"2*x", ""}, 0.5, 0.6, 0.7, {0}};
-  const Observations data = observe(ClosureTest(closure).draw(3));
+  DataSets data_sets(closure);
+  data_sets.draw(3);
+  const Observations data = observe(data_sets.samples({{40'000}}));
   Matrix covariance(3, 3);
   covariance << 1.49, 1.2, 1.44, 1.2, 4.49, 4.8, 1.44, 4.8, 16.49;
   EXPECT_TRUE(data.mean.isApprox(Eigen::Vector3d(2, 4, 8), 0.01));
   EXPECT_LT(((40'000 * data.covariance).array() / covariance.array() - 1).abs().maxCoeff(), 0.06);
-  EXPECT_LT(std::abs(data.autocorrelation()), 0.02);
 }
 
 }  // namespace

@@ -25,6 +25,15 @@ def draw(samples=60, seed=1, noise=0.1, floor=0.0, amplitude=2.0):
     return truth * (1 + noise * z) + floor * random.normal(size=z.shape)
 
 
+def chain(samples, decay, share=1, seed=1, noise=0.1):
+    """As draw(), but samples t apart have the correlation share * decay^t."""
+    slow, fast = np.random.default_rng(seed).normal(size=(2, samples, len(X) + 1))
+    for i in range(1, samples):
+        slow[i] = decay * slow[i - 1] + np.sqrt(1 - decay**2) * slow[i]
+    z = np.sqrt(share) * slow + np.sqrt(1 - share) * fast
+    return draw(1, noise=0) * (1 + noise * (z[:, 1:] + z[:, :1]))
+
+
 def as_table(*rows, separator=","):
     return "".join(separator.join(map(str, row)) + "\n" for row in rows)
 

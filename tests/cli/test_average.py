@@ -34,7 +34,7 @@ def test_the_reference_cases(abic, shared, case):
         for criterion, averages in expected["averages"].items():
             for name, parts in averages.items():
                 found = results["averages"][criterion][name]
-                assert found == approx(parts, abs=1e-6 * parts["total"])
+                assert {key: found[key] for key in parts} == approx(parts, abs=1e-6 * parts["total"])
 
 
 @pytest.mark.parametrize("subset", ["perfect", "subspace"])

@@ -160,6 +160,8 @@ def test_fits_made_elsewhere_give_the_same_baic_average(abic, clean, subset):
     abic.write("fits.csv", as_table(["Chi2", "k", "cut", "E", "E err", "tmin"], *rows))
     job = abic.write("job.toml", f'fits = "fits.csv"\nsubset = "{subset}"')
     results = abic.json("average", job, "--output", "results.h5")
+    # The error to quote has more to go on where there are samples.
+    del results["averages"]["BAIC"]["E"]["error"], own["averages"]["BAIC"]["E"]["error"]
     assert results["averages"] == {"BAIC": own["averages"]["BAIC"]}
     assert "not used: tmin" in results["notes"][0]
     for text, cause in {

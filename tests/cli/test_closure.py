@@ -49,6 +49,12 @@ def test_the_mean_of_one_point_follows_students_distribution(abic):
         assert abs(row["rms_error"] - deviation) < 4 * row["rms_error_se"]
         assert abs(row["coverage95"] - coverage) < 4 * row["coverage95_se"]
         assert row["mean_total"] == approx(deviation * (1 - 0.25 / (row["size"] - 1)), rel=0.02)
+        if row["criterion"] == "BPIC":
+            assert row["error_coverage95"] is None and row["mean_stated_error"] is None
+        else:
+            assert abs(row["error_coverage95"] - 0.95) < 4 * row["error_coverage95_se"]
+            student = t.ppf(0.975, row["size"] - 1) / 1.96
+            assert row["mean_stated_error"] == approx(student * row["mean_total"], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["polynomial", "exponential"])
@@ -123,7 +129,7 @@ def test_failures_are_counted(abic):
     for row in abic.json("closure", job, "--samples", 10)["rows"]:
         assert (row["failed"], row["bias"]) == (10, None)
     table = abic.run("closure", job, "--samples", 10).stdout
-    assert table.splitlines()[-1].split() == ["50", "PPIC", "-", "-", "-", "-", "10", "0"]
+    assert table.splitlines()[-1].split() == ["50", "PPIC", *"------", "10", "0"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +142,8 @@ def test_failures_are_counted(abic):
         ("level = 3", "", 'lacks the true value of "level"'),
         ("floor = 2", "correlation = 1", "between -1 and 1"),
         ("[5, 50]", "[5, 1e10]", "whole number from 2 to"),
-        ("sizes", 'data = "samples.csv"\nsizes', 'unknown key "data"'),
+        ("sizes", 'data = "samples.csv"\nsizes', "must be the name of a model"),
+        ("floor = 2", "autocorrelation = 1", "between -1 and 1"),
     ],
 )
 def test_a_bad_job_is_refused_with_its_cause(abic, old, new, cause):

@@ -54,7 +54,6 @@ def assert_same_results(expected, found):
 @pytest.mark.parametrize("command, name, samples, options", [
     ("study", "finished.h5", 1600, ()),
     ("study", "checkpoint.h5", 496, ("--keep-samples",)),
-    ("closure", "closure.h5", 1600, ()),
 ])
 def test_a_stored_run_opens_resumes_and_extends(abic, command, name, samples, options):
     path, stored = abic.folder / name, results_in(abic.folder / name)
@@ -75,6 +74,23 @@ def test_a_stored_run_opens_resumes_and_extends(abic, command, name, samples, op
     assert_same_results(results_in(abic.folder / "straight.h5"), results_in(path))
 
 
+def test_a_stored_closure_test_opens_and_is_drawn_again(abic):
+    path, words = abic.folder / "closure.h5", ("closure", "closure.toml", "--samples")
+    stored = path.read_bytes()
+    contents = abic.json("inspect", path)
+    assert (contents["format_version"], contents["samples"]) == (1, 1600)
+    abic.run("report", path, "--output", "page.html")
+    assert "holds 1600 samples, more than" in abic.refusal(*words, 1000, "--output", path)
+    assert path.read_bytes() == stored
+
+    # A loose precision stops the new run no sooner than the old one ended.
+    again = abic.run(*words, 3000, "--output", path, "--set", "precision=0.5")
+    assert "its 1600 samples are drawn again" in again.stderr
+    assert 1600 <= abic.json("inspect", path)["samples"] < 3000
+    extended = abic.json(*words, 3000, "--output", path)
+    assert extended["resumed_from"] >= 1600 and extended["rows"] == abic.json(*words, 3000)["rows"]
+
+
 @pytest.mark.parametrize("command", ["study", "closure"])
 def test_a_run_keeps_the_block_size_that_it_began_with(abic, command):
     words = (command, f"{command}.toml", "--samples")
@@ -92,8 +108,10 @@ def test_a_run_keeps_the_block_size_that_it_began_with(abic, command):
     ("study", 130, "model.half.factor=0.6", "its models differ"),
     ("study", 130, "ensemble.two.models.0=by group", "its models differ"),
     ("study", 130, "truth=a/b", "its truth differs"),
-    ("closure", 10, "model.line.variations.rest.known=2*c", "another job"),
-    ("closure", 10, "seed=2", "another seed"),
+    ("closure", 0, "model.line.variations.rest.known=2*c", "another job"),
+    ("closure", 0, "seed=2", "another seed"),
+    ("closure", 0, "truth.autocorrelation=0.5", "another job"),
+    ("closure", 0, "autocorrelation=false", "another job"),
 ])
 def test_every_setting_of_a_stored_run_is_recognised(abic, command, samples, change, words):
     run = (command, f"rich-{command}.toml", "--output", f"rich-{command}.h5", "--samples")

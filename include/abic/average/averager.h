@@ -9,6 +9,9 @@
 
 namespace abic::average {
 
+// The criteria that the data allow. PPIC is a sum over the samples, so means do not give it.
+std::vector<Criterion> criteria_for(bool has_samples);
+
 // The averages under one criterion: those of the observables, and then those of the function at
 // each point of the grid.
 struct CriterionAverages {
@@ -37,6 +40,9 @@ class Averager {
   // averager. The observations may change between one average and the next, but not their points.
   Averager(const Analysis& analysis, const Observations& observations, const Matrix& grid);
 
+  const Analysis& analysis() const { return fitter_.analysis(); }
+  const Observations& observations() const { return observations_; }
+  const Matrix& grid() const { return grid_; }
   Index candidates() const { return std::ssize(fitter_.candidates()); }
 
   // For many averages: compiles all formulas now and keeps them, and throws InputError for a range

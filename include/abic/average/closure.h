@@ -2,42 +2,11 @@
 #pragma once
 
 #include "abic/average/averager.h"
+#include "abic/average/data_sets.h"
 #include "abic/core/moments.h"
-#include "abic/core/random.h"
 #include "abic/runner/workload.h"
 
 namespace abic::average {
-
-// A sample is values * (1 + noise * z) + floor * z'. All z and z' are standard normal, and only
-// the z are correlated, as correlation^|i - j|.
-struct Truth {
-  Points points;
-  FormulaText formula;
-  double noise = 0;
-  double correlation = 0;
-  double floor = 0;
-  // The true value of each observable, in the order of the analysis.
-  std::vector<double> observables;
-
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(points, formula, noise, correlation, floor, observables);
-  }
-};
-
-// A closure test, as closure_of() makes it from its spec.
-struct Closure {
-  Analysis analysis;
-  Truth truth;
-  // The numbers of samples in a data set.
-  std::vector<Index> sizes;
-  std::uint64_t seed = 1;
-
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(analysis, truth, sizes, seed);
-  }
-};
 
 // The statistics of the data sets of one size, for one criterion and one observable.
 struct ClosureRow {
@@ -47,12 +16,14 @@ struct ClosureRow {
   // The average less the truth, and its square.
   Moments error;
   Moments squared_error;
-  // The errors that the average states.
+  // The errors that the average states. `stated` is of the one to quote, which BPIC lacks.
+  Moments stated;
   Moments total;
   double mean_statistical = 0;
   double mean_systematic = 0;
-  // One where the truth lies in the average's 95% interval.
+  // One where the truth lies in the 95% interval of the total error, and of the one to quote.
   Moments covered;
+  Moments covered_by_stated;
   // Data sets that gave no average, and fits that got no weight in the others.
   std::int64_t failed = 0;
   std::int64_t failed_fits = 0;
@@ -61,8 +32,7 @@ struct ClosureRow {
   double rms_error_se() const { return squared_error.standard_error() / (2 * rms_error()); }
 };
 
-// One of the runner's samples is a data set of each size. The smaller ones are the first samples
-// of the largest, as when a simulation goes on.
+// One of the runner's samples is a data set of each size.
 class ClosureTest : public runner::Workload {
  public:
   // Throws InputError for what would fail on every data set. `closure` must outlive it.
@@ -76,17 +46,15 @@ class ClosureTest : public runner::Workload {
   // The largest relative standard error of a row's rms_error.
   double relative_error(const runner::Tally& tally, std::int64_t samples) const override;
 
-  // The largest data set, with one sample to a column.
-  Matrix draw(std::int64_t data_set) const;
   // The rows of the results: by size, then criterion, then observable.
   std::vector<ClosureRow> rows(const runner::Tally& tally, std::int64_t samples) const;
 
  private:
-  void observe_truth();
   void add_averages(std::span<double> tally);
 
   const Closure& closure_;
-  Vector true_values_;
+  std::vector<Criterion> criteria_;
+  DataSets data_sets_;
   std::int64_t block_size_ = 1;
   // The data set in hand, which the averager reads.
   Observations observations_;

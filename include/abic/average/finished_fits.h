@@ -10,6 +10,8 @@ struct FinishedFits {
   std::vector<std::string> observables;
   // Without criteria, which the averager adds.
   FitTable table;
+  // The number of samples behind their covariance, or zero if that is not known.
+  Index samples = 0;
 };
 
 }  // namespace abic::average

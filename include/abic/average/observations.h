@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "abic/average/autocorrelation.h"
 #include "abic/core/matrix.h"
 
 namespace abic::average {
@@ -42,25 +43,34 @@ using Gaps = std::map<Index, std::string>;
 struct Observations {
   Points points;
   Vector mean;
-  // The covariance of the mean: S / N.
+  // The covariance of the mean: S / N, times the factor of the allowance.
   Matrix covariance;
   // N, or zero if only the mean and its covariance are known.
   Index samples = 0;
-  // The samples less their mean, as a batch.
+  // The number of samples that the covariance was estimated from, or zero if that is not known.
+  Index covariance_samples = 0;
+  // The samples less their mean, as a batch, times the root of the factor of the allowance.
   Matrix deviations;
+  // The autocorrelation that is allowed for, which is that of the bins.
+  Autocorrelation allowance;
+  // That of the samples before binning, as observations_of() measures it.
+  std::optional<Autocorrelation> autocorrelation;
+  bool is_autocorrelated = false;
   // The mean and the covariance are NaN there.
   Gaps gaps;
 
   // Sets the mean, the covariance and the deviations from one sample to a column.
   void set_samples(const MatrixView& values);
-  // The correlation of each sample with the next, averaged over the points.
-  double autocorrelation() const;
+  // Widens the samples until, taken as independent, they give their mean its real covariance. All
+  // criteria and errors then hold as they are.
+  void allow_for(const Autocorrelation& found);
   // Throws InputError if one of these points is a gap.
   void require_values(const std::vector<Index>& kept) const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(points, mean, covariance, samples, deviations, gaps);
+    archive(points, mean, covariance, samples, covariance_samples, deviations, allowance,
+            autocorrelation, is_autocorrelated, gaps);
   }
 };
 
@@ -72,6 +82,8 @@ class Window {
   // Throws InputError, with the cause, if the covariance is singular.
   Window(const Observations& observations, const std::vector<Index>& points, double svd_cut);
 
+  // The positions of its points among those of the observations.
+  const std::vector<Index>& points() const { return points_; }
   const Matrix& coordinates() const { return coordinates_; }
   const Vector& mean() const { return mean_; }
   Index samples() const { return samples_; }
@@ -80,7 +92,7 @@ class Window {
   // The log of the determinant of the covariance of the first `points`.
   double log_determinant(Index points) const { return log_determinants_[points - 1]; }
   // The numbers that it holds.
-  Index storage() const { return 2 * whitener_.size() + deviations_.size(); }
+  Index storage() const { return 2 * whitener_.size() + 2 * deviations_.size(); }
 
   // Each row v of `rows` has the first d points. With W = L⁻¹, these give W v and W'v in the first
   // d columns of `result`.
@@ -91,8 +103,11 @@ class Window {
   Vector point_weights(Index points) const;
   // For each row v of `rows`, gives v'(y_i - mean) in column i.
   void project_samples(const MatrixView& rows, Matrix& result) const;
+  // |W (y_i - mean)|² on the first `points`, in column i.
+  MatrixView squared_distances(Index points) const;
 
  private:
+  std::vector<Index> points_;
   Matrix coordinates_;
   Vector mean_;
   Index samples_;
@@ -102,6 +117,8 @@ class Window {
   Matrix whitener_;
   Matrix transposed_whitener_;
   Matrix deviations_;
+  // Row d - 1 is squared_distances(d). They are made when first needed.
+  mutable Matrix squared_distances_;
   // The leading blocks of the first two, one BATCH_STEP wide, which spare short ranges the rest.
   Matrix short_whitener_;
   Matrix short_transposed_whitener_;

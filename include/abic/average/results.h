@@ -2,8 +2,8 @@
 // trust it.
 #pragma once
 
-#include "abic/average/averager.h"
 #include "abic/average/cross_checks.h"
+#include "abic/average/errors.h"
 #include "abic/average/finished_fits.h"
 #include "abic/average/inspection.h"
 
@@ -17,10 +17,11 @@ struct Task {
   Matrix grid;
   // Whether the results are to have the numbers that only figures need.
   bool wants_figures = false;
+  CovariancesWanted covariances = CovariancesWanted::of_observables;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(analysis, observations, grid, wants_figures);
+    archive(analysis, observations, grid, wants_figures, covariances);
   }
 };
 
@@ -47,6 +48,9 @@ struct Fitted {
   // N, or zero if only the mean and its covariance were given.
   Index samples = 0;
   Matrix grid;
+  // That of the samples, if there are any, and what their covariance was multiplied by for it.
+  std::optional<Autocorrelation> autocorrelation;
+  double covariance_factor = 1;
   FittedParameters parameters = {};
   EvidenceWeighting evidence = {};
   // These two only if the task wants figures.
@@ -65,6 +69,7 @@ struct Results {
   FitTable fits;
   // One for each criterion that the data allow, in the order of Criterion.
   std::vector<Weighting> weightings;
+  Covariances covariances;
   std::vector<std::string> notes;
   // Absent for fits that another program made, which have `finished_names` instead.
   std::optional<Fitted> fitted;

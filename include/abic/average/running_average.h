@@ -16,6 +16,8 @@ struct Average {
   double statistical = 0;
   // The weighted standard deviation of the candidates' means.
   double systematic = 0;
+  // The error to quote, from add_errors(). BPIC has none.
+  double error = NAN;
 
   double total() const { return std::hypot(statistical, systematic); }
 };

@@ -46,17 +46,23 @@ average::MeanData read_means(const JobValue& data, const average::AnalysisSpec& 
   }
   std::optional<JobValue> points = data.find("points");
   if (points) {
-    data.allow_keys({"points", "variables", "mean", "sd", "covariance"});
+    data.allow_keys({"points", "variables", "mean", "sd", "covariance", "samples"});
     if (const auto mean = data.find("mean")) columns.mean = mean->name();
     if (const auto sd = data.find("sd")) columns.sd = sd->name();
   } else {
     if (data.at("mean").is_text()) throw data.error("lacks the key \"points\"");
-    points = data.with("covariance", std::nullopt).with("variables", std::nullopt);
+    points = data.with("covariance", std::nullopt)
+                 .with("variables", std::nullopt)
+                 .with("samples", std::nullopt);
   }
   log.add_file(*points);
   if (covariance) log.add_file(*covariance);
   const std::string series = points->is_text() ? points->path().stem().string() : "points";
-  return read_points(Table::read(*points, columns.known()), series, columns, covariance, log.notes);
+  average::MeanData means =
+      read_points(Table::read(*points, columns.known()), series, columns, covariance, log.notes);
+  if (const auto samples = data.find("samples"))
+    means.samples = samples->integer(2, limits::SAMPLES);
+  return means;
 }
 
 // Rounded to 14 digits, so that the third of 0.1 to 0.5 is 0.3, and as x_min keeps the point there.
@@ -78,17 +84,36 @@ void ReadingLog::add_file(const JobValue& value) {
   if (value.is_text()) files.push_back(value.path());
 }
 
-average::Observations read_observations(const JobValue& job, const average::AnalysisSpec& analysis,
-                                        ReadingLog& log) {
-  const JobValue data = job.at("data");
-  const std::optional<JobValue> bin = job.find("bin");
-  if (data.is_table() && (data.find("points") || data.find("mean"))) {
-    if (bin) throw bin->error("needs samples, and the data are a table of points");
-    return average::observations_of(read_means(data, analysis, log));
+std::vector<std::filesystem::path> ReadingLog::inputs_of(const JobValue& job) const {
+  std::vector<std::filesystem::path> inputs = files;
+  if (job.source_file()) inputs.push_back(*job.source_file());
+  for (std::filesystem::path& input : inputs) input = std::filesystem::absolute(input);
+  return inputs;
+}
+
+average::Chain read_chain(const JobValue& job) {
+  average::Chain chain = {{1}};
+  if (const auto bin = job.find("bin")) chain.bin = bin->integer(1, limits::MATRIX_ENTRIES);
+  if (const auto allows = job.find("autocorrelation")) {
+    chain.allows_for_autocorrelation = allows->boolean();
   }
-  const Index bin_size = bin ? bin->integer(1, limits::MATRIX_ENTRIES) : 1;
-  return average::observations_of({read_series(data, series_named_in(analysis), log), bin_size},
-                                  log.notes);
+  return chain;
+}
+
+average::Data read_data(const JobValue& job, const average::AnalysisSpec& analysis,
+                        ReadingLog& log) {
+  const JobValue data = job.at("data");
+  if (data.is_table() && (data.find("points") || data.find("mean"))) {
+    for (const char* key : {"bin", "autocorrelation"}) {
+      if (job.find(key))
+        throw job.at(key).error("needs samples, and the data are a table of points");
+    }
+    return average::data_of(read_means(data, analysis, log));
+  }
+  const average::Chain chain = read_chain(job);
+  return average::data_of({read_series(data, series_named_in(analysis), log), chain.bin,
+                           chain.allows_for_autocorrelation},
+                          log.notes);
 }
 
 Vector read_axis(const JobValue& axis, Index most) {

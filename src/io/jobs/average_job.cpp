@@ -14,6 +14,11 @@ namespace {
 
 constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
+// A closure test takes them all, so that it can run an averaging job as it stands.
+const std::vector<std::string_view> AVERAGE_KEYS = {
+    "data",        "bin",  "autocorrelation", "svd_cut", "subset", "constants", "model",
+    "observables", "grid", "labels",          "fits"};
+
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
   table.allow_keys(keys);
@@ -34,59 +39,100 @@ void read_labels(const JobValue& table, const average::Points& points, AverageJo
   for (const auto& [name, label] : table.entries()) job.labels.emplace_back(name, label.text());
 }
 
-void read_truth(const JobValue& table, average::ClosureSpec& spec) {
-  table.allow_keys({"formula", "x", "noise", "correlation", "floor", "observables"});
+average::MadeUpSpec read_made_up_truth(const JobValue& job) {
+  const JobValue table = job.at("truth");
+  if (table.is_text()) throw table.error("names a model to fit, but the job has no \"data\"");
+  table.allow_keys(
+      {"formula", "x", "noise", "correlation", "autocorrelation", "floor", "observables"});
+  average::MadeUpSpec spec;
   average::Truth& truth = spec.truth;
   truth.points = average::points_at(read_axis(table.at("x"), limits::DATA_POINTS));
   truth.formula = read_formula(table.at("formula"));
   truth.noise = table.at("noise").number();
   if (const auto value = table.find("floor")) truth.floor = value->number();
   if (const auto value = table.find("correlation")) truth.correlation = value->number();
+  if (const auto value = table.find("autocorrelation")) {
+    truth.autocorrelation.decay = value->number();
+  }
   spec.true_observables = read_named_numbers(table.at("observables"));
-  spec.truth_origin = origin_of(table, {"noise", "correlation", "floor", "observables"});
+  spec.origin =
+      origin_of(table, {"noise", "correlation", "autocorrelation", "floor", "observables"});
+  spec.chain = read_chain(job);
+  return spec;
 }
 
-average::ClosureSpec read_closure(const JobValue& job) {
-  average::ClosureSpec spec;
-  if (const auto value = job.find("seed")) spec.seed = value->integer(0, INT64_MAX);
-  read_truth(job.at("truth"), spec);
-  for (const JobValue& size : job.at("sizes").items()) {
-    spec.sizes.push_back(size.integer(2, INT64_MAX));
+average::FittedSpec read_fitted_truth(const JobValue& job, const average::AnalysisSpec& analysis,
+                                      ReadingLog& log) {
+  const std::optional<JobValue> model = job.find("truth");
+  if (model && model->is_table()) {
+    throw model->error("must be the name of a model, since the job has \"data\"");
   }
-  spec.analysis = read_analysis(job);
-  spec.origin = origin_of(job, {"sizes"});
+  average::FittedSpec spec = {read_data(job, analysis, log)};
+  if (model) spec.model = model->name();
   return spec;
+}
+
+average::FinishedFits read_fits(const JobValue& job, ReadingLog& log) {
+  const JobValue table = job.at("fits");
+  log.add_file(table);
+  average::FinishedFits fits = read_finished_fits(table, log.notes);
+  if (const std::optional<JobValue> samples = job.find("samples")) {
+    fits.samples = samples->integer(2, limits::SAMPLES);
+    if (!fits.table.values.col(average::FitTable::DOF).allFinite()) {
+      throw samples->error("needs the column \"dof\" among the fits");
+    }
+  }
+  return fits;
 }
 
 }  // namespace
 
 AverageJob read_average_job(const JobValue& job) {
   AverageJob read;
-  if (const std::optional<JobValue> fits = job.find("fits")) {
-    job.allow_keys({"fits", "subset"});
+  if (job.find("fits")) {
+    job.allow_keys({"fits", "subset", "samples"});
     read.analysis.subset = read_subset(job);
-    read.log.add_file(*fits);
-    read.finished = read_finished_fits(*fits, read.log.notes);
+    read.finished = read_fits(job, read.log);
     return read;
   }
-  job.allow_keys({"data", "bin", "svd_cut", "subset", "constants", "model", "observables", "grid",
-                  "labels", "fits"});
+  job.allow_keys(AVERAGE_KEYS);
   read.analysis = read_analysis(job);
-  read.observations = read_observations(job, read.analysis, read.log);
+  read.data = read_data(job, read.analysis, read.log);
   if (const std::optional<JobValue> grid = job.find("grid")) {
-    read.grid = read_grid(*grid, read.observations.points.variables);
+    read.grid = read_grid(*grid, read.data.points().variables);
   }
-  if (const auto labels = job.find("labels")) read_labels(*labels, read.observations.points, read);
+  if (const auto labels = job.find("labels")) read_labels(*labels, read.data.points(), read);
   return read;
 }
 
 ClosureJob read_closure_job(const JobValue& job) {
-  job.allow_keys({"samples", "seed", "precision", "sizes", "truth", "svd_cut", "subset",
-                  "constants", "model", "observables"});
-  runner::RunGoal goal = {DEFAULT_DATA_SETS};
-  if (const auto value = job.find("samples")) goal.samples = value->integer(1, limits::SAMPLES);
-  if (const auto value = job.find("precision")) goal.precision = value->positive_number();
-  return {average::closure_of(read_closure(job)), goal};
+  if (const auto fits = job.find("fits")) {
+    throw fits->error("cannot be tested: a closure test needs the models and the data");
+  }
+  std::vector<std::string_view> keys = {"samples", "seed", "precision", "sizes", "truth"};
+  keys.insert(keys.end(), AVERAGE_KEYS.begin(), AVERAGE_KEYS.end());
+  job.allow_keys(keys);
+  ClosureJob read = {{}, {DEFAULT_DATA_SETS}, {}};
+  if (const auto value = job.find("samples"))
+    read.goal.samples = value->integer(1, limits::SAMPLES);
+  if (const auto value = job.find("precision")) read.goal.precision = value->positive_number();
+
+  average::ClosureSpec& spec = read.spec;
+  if (const auto value = job.find("seed")) spec.seed = value->integer(0, INT64_MAX);
+  spec.analysis = read_analysis(job);
+  if (job.find("data")) {
+    spec.truth = read_fitted_truth(job, spec.analysis, read.log);
+  } else {
+    spec.truth = read_made_up_truth(job);
+  }
+  if (job.find("sizes") || !job.find("data")) {
+    spec.sizes.emplace();
+    for (const JobValue& size : job.at("sizes").items()) {
+      spec.sizes->push_back(size.integer(2, INT64_MAX));
+    }
+  }
+  spec.origin = origin_of(job, {"sizes", "truth"});
+  return read;
 }
 
 }  // namespace abic::io

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "abic/core/limits.h"
 #include "abic/io/base/hdf5.h"
@@ -14,7 +16,7 @@ namespace abic::io {
 namespace {
 
 const std::vector<std::string_view> SOURCE_KEYS = {"file", "samples", "name", "dataset",
-                                                   "tag",  "x",       "part"};
+                                                   "tag",  "x",       "part", "replicas"};
 
 // Whether the value is a table of keys, and not of the user's own names for arrays.
 bool has_keys(const JobValue& value) {
@@ -45,6 +47,7 @@ class Source {
   }
 
   std::optional<ComplexPart> part() const { return part_; }
+  std::string place() const { return source_of(samples_); }
 
   std::vector<StoredSamples> read(ReadingLog& log) const {
     std::vector<StoredSamples> all = samples_.is_text() ? read_file(log) : read_arrays();
@@ -105,26 +108,69 @@ class Source {
   std::optional<ComplexPart> part_;
 };
 
+// A source, or its replicas. Each of those takes the keys beside the list, unless it has its own.
+using Replicas = std::vector<Source>;
+
+Replicas replicas_in(const JobValue& value, const std::optional<std::string>& name = {}) {
+  const std::optional<JobValue> list = has_keys(value) ? value.find("replicas") : std::nullopt;
+  if (!list) return {Source(value, name)};
+  if (!list->is_list() || list->items().empty()) {
+    throw list->error("must be a list of files, of arrays, or of tables of their keys");
+  }
+  Replicas replicas;
+  for (const JobValue& item : list->items()) {
+    JobValue keys = value.with("replicas", std::nullopt);
+    if (has_keys(item)) {
+      item.allow_keys(SOURCE_KEYS);
+      if (item.find("replicas")) throw item.error("cannot hold replicas of replicas");
+      for (const auto& [key, own] : item.entries()) keys = keys.with(key, own);
+    } else if (keys.find("file") || keys.find("samples")) {
+      throw item.error(
+          "must hold tables, as in { dataset = \"/r0\" }, beside \"file\" or \"samples\"");
+    } else {
+      keys = keys.with(item.is_text() ? "file" : "samples", item);
+    }
+    replicas.emplace_back(keys, name);
+  }
+  return replicas;
+}
+
+// Adds another replica of the series in `kept`, which are some of the `count` that the first had.
+// A lone series may go by another name in each.
+void add_replica(const Source& source, std::size_t count, std::span<average::Series> kept,
+                 ReadingLog& log) {
+  std::vector<StoredSamples> all = source.read(log);
+  for (average::Series& series : kept) {
+    const auto found = count == 1 && all.size() == 1
+                           ? all.begin()
+                           : std::ranges::find(all, series.name, &StoredSamples::name);
+    if (found == all.end()) {
+      throw InputError::at(source.place(), "lacks the series \"{}\", which the first replica has",
+                           series.name);
+    }
+    average::add_replica(series, series_of(std::exchange(*found, {}), source.part()));
+  }
+}
+
 // `data` is one source, a list of them, or a table of them by name.
-std::vector<Source> sources_in(const JobValue& data) {
-  std::vector<Source> sources;
+std::vector<Replicas> sources_in(const JobValue& data) {
+  std::vector<Replicas> sources;
   if (data.is_list() && !data.is_array()) {
     const JobValue::List items = data.items();
     // A list of lists is one array.
     if (items.empty() || items.front().is_text() || items.front().is_table()) {
-      for (const JobValue& item : items) sources.emplace_back(item);
+      for (const JobValue& item : items) sources.push_back(replicas_in(item));
       return sources;
     }
   }
   if (data.is_table() && !has_keys(data)) {
     const JobValue::Table entries = data.entries();
     if (std::ranges::any_of(entries, [](const auto& entry) { return entry.second.is_table(); })) {
-      for (const auto& [name, source] : entries) sources.emplace_back(source, name);
+      for (const auto& [name, source] : entries) sources.push_back(replicas_in(source, name));
       return sources;
     }
   }
-  sources.emplace_back(data);
-  return sources;
+  return {replicas_in(data)};
 }
 
 }  // namespace
@@ -133,14 +179,20 @@ std::vector<average::Series> read_series(const JobValue& data, const std::set<st
                                          ReadingLog& log) {
   std::vector<average::Series> kept;
   std::set<std::string> names;
-  for (const Source& source : sources_in(data)) {
-    for (StoredSamples& stored : source.read(log)) {
+  for (const Replicas& replicas : sources_in(data)) {
+    const Source& source = replicas.front();
+    const std::size_t kept_before = kept.size();
+    std::vector<StoredSamples> all = source.read(log);
+    for (StoredSamples& stored : all) {
       if (!names.insert(stored.name).second) {
         throw data.error(
             fmt::format("has a second series called \"{}\"; give each a \"name\"", stored.name));
       }
       if (!wanted.empty() && !wanted.contains(stored.name)) continue;
       kept.push_back(series_of(std::move(stored), source.part()));
+    }
+    for (const Source& other : std::span(replicas).subspan(1)) {
+      add_replica(other, all.size(), std::span(kept).subspan(kept_before), log);
     }
   }
   if (names.empty()) throw data.error("must name a file, or hold samples");

@@ -20,11 +20,18 @@ using Records = Columns<decltype(positions(0))>;
 
 // The parts of an Average, by their keys.
 using AveragePart = double (*)(const Average&);
-constexpr std::pair<const char*, AveragePart> AVERAGE_PARTS[] = {
-    {"mean", [](const Average& average) { return average.mean; }},
-    {"statistical", [](const Average& average) { return average.statistical; }},
-    {"systematic", [](const Average& average) { return average.systematic; }},
-    {"total", [](const Average& average) { return average.total(); }}};
+using AverageParts = std::vector<std::pair<const char*, AveragePart>>;
+
+AverageParts parts_under(const Weighting& weighting) {
+  AverageParts parts = {{"mean", [](const Average& average) { return average.mean; }},
+                        {"statistical", [](const Average& average) { return average.statistical; }},
+                        {"systematic", [](const Average& average) { return average.systematic; }},
+                        {"total", [](const Average& average) { return average.total(); }}};
+  if (average::has_error(weighting.criterion)) {
+    parts.emplace(parts.begin() + 1, "error", [](const Average& average) { return average.error; });
+  }
+  return parts;
+}
 
 constexpr std::pair<const char*, double FittedParameter::*> PARAMETER_PARTS[] = {
     {"mean", &FittedParameter::mean},
@@ -176,7 +183,8 @@ Document averages_of(const Results& results) {
     Document by_observable;
     for (std::size_t i = 0; i < results.observables.size(); ++i) {
       Document parts;
-      for (const auto& [key, part] : AVERAGE_PARTS) parts.add(key, part(weighting.observables[i]));
+      for (const auto& [key, part] : parts_under(weighting))
+        parts.add(key, part(weighting.observables[i]));
       by_observable.add(results.observables[i], std::move(parts));
     }
     by_criterion.add(weighting.name(), std::move(by_observable));
@@ -232,7 +240,7 @@ Records functions_of(const Results& results) {
   Records functions = by_series.records();
   for (const Weighting& weighting : results.weightings) {
     Records band = by_series.empty_records();
-    for (const auto& part : AVERAGE_PARTS) {
+    for (const auto& part : parts_under(weighting)) {
       by_series.add_values(band, part.first,
                            [&](Index point) { return part.second(weighting.function[point]); });
     }
@@ -261,6 +269,15 @@ void add_comparison(Records& data, const BySeries& by_series, const average::Com
   add(mass, "standard_error", with.effective_mass_error);
   mass.nest("function", band_of(with.fitted_effective_mass));
   data.nest("effective_mass", std::move(mass));
+}
+
+Document autocorrelation_of(const Fitted& fitted) {
+  const average::Autocorrelation& measured = *fitted.autocorrelation;
+  return Document()
+      .add("tau_int", measured.integrated_time())
+      .add("tau_int_se", measured.integrated_time_se())
+      .add("window", measured.window)
+      .add("factor", fitted.covariance_factor);
 }
 
 Records data_of(const Fitted& fitted) {
@@ -314,6 +331,7 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
       .add("averages", averages_of(*results))
       .add("criterion", results->leading().name())
       .add("observables", results->observables)
+      .add("observable_covariance", results->covariances.of_observables)
       .add("failed", results->fits.failures())
       .add("notes", results->notes);
   if (!results->fitted) return document;
@@ -327,6 +345,10 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
   if (names_with_columns(*results) < std::ssize(fitted.parameters.names)) {
     document.add("parameters", parameter_list(results));
   }
+  if (const Matrix& covariance = results->covariances.of_grid; covariance.size() > 0) {
+    document.add("function_covariance", covariance);
+  }
+  if (fitted.autocorrelation) document.add("autocorrelation", autocorrelation_of(fitted));
   document.add("data", data_of(fitted), Shown::in_file);
   if (!fitted.variations.alternatives.empty()) {
     document.add("variations", variations_of(*results), Shown::in_file);

@@ -15,13 +15,28 @@ namespace {
 constexpr std::size_t MOST_LISTED = 20;
 constexpr std::size_t MOST_LISTED_OBSERVABLES = 3;
 
-// Ends a row with an average and the two parts of its error. `part` gives them by their keys.
-template <class Part>
-std::vector<std::string> with_average(std::vector<std::string> cells, const Part& part) {
-  cells.push_back(with_uncertainty(part("mean"), part("total")));
-  cells.push_back(number_text(part("statistical"), "{:.2g}"));
-  cells.push_back(number_text(part("systematic"), "{:.2g}"));
+// The headings of an average's cells.
+const std::vector<std::string> AVERAGE_HEADINGS = {"average", "statistical", "systematic", "total"};
+
+// Ends a row with an average and the published errors. `number` reads one of the average's members.
+// BPIC and the results of release 1.0.0 have no `error`, and show the total in its place.
+template <class Number>
+std::vector<std::string> with_average(std::vector<std::string> cells, const View& average,
+                                      const Number& number) {
+  const View error = average[average.has("error") ? "error" : "total"];
+  cells.push_back(with_uncertainty(number(average["mean"]), number(error)));
+  for (const char* key : {"statistical", "systematic", "total"}) {
+    cells.push_back(number_text(number(average[key]), "{:.2g}"));
+  }
   return cells;
+}
+
+void add_autocorrelation(Summary& summary, const View& autocorrelation) {
+  const double time = autocorrelation["tau_int"].number();
+  if (!std::isfinite(time)) return;
+  summary.add_line(
+      fmt::format("The integrated autocorrelation time is {}; independent samples have 0.5.",
+                  with_uncertainty(time, autocorrelation["tau_int_se"].number())));
 }
 
 void add_averages(Summary& summary, const View& results) {
@@ -30,15 +45,22 @@ void add_averages(Summary& summary, const View& results) {
   for (const std::string& criterion : results["averages"].keys()) {
     if (criterion != leading) criteria.push_back(criterion);
   }
-  TextTable table({"observable", "criterion", "average", "statistical", "systematic"}, 2);
+  std::vector<std::string> header = {"observable", "criterion"};
+  header.insert(header.end(), AVERAGE_HEADINGS.begin(), AVERAGE_HEADINGS.end());
+  TextTable table(header, 2);
   for (const std::string& name : results["observables"].texts()) {
     for (const std::string& criterion : criteria) {
       const View average = results["averages"][criterion][name];
-      table.add_row(with_average({criterion == leading ? name : "", criterion},
-                                 [&](const char* key) { return average[key].number(); }));
+      table.add_row(with_average({criterion == leading ? name : "", criterion}, average,
+                                 [](const View& part) { return part.number(); }));
     }
   }
   summary.add_table(table);
+  if (results.has("observable_covariance") && results["averages"].has("BPIC")) {
+    summary.add_line();
+    summary.add_line("In brackets is the error to quote. BPIC has none, and shows its total.");
+  }
+  if (results.has("autocorrelation")) add_autocorrelation(summary, results["autocorrelation"]);
 }
 
 void add_parameters(Summary& summary, const View& fit) {
@@ -146,15 +168,15 @@ void add_function(Summary& summary, const View& results, const View& function) {
     axes.push_back(function["other_variables"][variables[i]]);
   }
   std::vector<std::string> header = variables;
-  header.insert(header.end(), {"average", "statistical", "systematic"});
+  header.insert(header.end(), AVERAGE_HEADINGS.begin(), AVERAGE_HEADINGS.end());
   TextTable table(header, 0);
   const View band = function[criterion];
   for (Index point = 0; point < axes.front().size(); ++point) {
     std::vector<std::string> cells;
     cells.reserve(header.size());
     for (const View& axis : axes) cells.push_back(number_text(axis[point].number(), "{:g}"));
-    table.add_row(
-        with_average(std::move(cells), [&](const char* key) { return band[key][point].number(); }));
+    table.add_row(with_average(std::move(cells), band,
+                               [&](const View& part) { return part[point].number(); }));
   }
   summary.add_line();
   summary.add_line(

@@ -129,6 +129,8 @@ double nearest_power_of_two(double value) {
 
 std::optional<std::string> first_difference(const Hdf5Group& stored, const RunIdentity& identity) {
   const View values(identity.values);
+  // Format 1 had only made-up truths.
+  if (values.has("data")) return "data";
   const bool is_closure = values.has("sizes");
   for (const auto& [attribute, text, name] :
        is_closure ? closure_texts(values) : study_texts(values)) {

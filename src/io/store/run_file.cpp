@@ -38,7 +38,8 @@ std::int64_t layout_checksum(const RunLayout& layout, std::int64_t samples) {
   return checksum_of(layout.histogram_ranges, samples - samples % layout.block_size);
 }
 
-runner::RunState read_state(const Hdf5File& file, const RunLayout& layout) {
+// Without `is_outdated`, the sums must be those of the layout.
+runner::RunState read_state(const Hdf5File& file, const RunLayout& layout, bool is_outdated) {
   const Hdf5Group checkpoint = file.group("checkpoint");
   const Matrix tallies = checkpoint.dataset("tallies").read_matrix();
   const std::int64_t samples = checkpoint.integer_attribute("samples").value_or(0);
@@ -51,7 +52,7 @@ runner::RunState read_state(const Hdf5File& file, const RunLayout& layout) {
     throw InputError("its checkpoint is damaged");
   }
   if (tallies.rows() != std::popcount(static_cast<std::uint64_t>(blocks)) + 1 ||
-      static_cast<std::size_t>(tallies.cols()) != layout.tally_size) {
+      (!is_outdated && static_cast<std::size_t>(tallies.cols()) != layout.tally_size)) {
     throw InputError("its checkpoint has other blocks or sums than this build of abic uses");
   }
   std::vector<runner::Tally> subtrees;
@@ -148,12 +149,19 @@ void RunFile::take_up(const Hdf5File& file, std::int64_t samples) {
                                      "key repair = false resumes it"
                                    : "");
   }
+  // The closure tests of format 1 had other fits and other sums.
+  is_outdated_ = is_format_1(file) && command_ == "closure";
+  const Index own_block_size = layout_.block_size;
   adopt_layout(file);
-  runner::RunState stored = read_state(file, layout_);
+  runner::RunState stored = read_state(file, layout_, is_outdated_);
   if (stored.samples > samples) {
     throw InputError("holds {} samples, more than the {} asked for", stored.samples, samples);
   }
   saved_samples_ = stored.samples;
+  if (is_outdated_) {
+    layout_.block_size = own_block_size;
+    return;
+  }
   const bool kept_samples = has_kept_samples(file);
   if (kept_samples && layout_.fields.empty()) throw InputError("holds kept samples");
   // Samples that were not kept must be drawn again.

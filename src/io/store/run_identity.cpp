@@ -21,6 +21,9 @@ using covariance::ModelSpec;
 
 const std::string MATRICES = "matrices/";
 const std::string PARTS = "prior_parts/";
+const std::string DATA = "data/";
+// The relative difference that counts as rounding.
+constexpr double ROUNDING = 1e-11;
 
 Node model_values(const std::vector<ModelSpec>& models) {
   return Columns(models)
@@ -95,7 +98,8 @@ Node own_observable_values(const FitModel& model) {
   return formula_values(observables);
 }
 
-// A closure test has one series, and so a model has one part. Names change no result.
+// With each model's first part, which is its only one if the truth is made up. Names change no
+// result.
 Node model_values(const std::vector<FitModel>& models) {
   return Columns(models)
       .add("probability", &FitModel::probability)
@@ -106,6 +110,75 @@ Node model_values(const std::vector<FitModel>& models) {
       .add("variations", variation_values)
       .add("observables", own_observable_values)
       .node();
+}
+
+// The parts of all models. Those with the same number for a list of bounds move together.
+Node part_values(const std::vector<FitModel>& models) {
+  struct Row {
+    std::size_t model = 0;
+    const average::Part* part = nullptr;
+  };
+  std::vector<Row> rows;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    for (const average::Part& part : models[i].parts) rows.push_back({i, &part});
+  }
+  return Columns(rows)
+      .add("model", &Row::model)
+      .add("series", [](const Row& row) { return row.part->series; })
+      .add("formula", [](const Row& row) { return without_blanks(row.part->formula); })
+      .add("lists",
+           [](const Row& row) {
+             return std::vector{row.part->x_min, row.part->x_max};
+           })
+      .add("x_min", [&](const Row& row) { return models[row.model].bounds[row.part->x_min]; })
+      .add("x_max", [&](const Row& row) { return models[row.model].bounds[row.part->x_max]; })
+      .node();
+}
+
+void add_made_up_truth(const average::Truth& truth, RunIdentity& identity) {
+  identity.values.add("truth", Document()
+                                   .add("formula", without_blanks(truth.formula))
+                                   .add("x", truth.points.coordinates.row(0))
+                                   .add("noise", truth.noise)
+                                   .add("correlation", truth.correlation)
+                                   .add("floor", truth.floor)
+                                   .add("observables", truth.observables));
+  const double decay = truth.autocorrelation.decay;
+  if (decay != 0) identity.values.add("truth_autocorrelation", decay);
+}
+
+// A fitted truth is known by its data, since the fit may round differently on another CPU.
+void add_fitted_truth(const average::Closure& closure, RunIdentity& identity) {
+  const average::Truth& truth = closure.truth;
+  const average::FittedTruth& fitted = *truth.fitted;
+  identity.values.add("truth", fitted.candidate)
+      .add("data", Document()
+                       .add("variables", truth.points.variables)
+                       .add("has_samples", fitted.has_samples)
+                       .add("replicas", closure.chain.replicas))
+      .add("parts", part_values(closure.analysis.models));
+  const auto [decay, share] = truth.autocorrelation;
+  identity.covariances = {{DATA + "covariance", fitted.covariance}};
+  identity.vectors = {{DATA + "points", truth.points.coordinates.reshaped()},
+                      {DATA + "mean", fitted.data_mean},
+                      {DATA + "autocorrelation", Eigen::Vector2d(decay, share)}};
+}
+
+// The starts that the job gives, as model, parameter and value.
+void add_starts(const std::vector<FitModel>& models, RunIdentity& identity) {
+  Document starts;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    for (const GaussianPrior& prior : models[i].priors) {
+      if (prior.start) starts.add(fmt::format("{}.{}", i, prior.parameter), *prior.start);
+    }
+  }
+  if (!starts.node().members.empty()) identity.values.add("starts", std::move(starts));
+}
+
+bool has_vector(const Hdf5Group& stored, const std::string& link, const Vector& vector) {
+  if (!stored.has(link) || stored.dataset(link).shape() != Shape{vector.size()}) return false;
+  const Vector difference = stored.dataset(link).read_vector() - vector;
+  return (difference.array().abs() <= ROUNDING * vector.array().abs()).all();
 }
 
 }  // namespace
@@ -152,25 +225,26 @@ RunIdentity identity_of(const study::StudySetup& setup) {
 }
 
 RunIdentity identity_of(const average::Closure& closure) {
-  const average::Truth& truth = closure.truth;
   const average::Analysis& analysis = closure.analysis;
   Document constants;
   for (const auto& [name, value] : analysis.constants) constants.add(name, value);
-  return {Document()
-              .add("sizes", closure.sizes)
-              .add("truth", Document()
-                                .add("formula", without_blanks(truth.formula))
-                                .add("x", truth.points.coordinates.row(0))
-                                .add("noise", truth.noise)
-                                .add("correlation", truth.correlation)
-                                .add("floor", truth.floor)
-                                .add("observables", truth.observables))
-              .add("subset", word_for(analysis.subset, SUBSET_NAMES))
-              .add("svd_cut", analysis.svd_cut)
-              .add("constants", constants)
-              .add("observables", formula_values(analysis.observables))
-              .add("models", model_values(analysis.models))
-              .add("seed", closure.seed)};
+  RunIdentity identity;
+  identity.values.add("sizes", closure.sizes)
+      .add("subset", word_for(analysis.subset, SUBSET_NAMES))
+      .add("svd_cut", analysis.svd_cut)
+      .add("constants", constants)
+      .add("observables", formula_values(analysis.observables))
+      .add("models", model_values(analysis.models))
+      .add("seed", closure.seed);
+  if (closure.truth.fitted) {
+    add_fitted_truth(closure, identity);
+  } else {
+    add_made_up_truth(closure.truth, identity);
+  }
+  add_starts(analysis.models, identity);
+  if (closure.chain.bin > 1) identity.values.add("bin", closure.chain.bin);
+  if (!closure.chain.allows_for_autocorrelation) identity.values.add("autocorrelation", false);
+  return identity;
 }
 
 void write_identity(const Hdf5Group& group, const RunIdentity& identity) {
@@ -179,13 +253,16 @@ void write_identity(const Hdf5Group& group, const RunIdentity& identity) {
     group.set_guarded_attribute(name, json_text(values[name]));
   }
   for (const auto& [name, matrix] : identity.covariances) group.write(link_name(name), matrix);
+  for (const auto& [name, vector] : identity.vectors) {
+    group.write(link_name(name), {vector.size()}, vector.data());
+  }
 }
 
 bool has_covariance(const Hdf5Group& stored, const std::string& link, const Matrix& covariance) {
   const Shape shape = {covariance.rows(), covariance.cols()};
   if (!stored.has(link) || stored.dataset(link).shape() != shape) return false;
   const Vector deviation = covariance.diagonal().cwiseAbs().cwiseSqrt();
-  const Matrix tolerance = 1e-11 * deviation * deviation.transpose();
+  const Matrix tolerance = ROUNDING * deviation * deviation.transpose();
   const Matrix difference = stored.dataset(link).read_matrix() - covariance;
   return (difference.array().abs() <= tolerance.array()).all();
 }
@@ -200,6 +277,9 @@ std::optional<std::string> first_difference(const Hdf5Group& stored, const RunId
   }
   for (const auto& [name, matrix] : identity.covariances) {
     if (!has_covariance(stored, link_name(name), matrix)) return name;
+  }
+  for (const auto& [name, vector] : identity.vectors) {
+    if (!has_vector(stored, link_name(name), vector)) return name;
   }
   return std::nullopt;
 }
@@ -219,6 +299,7 @@ std::string describe_difference(const std::string& name) {
   if (name == "model_extensions" || name.starts_with(PARTS)) {
     return "job: a model's plus, prior_factors or group_correlation differs";
   }
+  if (name == "data" || name.starts_with(DATA)) return "job: its data differ";
   if (name.starts_with(MATRICES)) {
     return fmt::format("problem: its matrix {} differs", name.substr(MATRICES.size()));
   }

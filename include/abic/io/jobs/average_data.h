@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "abic/average/data.h"
 #include "abic/average/spec.h"
 #include "abic/io/base/job_value.h"
 
@@ -17,11 +18,18 @@ struct ReadingLog {
 
   // Adds the file that the value names, unless it holds arrays instead.
   void add_file(const JobValue& value);
+  // The job's own file and all that it named, as absolute paths, since the working folder may
+  // change before a result is saved.
+  std::vector<std::filesystem::path> inputs_of(const JobValue& job) const;
 };
 
-// From the job's keys `data` and `bin`. The analysis says which series and columns are needed.
-average::Observations read_observations(const JobValue& job, const average::AnalysisSpec& analysis,
-                                        ReadingLog& log);
+// From the job's keys `bin` and `autocorrelation`, for a single replica.
+average::Chain read_chain(const JobValue& job);
+
+// From the job's keys `data`, `bin` and `autocorrelation`. The analysis says which series and
+// columns are needed.
+average::Data read_data(const JobValue& job, const average::AnalysisSpec& analysis,
+                        ReadingLog& log);
 
 // A number, a list, or a table with `from`, `to` and, unless the steps are one, `points`.
 Vector read_axis(const JobValue& axis, Index most);

@@ -11,7 +11,7 @@ namespace abic::io {
 
 struct AverageJob {
   average::AnalysisSpec analysis;
-  average::Observations observations;
+  average::Data data;
   std::optional<average::GridSpec> grid;
   // Fits made elsewhere. With them, the job has nothing of the above but the analysis's subset.
   std::optional<average::FinishedFits> finished;
@@ -24,8 +24,9 @@ struct AverageJob {
 AverageJob read_average_job(const JobValue& job);
 
 struct ClosureJob {
-  average::Closure closure;
+  average::ClosureSpec spec;
   runner::RunGoal goal;
+  ReadingLog log;
 };
 
 ClosureJob read_closure_job(const JobValue& job);

@@ -42,6 +42,8 @@ class RunFile {
   const runner::RunState& stored_state() const { return state_; }
   // The samples in the file. They are more than the state's if they must be drawn again.
   std::int64_t saved_samples() const { return saved_samples_; }
+  // Whether they must be so because this release would not give the same results for them.
+  bool is_outdated() const { return is_outdated_; }
   // Whether the file holds a finished run of this very job, scans and all.
   bool is_finished() const { return was_finished_ && has_same_job_; }
 
@@ -72,6 +74,7 @@ class RunFile {
   std::int64_t saved_samples_ = 0;
   bool was_finished_ = false;
   bool has_same_job_ = false;
+  bool is_outdated_ = false;
   std::optional<SampleLog> log_;
   LogMark stored_mark_;
   // Whether the side file's name is free, or taken by a side file and not by a user's.

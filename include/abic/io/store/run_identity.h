@@ -26,6 +26,7 @@ struct RunIdentity {
   Document values;
   // These may differ by rounding, as they do between kinds of CPU.
   std::map<std::string, Matrix> covariances = {};
+  std::map<std::string, Vector> vectors = {};
   // Whether the repair changed M. It is not compared, but may explain a difference.
   bool has_repaired_prior = false;
 };

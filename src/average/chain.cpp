@@ -1,0 +1,86 @@
+#include "abic/average/chain.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace abic::average {
+namespace {
+
+// Independent samples are taken for autocorrelated ones less often than this.
+constexpr double FALSE_ALARMS = 2e-4;
+// The bins of autocorrelated samples are seldom quite independent, and there may be few of them to
+// show it, so little evidence will do.
+constexpr double FALSE_ALARMS_IN_BINS = 0.05;
+
+// The means of `size` consecutive columns.
+Matrix binned(const MatrixView& samples, Index size) {
+  Matrix bins = Matrix::Zero(samples.rows(), samples.cols() / size);
+  for (Index point = 0; point < bins.rows(); ++point) {
+    for (Index i = 0; i < samples.cols(); ++i) bins(point, i / size) += samples(point, i);
+  }
+  return bins / static_cast<double>(size);
+}
+
+}  // namespace
+
+Index Chain::samples() const {
+  return std::accumulate(replicas.begin(), replicas.end(), Index{0});
+}
+
+Chain Chain::resized(Index size) const {
+  const Index bins = size / bin, total = samples();
+  Chain result = *this;
+  Index end = 0;
+  for (Index& length : result.replicas) {
+    const Index first = std::exchange(end, end + length);
+    length = bin * (end * bins / total - first * bins / total);
+  }
+  return result;
+}
+
+std::vector<Index> widest_range(const FitModel& model, const Points& points) {
+  std::vector<Index> kept;
+  for (const Part& part : model.parts) {
+    const double x_min = std::ranges::min(model.bounds[part.x_min]);
+    const double x_max = std::ranges::max(model.bounds[part.x_max]);
+    for (Index point = 0; point < points.size(); ++point) {
+      const double x = points.x(point);
+      if (points.series_of(point) == part.series && x_min <= x && x <= x_max) kept.push_back(point);
+    }
+  }
+  return kept;
+}
+
+PointGroups points_in_use(const Analysis& analysis, const Points& points) {
+  std::vector<bool> is_used(points.size());
+  for (const FitModel& model : analysis.models) {
+    for (const Index point : widest_range(model, points)) is_used[point] = true;
+  }
+  PointGroups groups(points.series.size());
+  for (Index point = 0; point < points.size(); ++point) {
+    if (is_used[point]) groups[points.series_of(point)].push_back(point);
+  }
+  return groups;
+}
+
+ChainFindings observe_chain(const MatrixView& samples, const Chain& chain,
+                            const PointGroups& in_use, Observations& observations) {
+  ChainFindings found;
+  found.of_samples = significant_autocorrelation(samples, chain.replicas, in_use, FALSE_ALARMS);
+  if (chain.bin == 1) {
+    observations.set_samples(samples);
+    found.of_bins = found.of_samples;
+  } else {
+    const Matrix bins = binned(samples, chain.bin);
+    observations.set_samples(bins);
+    std::vector<Index> replicas = chain.replicas;
+    for (Index& length : replicas) length /= chain.bin;
+    const double false_alarms = found.of_samples ? FALSE_ALARMS_IN_BINS : FALSE_ALARMS;
+    found.of_bins = significant_autocorrelation(bins, replicas, in_use, false_alarms);
+  }
+  if (found.of_bins && chain.allows_for_autocorrelation) observations.allow_for(*found.of_bins);
+  return found;
+}
+
+}  // namespace abic::average

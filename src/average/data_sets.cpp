@@ -1,0 +1,173 @@
+#include "abic/average/data_sets.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "abic/core/batch.h"
+#include "abic/core/error.h"
+#include "abic/core/interruption.h"
+#include "abic/core/linalg.h"
+#include "abic/core/random.h"
+
+namespace abic::average {
+namespace {
+
+Vector values_of_formula(const Closure& closure) {
+  const Truth& truth = closure.truth;
+  const Formula formula(truth.formula, {.variables = truth.points.variables,
+                                        .constants = &closure.analysis.constants});
+  Evaluator evaluator;
+  evaluator.bind(formula, truth.points.coordinates);
+  Vector values = evaluator.values({}).transpose();
+  for (Index point = 0; point < values.size(); ++point) {
+    if (std::isfinite(values[point])) continue;
+    throw InputError::at(truth.formula.place, "the formula is not finite at {}",
+                         truth.points.describe(point));
+  }
+  return values;
+}
+
+Matrix made_up_covariance(const Truth& truth, const Vector& values) {
+  const Vector deviations = truth.noise * values;
+  Matrix covariance(values.size(), values.size());
+  for (Index i = 0; i < covariance.rows(); ++i) {
+    for (Index j = 0; j < covariance.cols(); ++j) {
+      const double correlation = std::pow(truth.correlation, std::abs(i - j));
+      covariance(i, j) = deviations[i] * deviations[j] * correlation;
+    }
+    covariance(i, i) += truth.floor * truth.floor;
+  }
+  return covariance;
+}
+
+Matrix root_of(const Matrix& covariance) {
+  return covariance.isDiagonal(0) ? Matrix(covariance.cwiseSqrt()) : square_root_of(covariance);
+}
+
+// Makes independent samples autoregressive within each replica, with their variance as it was.
+void add_memory(Matrix& noise, double decay, const std::vector<Index>& replicas) {
+  const double fresh = std::sqrt(1 - decay * decay);
+  for (auto row : noise.rowwise()) {
+    Index first = 0;
+    for (const Index length : replicas) {
+      for (Index i = first + 1; i < first + length; ++i) {
+        row[i] = decay * row[i - 1] + fresh * row[i];
+      }
+      first += length;
+    }
+  }
+}
+
+}  // namespace
+
+DataSets::DataSets(const Closure& closure)
+    : closure_(closure), in_use_(points_in_use(closure.analysis, closure.truth.points)) {
+  if (const std::optional<FittedTruth>& fitted = closure.truth.fitted) {
+    drawn_ = fitted->in_use;
+    values_ = fitted->values;
+    root_ = root_of(fitted->covariance);
+  } else {
+    values_ = values_of_formula(closure);
+    drawn_.resize(values_.size());
+    std::iota(drawn_.begin(), drawn_.end(), 0);
+  }
+}
+
+Index DataSets::largest() const {
+  return std::max<Index>(std::ranges::max(closure_.sizes), 1);
+}
+
+Index DataSets::draws() const {
+  return largest() * values_.size();
+}
+
+Observations DataSets::truth() const {
+  const Truth& truth = closure_.truth;
+  const Index points = truth.points.size();
+  const Matrix covariance =
+      truth.fitted ? truth.fitted->covariance : made_up_covariance(truth, values_);
+  Observations observations;
+  observations.points = truth.points;
+  observations.mean.setZero(points);
+  observations.mean(drawn_) = values_;
+  observations.covariance.setZero(points, points);
+  observations.covariance(drawn_, drawn_) = covariance;
+  // A full covariance of means needs more samples than points, as that of samples does.
+  if (closure_.has_samples() || (covariance.array() != 0).all()) {
+    observations.samples = std::ranges::min(closure_.sizes) / closure_.chain.bin;
+  }
+  observations.deviations.resize(points, 0);
+  return observations;
+}
+
+Matrix DataSets::made_up_noise(std::int64_t data_set) const {
+  const Truth& truth = closure_.truth;
+  const Index points = values_.size(), samples = largest();
+  const Index per_sample = truth.floor > 0 ? 2 * points : points;
+  const Vector normals = RandomStream{closure_.seed}.normals(data_set, samples * per_sample);
+  const auto numbers = Matrix::Map(normals.data(), samples, per_sample).transpose().array();
+  // z is autoregressive along the points, with a variance that stays at one.
+  const double fresh = std::sqrt(1 - truth.correlation * truth.correlation);
+  Matrix noise(points, samples);
+  Eigen::Array<double, 1, Eigen::Dynamic> z = numbers.row(0);
+  for (Index point = 0; point < points; ++point) {
+    throw_if_stopped();
+    if (point > 0) z = truth.correlation * z + fresh * numbers.row(point);
+    noise.row(point) = (values_[point] * truth.noise) * z;
+    if (truth.floor > 0) noise.row(point).array() += truth.floor * numbers.row(points + point);
+  }
+  return noise;
+}
+
+void DataSets::draw(std::int64_t data_set) {
+  if (!closure_.truth.fitted) {
+    slow_noise_ = made_up_noise(data_set);
+    return;
+  }
+  const auto noise = [&](Purpose purpose) {
+    const Vector normals = RandomStream{closure_.seed, purpose}.normals(data_set, draws());
+    Matrix batch = Matrix::Zero(values_.size(), batch_width(largest()));
+    batch.leftCols(largest()) = Matrix::Map(normals.data(), largest(), values_.size()).transpose();
+    return transform_batch(root_, batch);
+  };
+  slow_noise_ = noise(Purpose::samples);
+  if (closure_.truth.autocorrelation.share < 1) fast_noise_ = noise(Purpose::chain);
+}
+
+Matrix DataSets::samples(const Chain& chain) const {
+  const auto [decay, share] = closure_.truth.autocorrelation;
+  Matrix values = slow_noise_.leftCols(chain.samples());
+  if (decay != 0) add_memory(values, decay, chain.replicas);
+  if (share < 1) {
+    values = std::sqrt(share) * values + std::sqrt(1 - share) * fast_noise_.leftCols(values.cols());
+  }
+  values.colwise() += values_;
+  if (values.rows() == closure_.truth.points.size() && std::ranges::is_sorted(drawn_))
+    return values;
+  Matrix all = Matrix::Zero(closure_.truth.points.size(), values.cols());
+  for (Index i = 0; i < values.rows(); ++i) all.row(drawn_[i]) = values.row(i);
+  return all;
+}
+
+void DataSets::observe(Index size, Observations& observations) const {
+  if (!closure_.has_samples()) return observe_means(size, observations);
+  const Chain chain = closure_.chain.resized(size);
+  observe_chain(samples(chain), chain, in_use_, observations);
+}
+
+void DataSets::observe_means(Index size, Observations& observations) const {
+  const Matrix& stated = closure_.truth.fitted->covariance;
+  if (size == 0) {
+    observations.mean = samples({{1}});
+    observations.covariance(drawn_, drawn_) = stated;
+  } else {
+    observations.set_samples(samples({{size}}));
+    // Points that the job gives as uncorrelated are known to be so.
+    const Matrix estimated = observations.covariance(drawn_, drawn_);
+    observations.covariance(drawn_, drawn_) = (stated.array() == 0).select(stated, estimated);
+  }
+  observations.samples = 0;
+}
+
+}  // namespace abic::average
