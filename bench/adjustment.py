@@ -19,6 +19,16 @@ Array = np.ndarray
 EXAMPLE = ROOT / "jobs" / "criticality"
 # abic takes at least as many on a problem of this size.
 STARTS = 4
+# The default models but for robust, which the peer lacks.
+FITTED_MODELS = """
+problem = "large.h5"
+model = [
+    { name = "stated", kind = "fixed" },
+    { name = "scale", kind = "scale" },
+    { name = "per-group", kind = "diagonal", by = "group" },
+]
+ensemble = [{ name = "all", models = ["stated", "scale", "per-group"] }]
+"""
 
 
 def nuclear_texts(size: int) -> dict[str, str]:
@@ -120,10 +130,11 @@ def scipy_adjust(path: Path) -> list[float]:
 
 
 def large_problem(bench: Bench) -> Iterator[Line]:
+    job = bench.write("fitted.toml", FITTED_MODELS)
     for held, label in ((0.1, "each holding a tenth of the nuclides"), (1.0, "G with no zeros")):
         write_library_problem(bench.folder / "large.h5", held)
         os.sync()
-        ours = bench.run("adjust", "--problem", "large.h5", "--json", repeats=3)
+        ours = bench.run("adjust", job, "--json", repeats=3)
         theirs = np.inf
         for _ in range(3):
             start = time.process_time()
@@ -132,7 +143,7 @@ def large_problem(bench: Bench) -> Iterator[Line]:
         assert all(row["abic"] < abic + 1e-4 for row, abic in zip(ours.json()["rows"][1:], abics))
         work = f"Adjust 500 experiments by 75,000 parameters, {label}"
         yield speedup(work, ours.cpu, "NumPy and SciPy", theirs, "2x")
-    full = bench.run("adjust", "--problem", "large.h5", "--output", "adjusted.h5")
+    full = bench.run("adjust", job, "--output", "adjusted.h5")
     yield Line("The same, with every parameter's sd and M' written", duration(full.cpu), "",
                f"{full.peak_mib:.0f} MiB", "under 2 GiB")
 

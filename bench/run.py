@@ -10,12 +10,13 @@ import averaging
 import drawing
 import python
 import ranks
+import robust
 import study
 from common import Bench
 
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
-    **drawing.BENCHMARKS, **python.BENCHMARKS,
+    **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS,
 }
 
 

@@ -6,6 +6,7 @@
 #include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
+#include "adjust/robust_row.h"
 
 namespace abic::adjust {
 namespace {
@@ -69,11 +70,19 @@ std::vector<AdjustmentRow> model_rows(const covariance::Projection& projection,
 
 std::vector<AdjustmentRow> rows_of(const std::vector<covariance::RowSpec>& specs,
                                    const std::vector<AdjustmentRow>& models,
-                                   const covariance::RowFits& fitted) {
+                                   const covariance::RowFits& fitted,
+                                   const std::optional<RobustRow>& robust) {
   Vector abic(models.size());
   for (Index m = 0; m < abic.size(); ++m) abic[m] = models[m].abic;
-  covariance::require_comparable(abic);
-  const Vector weights = model_weights(abic);
+  std::vector<Index> compared;
+  for (const covariance::RowSpec& spec : specs) {
+    if (spec.kind == covariance::RowSpec::Kind::model) compared.push_back(spec.members.front());
+  }
+  Vector weights(abic.size());
+  if (!compared.empty()) {
+    covariance::require_comparable(abic(compared));
+    weights(compared) = model_weights(abic(compared));
+  }
 
   std::vector<AdjustmentRow> rows(specs.size());
   for (std::size_t i = 0; i < specs.size(); ++i) {
@@ -90,6 +99,12 @@ std::vector<AdjustmentRow> rows_of(const std::vector<covariance::RowSpec>& specs
         rows[i] = row_of(fitted.fits[i], Vector::Zero(abic.size()));
         rows[i].mixture(members) = model_weights(abic(members));
         break;
+      case covariance::RowSpec::Kind::robust:
+        rows[i] = robust.value().row();
+        rows[i].mixture = Vector::Unit(abic.size(), members.front());
+        break;
+      case covariance::RowSpec::Kind::filtered:
+        break;
     }
     rows[i].name = specs[i].name;
   }
@@ -99,9 +114,11 @@ std::vector<AdjustmentRow> rows_of(const std::vector<covariance::RowSpec>& specs
 // The row to adopt if the plan names none.
 Index default_row(const std::vector<covariance::RowSpec>& specs,
                   const std::vector<AdjustmentRow>& rows) {
-  const auto average =
-      std::ranges::find(specs, covariance::RowSpec::Kind::average, &covariance::RowSpec::kind);
-  if (average != specs.end()) return average - specs.begin();
+  using Kind = covariance::RowSpec::Kind;
+  for (const Kind kind : {Kind::robust, Kind::average}) {
+    const auto found = std::ranges::find(specs, kind, &covariance::RowSpec::kind);
+    if (found != specs.end()) return found - specs.begin();
+  }
   return std::ranges::min_element(rows, {}, &AdjustmentRow::abic) - rows.begin();
 }
 
@@ -151,13 +168,25 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
     model_fits = model_rows(space.projection, space.models, fitter, fits);
   }
   const std::vector<covariance::RowSpec> specs = covariance::row_specs(plan.models, plan.ensembles);
-  result.rows = rows_of(specs, model_fits, covariance::fits_of_rows(specs, std::move(fits)));
+  std::optional<RobustRow> robust;
+  if (const auto found = std::ranges::find_if(space.models, &covariance::Model::is_robust);
+      found != space.models.end()) {
+    robust.emplace(space, found - space.models.begin(), projection.experiments());
+    result.robust = robust->findings();
+  }
+  result.rows =
+      rows_of(specs, model_fits, covariance::fits_of_rows(specs, std::move(fits)), robust);
   for (std::size_t i = 0; i < specs.size(); ++i) {
     if (specs[i].kind == covariance::RowSpec::Kind::robust) continue;
     AdjustmentRow& row = result.rows[i];
     predict(row, mean_method_variance(row.mixture, model_fits, space.models));
   }
   result.adopted = named_row(plan, specs).value_or(default_row(specs, result.rows));
+  if (robust && specs[result.adopted].kind == covariance::RowSpec::Kind::robust) {
+    result.posterior = robust->posterior();
+    result.held_out = robust->held_out();
+    return result;
+  }
   result.posterior = Posterior(space, points_of(result.rows[result.adopted], model_fits),
                                projection.experiments());
   result.held_out =

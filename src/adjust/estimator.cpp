@@ -108,7 +108,9 @@ JointEstimates Estimator::of_rows(const MatrixView& rows) const {
   if (std::ssize(space_.used) < projection_.experiments()) {
     on_used = on_all.given(covariance::factors_among(projection_.base_factor, space_.used));
   }
-  const Vector& residual = *space_.projection.responses.residual;
+  const std::optional<UnstatedErrors>& unstated = posterior_.unstated;
+  Vector residual = *space_.projection.responses.residual;
+  if (unstated) residual -= unstated->mean;
   Matrix shifts(posterior_.points.size(), rows.rows());
   Matrix covariance = Matrix::Zero(rows.rows(), rows.rows());
   for (Index i = 0; i < shifts.rows(); ++i) {
@@ -120,6 +122,9 @@ JointEstimates Estimator::of_rows(const MatrixView& rows) const {
     const covariance::Regression at_point = on_used.given(factors);
     shifts.row(i) = (at_point.loadings * factors.triangle().whiten(residual)).transpose();
     covariance += point.weight * at_point.remaining;
+    if (!unstated) continue;
+    const Matrix moved = at_point.loadings * factors.triangle().whiten(unstated->root);
+    covariance += point.weight * moved * moved.transpose();
   }
   const Vector weights = weights_of(posterior_.points);
   const Matrix deviations = deviations_of(shifts, weights);

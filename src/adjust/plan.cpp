@@ -22,18 +22,23 @@ AdjustmentPlan with_defaults(AdjustmentPlan plan, const covariance::Responses& r
   covariance::EnsembleSpec all{"all", {}};
   for (const covariance::ModelSpec& model : plan.models) all.members.push_back(model.name);
   plan.ensembles.push_back(std::move(all));
+  plan.models.push_back({.name = "robust", .kind = ModelKind::robust});
   return plan;
 }
 
-void validate(const AdjustmentPlan& plan, const covariance::Responses& responses) {
-  covariance::validate(plan.models, plan.ensembles);
-  if (plan.models.empty()) throw InputError::at(plan.origin.place, "there is no model to fit");
+void validate_selection(const AdjustmentPlan& plan, const covariance::Responses& responses) {
   if (included_experiments(plan, responses).empty()) {
     throw InputError::at(plan.origin.of("exclude"), "every experiment is excluded");
   }
   if (plan.filter && !(plan.filter->limit > 0 && std::isfinite(plan.filter->limit))) {
     throw InputError::at(plan.origin.of("target_chi2"), "\"target_chi2\" must be positive");
   }
+}
+
+void validate(const AdjustmentPlan& plan, const covariance::Responses& responses) {
+  covariance::validate(plan.models, plan.ensembles);
+  if (plan.models.empty()) throw InputError::at(plan.origin.place, "there is no model to fit");
+  validate_selection(plan, responses);
   named_row(plan, covariance::row_specs(plan.models, plan.ensembles));
   if (!responses.residual) {
     throw InputError::at(responses.origin.place,

@@ -141,7 +141,8 @@ std::vector<std::string> notes_on(const Results& results) {
   for (const std::vector<std::string>& more :
        {notes_on_assumed(results.assumed), nuclear::notes_on_left_out(results.provenance.missing),
         notes_on_shifts(results.labels, results.parameters.shift, results.targets.name,
-                        results.targets.shift)}) {
+                        results.targets.shift),
+        results.robust ? notes_on(*results.robust) : std::vector<std::string>()}) {
     notes.insert(notes.end(), more.begin(), more.end());
   }
   for (const AdjustmentRow& row : results.rows) {
@@ -185,6 +186,7 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
   results.target_covariance.diagonal() = adjustment.rows[adjustment.adopted].variance;
   results.experiments = experiment_columns(projection, adjustment, effects.calculated);
   results.validation = validation_of(results.experiments, adjustment);
+  results.robust = std::move(adjustment.robust);
   results.similarity_ck = similarity_ck(projection);
   results.similarity_e = similarity_e(problem);
 

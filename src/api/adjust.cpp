@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "abic/covariance/series.h"
 #include "abic/io/base/document_forms.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/jobs/covariance_job.h"
@@ -66,6 +67,8 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
     result.input_files = io::InputFiles(result.inputs);
     covariance::Problem problem = io::load_problem(keys);
     nuclear::PriorReview review = nuclear::treat_prior(problem, keys.treatment, plan.excluded);
+    if (const auto note = covariance::group_by_series(problem.responses))
+      review.notes.push_back(*note);
     result.results = adjust::adjust(problem, plan, std::move(review));
     result.document = io::document_of(result.results);
     claims.write(result);

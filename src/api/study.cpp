@@ -1,5 +1,6 @@
 #include "abic/api/study.h"
 
+#include "abic/covariance/series.h"
 #include "abic/io/jobs/covariance_job.h"
 #include "abic/io/results/prior_document.h"
 #include "abic/io/results/run_document.h"
@@ -27,16 +28,22 @@ struct PlannedStudy {
 
   void set_up(const io::JobValue& keys) {
     io::CovarianceJob job = io::read_covariance_job(keys);
-    if (job.design.models.empty()) throw keys.error("has no [[model]]");
+    const adjust::AdjustmentPlan tested = io::read_adjustment_plan(job, keys.find("adjust"));
+    job.design.excluded = tested.excluded;
+    job.design.filter = tested.filter;
+    job.design.adjust_origin = tested.origin;
     const std::optional<Output>& output = plan.options.output;
     // Going on without the option must not throw away the samples that the file has.
     job.design.keeps_samples =
         plan.options.keeps_samples ||
         (output && !output->overwrite && io::RunFile::keeps_samples(output->path));
     covariance::Problem problem = io::load_problem(job);
-    prior_review = nuclear::treat_prior(problem, job.treatment);
+    prior_review = nuclear::treat_prior(problem, job.treatment, tested.excluded);
     plan.notes = prior_review.notes;
+    if (const auto note = covariance::group_by_series(problem.responses))
+      plan.notes.push_back(*note);
     setup = study::set_up(job.design, problem);
+    plan.notes.insert(plan.notes.end(), setup.notes.begin(), setup.notes.end());
     problem_name = io::problem_name(job);
     plan.goal = job.goal;
     plan.inputs = job.inputs;

@@ -24,7 +24,7 @@ void run(const Arguments& arguments, const api::Context& context) {
 Command study_command() {
   return {.name = "study",
           .summary = "Measure by Monte Carlo how well ABIC chooses a method covariance",
-          .operand = "JOB",
+          .operand = "[JOB]",
           .options = monte_carlo_options(
               {{"problem", "P.h5", "the problem file, or \"synthetic\", in place of the job's"},
                {"optimizer", "auto|nlopt", "the SIMD solvers (default), or NLopt for every fit"},

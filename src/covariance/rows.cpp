@@ -74,7 +74,14 @@ void validate(const std::vector<ModelSpec>& models, const std::vector<EnsembleSp
   for (const EnsembleSpec& ensemble : ensembles) {
     names.claim(ensemble.select_name(), ensemble.origin);
     names.claim(ensemble.average_name(), ensemble.origin);
-    positions_of(ensemble, models);
+    const std::vector<Index> members = positions_of(ensemble, models);
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      if (models[members[i]].kind != ModelKind::robust) continue;
+      throw InputError::at(
+          ensemble.origin.of("models", i),
+          "\"{}\" is a robust model, which has no ABIC and cannot join an ensemble",
+          ensemble.members[i]);
+    }
     require_distinct(ensemble.members, "models", ensemble.origin);
   }
 }
@@ -103,7 +110,8 @@ std::vector<RowSpec> row_specs(const std::vector<ModelSpec>& models,
                                const std::vector<EnsembleSpec>& ensembles) {
   std::vector<RowSpec> rows;
   for (Index m = 0; m < std::ssize(models); ++m) {
-    rows.push_back({RowSpec::Kind::model, models[m].name, {m}});
+    const bool is_robust = models[m].kind == ModelKind::robust;
+    rows.push_back({is_robust ? RowSpec::Kind::robust : RowSpec::Kind::model, models[m].name, {m}});
   }
   for (const EnsembleSpec& ensemble : ensembles) {
     const std::vector<Index> members = positions_of(ensemble, models);
@@ -117,13 +125,16 @@ RowFits fits_of_rows(const std::vector<RowSpec>& rows, std::vector<Fits> model_f
   // An ensemble is combined once for both its rows, and before the models' fits are moved away.
   std::map<std::string_view, EnsembleFits> ensembles;
   for (const RowSpec& row : rows) {
-    if (row.kind == RowSpec::Kind::model || ensembles.contains(row.ensemble)) continue;
+    if (row.kind != RowSpec::Kind::select) continue;
     ensembles.emplace(row.ensemble, combine(row.members, model_fits));
   }
   RowFits result{std::vector<Fits>(rows.size()), std::vector<Matrix>(rows.size())};
   for (std::size_t i = 0; i < rows.size(); ++i) {
     switch (rows[i].kind) {
+      case RowSpec::Kind::filtered:
+        break;
       case RowSpec::Kind::model:
+      case RowSpec::Kind::robust:
         result.fits[i] = std::move(model_fits[rows[i].members.front()]);
         break;
       case RowSpec::Kind::select:

@@ -13,6 +13,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/names.h"
 #include "abic/core/text.h"
+#include "abic/covariance/series.h"
 #include "abic/nuclear/assembly.h"
 #include "abic/nuclear/responses.h"
 
@@ -269,6 +270,9 @@ ImportResults import_problem(ImportSpec spec) {
       plain != nullptr ? problem_of(std::move(*plain), spec)
                        : problem_of(std::get<NuclearData>(spec.data), spec, results, provenance);
   problem.responses.origin.place = spec.place;
+  if (std::optional<std::string> note = covariance::group_by_series(problem.responses)) {
+    results.notes.push_back(std::move(*note));
+  }
   if (!problem.responses.residual) {
     results.notes.push_back(fmt::format(
         "{}: has no column named measured or residual, so the problem serves study but not adjust",

@@ -5,6 +5,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/study/filtered_row.h"
 
 namespace abic::study {
 namespace {
@@ -25,8 +26,19 @@ void validate_scan(const Scan& scan, const std::vector<covariance::ModelSpec>& m
 
 }  // namespace
 
+std::vector<covariance::RowSpec> StudyDesign::rows() const {
+  std::vector<covariance::RowSpec> specs = covariance::row_specs(models, ensembles);
+  if (filter) specs.push_back({covariance::RowSpec::Kind::filtered, FILTERED_ROW, {}});
+  return specs;
+}
+
 void validate(const StudyDesign& design) {
   covariance::validate(design.models, design.ensembles);
+  for (const covariance::ModelSpec& model : design.models) {
+    if (!design.filter || model.name != FILTERED_ROW) continue;
+    throw InputError::at(model.origin.place, "the name \"{}\" is taken by the filter's row",
+                         model.name);
+  }
   Index points_left = limits::SCAN_POINTS;
   for (const Scan& scan : design.scans) {
     validate_scan(scan, design.models);

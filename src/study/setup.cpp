@@ -1,10 +1,13 @@
 #include "abic/study/setup.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "abic/core/error.h"
 #include "abic/covariance/prior_spectrum.h"
 #include "abic/nuclear/prior_factors.h"
+#include "abic/robust/posterior.h"
 
 namespace abic::study {
 namespace {
@@ -19,18 +22,38 @@ struct Truth {
 Truth fitted_truth(const covariance::ModelSpec& spec, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;
   const std::vector<covariance::Model> models = covariance::make_models({spec}, responses);
+  const covariance::Model& model = models.front();
+  if ((model.q() > 0 || model.is_robust) && !responses.residual) {
+    throw InputError("the model \"{}\" needs a /residual in the problem to be fitted to",
+                     spec.name);
+  }
   Vector theta;
-  if (models.front().q() > 0) {
-    if (!responses.residual) {
-      throw InputError("the model \"{}\" needs a /residual in the problem to be fitted to",
-                       spec.name);
-    }
+  if (model.q() > 0) {
     theta =
         covariance::Fitter(projection, models).fit_one(*responses.residual).front().theta.col(0);
   }
   Matrix covariance = Matrix::Zero(responses.experiments(), responses.experiments());
-  models.front().add_to(covariance, theta);
-  return {covariance.selfadjointView<Eigen::Lower>(), models.front(), theta};
+  model.add_to(covariance, theta);
+  if (model.is_robust) {
+    const robust::Model robust(responses, covariance::joint_factor(projection, covariance));
+    covariance += robust.terms.covariance_at(
+        robust::posterior_of(robust, responses, *responses.residual).mean_size);
+  }
+  return {covariance.selfadjointView<Eigen::Lower>(), model, theta};
+}
+
+void take_defaults(StudySetup& setup) {
+  covariance::Responses& responses = setup.projection.responses;
+  adjust::AdjustmentPlan plan = adjust::with_defaults(setup.design.plan(), responses);
+  setup.design.models = std::move(plan.models);
+  setup.design.ensembles = std::move(plan.ensembles);
+  if (setup.design.truth) return;
+  setup.notes.push_back(fmt::format(
+      "the samples are drawn with {}, so the model \"stated\" is right by construction; the job "
+      "key \"truth\" tries other errors, and truth = \"robust\" those that the residuals suggest",
+      responses.method_covariance ? "the stated Vm"
+                                  : "no method error, as the problem states none"));
+  if (!responses.method_covariance) responses.method_covariance = named_matrix(responses, "Vm");
 }
 
 // What the design's `truth` names.
@@ -64,18 +87,27 @@ Truth truth_of(const StudyDesign& design, const covariance::Projection& projecti
 
 StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
   validate(design);
+  adjust::validate_selection(design.plan(), problem.responses);
+  const std::vector<Index> used = adjust::included_experiments(design.plan(), problem.responses);
   return with_default_place(problem.responses.origin.place, [&] {
     StudySetup setup{design, covariance::project(problem), {}, {}};
     nuclear::add_prior_parts(setup.projection, problem, design.models);
-    Truth truth = truth_of(design, setup.projection);
+    if (!design.excluded.empty()) setup.projection = covariance::restricted(setup.projection, used);
+    if (design.models.empty()) take_defaults(setup);
+    Truth truth = truth_of(setup.design, setup.projection);
     setup.true_method_covariance = std::move(truth.method_covariance);
     std::optional<covariance::Problem> fitted;
     if (truth.model.doubts.size() > 0) {
       fitted = covariance::problem_at(problem, setup.projection, truth.model, truth.theta);
-      setup.fitted_projection = covariance::project(*fitted);
+      setup.fitted_projection = covariance::restricted(covariance::project(*fitted), used);
     }
     if (design.sampling == Sampling::full) {
-      setup.prior_loadings = covariance::prior_loadings(fitted ? *fitted : problem);
+      std::vector<Index> rows = used;
+      for (Index j = 0; j < problem.responses.targets(); ++j) {
+        rows.push_back(problem.responses.experiments() + j);
+      }
+      setup.prior_loadings =
+          covariance::prior_loadings(fitted ? *fitted : problem)(rows, Eigen::indexing::all);
     }
     return setup;
   });

@@ -1,6 +1,7 @@
 #include "abic/study/statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "abic/core/error.h"
@@ -10,6 +11,8 @@
 
 namespace abic::study {
 namespace {
+
+const Estimate MISSING = {std::nan(""), std::nan("")};
 
 // `products` are as add_products() leaves them: for all pairs of rows, since the best row is known
 // only at the end.
@@ -133,7 +136,9 @@ void Statistics::add(const FittedBlock& block, std::span<double> tally) const {
   Matrix abic = Matrix::Zero(std::ssize(rows_), block.ideal_shift.cols());
   for (Index row = 0; row < abic.rows(); ++row) {
     const covariance::Fits& fits = block.rows.fits[row];
-    abic.row(row).head(block.samples) = fits.abic.leftCols(block.samples).array() - abic_origin_;
+    if (rows_[row].spec.has_abic()) {
+      abic.row(row).head(block.samples) = fits.abic.leftCols(block.samples).array() - abic_origin_;
+    }
     failed_.in(tally)(0, row) += static_cast<double>(fits.failed.size());
     for (Index k = 0; k < fits.theta.rows(); ++k) {
       rows_[row].theta_sums.in(tally)(0, k) += fits.theta.row(k).head(block.samples).sum();
@@ -184,6 +189,7 @@ TallyResults Statistics::results(const runner::Tally& tally, std::int64_t sample
     result.q = rows_[row].q;
     const Moments abic = moments_of(abic_products_.of(tally), row, samples);
     result.abic = {abic_origin_ + abic.mean(), abic.standard_error()};
+    if (!rows_[row].spec.has_abic()) result.abic = MISSING;
     result.mean_theta = rows_[row].theta_sums.of(tally).reshaped() / samples;
     result.failed = static_cast<std::int64_t>(failed_.of(tally)(0, row));
     result.mean_error = result.coverage95 = Vector::Zero(std::ssize(targets_));
@@ -225,11 +231,13 @@ std::vector<Excess> Statistics::excesses(const runner::Tally& tally, double samp
                                          const std::vector<Index>& among) const {
   std::vector<Excess> excesses(among.size());
   const auto compare = [&](const Slice& products, double unit, auto value, auto store) {
-    const Index best = *std::ranges::min_element(among, {}, value);
+    const Index best = *std::ranges::min_element(
+        among, {}, [&](Index row) { return std::pair(std::isnan(value(row)), value(row)); });
     for (std::size_t i = 0; i < among.size(); ++i) {
-      store(excesses[i],
-            Estimate{value(among[i]) - value(best),
-                     unit * difference_error(products.of(tally), among[i], best, samples)});
+      const Estimate excess = {
+          value(among[i]) - value(best),
+          unit * difference_error(products.of(tally), among[i], best, samples)};
+      store(excesses[i], std::isnan(excess.value) ? MISSING : excess);
     }
   };
   compare(

@@ -1,8 +1,10 @@
 #include "abic/study/study.h"
 
-#include "abic/core/batch.h"
+#include <algorithm>
 
+#include "abic/core/batch.h"
 #include "abic/core/error.h"
+#include "abic/study/filtered_row.h"
 #include "abic/study/scan.h"
 
 namespace abic::study {
@@ -25,20 +27,34 @@ std::span<double> record(const Matrix& batch, Index samples, std::span<double> r
 Study::Study(const StudySetup& setup)
     : setup_(setup),
       models_(covariance::make_models(setup.design.models, setup.projection.responses)),
-      rows_(covariance::row_specs(setup.design.models, setup.design.ensembles)),
+      rows_(setup.design.rows()),
       ideal_(covariance::joint_factor(setup.true_projection(), setup.true_method_covariance)),
       statistics_(models_, rows_, ideal_),
       fitter_(setup.projection, models_, setup.design.optimizer),
       sampler_(setup.design.sampling == Sampling::full ? Sampler::full(setup, ideal_)
-                                                       : Sampler::projected(setup, ideal_)),
-      block_size_(choose_block_size()) {}
+                                                       : Sampler::projected(setup, ideal_)) {
+  const covariance::Responses& responses = setup.projection.responses;
+  const auto stated = [&] {
+    return covariance::joint_factor(setup.projection, covariance::named_matrix(responses, "Vm"));
+  };
+  if (std::ranges::any_of(models_, &covariance::Model::is_robust)) {
+    robust_.emplace(responses, stated());
+  }
+  if (setup.design.filter) stated_ = stated();
+  block_size_ = choose_block_size();
+}
+
+double Study::cost() const {
+  return fitter_.cost() + sampler_.cost() + (robust_ ? robust::sample_cost(*robust_) : 0) +
+         (stated_ ? filtered_cost(setup_.projection.experiments()) : 0);
+}
 
 void Study::prepare() {
   const Sampler sampler = Sampler::projected(setup_, ideal_);
   const RandomStream stream{0, Purpose::pilot};
   fitter_.choose_starts([&](Index width) { return sampler.draw(stream, 0, width).residual; });
   const Index pilot = choose_block_size();
-  statistics_.choose_ranges(fit(sampler.draw(stream, 0, pilot), pilot));
+  statistics_.choose_ranges(fit(sampler.draw(stream, 0, pilot), pilot, {0, Purpose::chain}, 0));
 }
 
 std::int64_t Study::choose_block_size() const {
@@ -47,8 +63,7 @@ std::int64_t Study::choose_block_size() const {
     numbers += model.q() + 4 * setup_.projection.targets();
   // Each block pays for a whole tally, so a large tally calls for large blocks.
   const double room = std::max(BLOCK_NUMBERS, 4 * static_cast<double>(statistics_.tally_size()));
-  const double most = std::min(BLOCK_CYCLES / (fitter_.cost() + sampler_.cost()),
-                               room / static_cast<double>(numbers));
+  const double most = std::min(BLOCK_CYCLES / cost(), room / static_cast<double>(numbers));
   std::int64_t size = LARGEST_BLOCK;
   while (size > BATCH_STEP && static_cast<double>(size) > most) size = (size - BATCH_STEP) / 2;
   return size;
@@ -62,23 +77,34 @@ std::size_t Study::record_size() const {
   return size;
 }
 
-FittedBlock Study::fit(Draws draws, Index samples) const {
+FittedBlock Study::fit(Draws draws, Index samples, const RandomStream& stream,
+                       std::int64_t first) const {
   FittedBlock block{samples, std::move(draws), {}, {}};
   block.ideal_shift = transform_batch(ideal_.gain(), block.draws.residual);
-  block.rows = covariance::fits_of_rows(rows_, fitter_.fit(block.draws.residual, samples));
+  const Matrix& residuals = block.draws.residual;
+  std::vector<covariance::Fits> fits = fitter_.fit(residuals, samples);
+  for (std::size_t m = 0; m < models_.size(); ++m) {
+    if (!robust_ || !models_[m].is_robust) continue;
+    fits[m] = robust::fit_samples(*robust_, residuals, samples, stream, first);
+  }
+  block.rows = covariance::fits_of_rows(rows_, std::move(fits));
+  if (const std::optional<adjust::Chi2Filter>& filter = setup_.design.filter; filter && stated_) {
+    block.rows.fits.back() = fit_filtered(*stated_, *filter, residuals, samples);
+  }
   return block;
 }
 
 void Study::run_block(std::int64_t first, std::int64_t count, std::span<double> tally,
                       std::span<double> records) {
+  const std::uint64_t seed = setup_.design.seed;
   const FittedBlock block =
-      fit(sampler_.draw({setup_.design.seed}, first, batch_width(count)), count);
+      fit(sampler_.draw({seed}, first, batch_width(count)), count, {seed, Purpose::chain}, first);
   statistics_.add(block, tally);
   if (records.empty()) return;
   records = record(block.draws.residual, count, records);
   records = record(block.draws.true_shift, count, records);
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    if (rows_[row].kind != covariance::RowSpec::Kind::model) continue;
+    if (!rows_[row].is_model()) continue;
     const covariance::Fits& fits = block.rows.fits[row];
     records = record(fits.theta, count, records);
     records = record(fits.abic, count, records);

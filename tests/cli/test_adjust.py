@@ -96,13 +96,13 @@ def test_an_excluded_experiment_is_predicted_and_not_fitted(abic):
 
 def test_default_models_follow_the_problem(abic):
     results = adjust(abic, models="", experiment_groups=["b", "a", "b"])
-    names = ["stated", "scale", "per-group", "all.select", "all.average"]
-    assert list(column(results["rows"], "name")) == names and results["adopted"] == "all.average"
+    names = ["stated", "scale", "per-group", "robust", "all.select", "all.average"]
+    assert list(column(results["rows"], "name")) == names and results["adopted"] == "robust"
     assert results["rows"][2]["theta_labels"] == ["b", "a"]
     assert results == abic.json("adjust", "--problem", "p.h5")
     with_identity = adjust(abic, models="", method_covariance=np.eye(3))["rows"]
     with_none = adjust(abic, models="", method_covariance=None)["rows"]
-    assert len(with_none) == 4 and with_none[1]["theta"] == approx(with_identity[1]["theta"])
+    assert len(with_none) == 5 and with_none[1]["theta"] == approx(with_identity[1]["theta"])
     assert adjust(abic)["adopted"] == "scale"
 
 
@@ -113,9 +113,9 @@ def test_the_adjusted_data_of_an_average_are_those_of_the_mixture(abic):
     labels = {"parameters/zaid": zaid, "parameters/mt": mt}
     g, prior = problem["sensitivity"], problem["prior_covariance"]
     blocks = [(0, 0, prior[:50, :50]), (0, 50, prior[:50, 50:]), (50, 50, prior[50:, 50:])]
-    results = adjust(abic, "", "--output", "r.h5", models="", datasets=problem, blocks=blocks,
-                     **labels)
-    stated, scale, _, average = results["rows"]
+    results = adjust(abic, 'adopt = "all.average"', "--output", "r.h5", models="",
+                     datasets=problem, blocks=blocks, **labels)
+    stated, scale, _, _, average = results["rows"]
     assert 0.01 < stated["weight"] < 0.99
 
     dense, mean, second = Dense(problem), 0, 0
@@ -188,7 +188,7 @@ def test_bad_input_is_refused(abic, keys, changes, cause):
 def test_the_example_finds_the_method_error_that_it_was_made_with(abic, jobs):
     abic.run("import", jobs / "criticality/import.toml", "--output", "p.h5")
     assert "is an input" in abic.refusal("adjust", "--problem", "p.h5", "--output", "p.h5")
-    selected = abic.json("adjust", "--problem", "p.h5")["rows"][3]
+    selected = abic.json("adjust", "--problem", "p.h5")["rows"][-2]
     assert selected["theta_labels"][np.argmax(selected["theta"])] == "intermediate"
 
 

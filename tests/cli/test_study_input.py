@@ -133,7 +133,7 @@ SCAN = '[[scan]]\nmodel = "m"\nfrom = 1\nto = 2\npoints = 3\n'
     ('truth = "x"\n' + TWO_MODELS, ':1: "truth": "x" is neither'),
     ("samples = 2.5\n" + TWO_MODELS, ':1: "samples" must be a whole number'),
     ("a" + ".a" * 100_000 + " = 1", "nested more than"),
-    ("", "has no [[model]]"),
+    ('[adjust]\nexclude = ["x"]', ":2: \"exclude\" names"),
 ], ids=lambda text: text[-30:])
 def test_a_bad_job_is_refused_with_its_line_and_cause(abic, job, cause):
     abic.write("job.toml", job)

@@ -7,6 +7,7 @@
 
 #include "abic/adjust/plan.h"
 #include "abic/adjust/posterior.h"
+#include "abic/adjust/robust_findings.h"
 
 namespace abic::adjust {
 
@@ -58,6 +59,8 @@ struct Adjustment {
   // The adopted row's posterior.
   Posterior posterior;
   HeldOut held_out;
+  // If the plan has a robust model.
+  std::optional<RobustFindings> robust;
   // The experiments' consistency is judged under the stated Vm, as the filter is.
   Consistency consistency;
 };

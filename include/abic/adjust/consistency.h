@@ -42,6 +42,11 @@ struct Chi2Filter {
   FilterScore score = FilterScore::delta_chi2;
   // The largest χ² to accept for each remaining experiment.
   double limit = 1.2;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(score, limit);
+  }
 };
 
 // Those of `used` that the filter removes, in that order. It always leaves one.

@@ -19,19 +19,22 @@ struct AdjustmentPlan {
   // The experiments that are predicted and not fitted.
   std::vector<std::string> excluded = {};
   std::optional<Chi2Filter> filter = {};
-  // The row that gives the adjusted data: by default the first ensemble's average, or else the
-  // model with the lowest ABIC.
+  // The row that gives the adjusted data: by default the first robust model, or else the first
+  // ensemble's average, or else the model with the lowest ABIC.
   std::optional<std::string> adopted = {};
   // Where the job has its table [adjust].
   Origin origin = {};
 };
 
 // Gives a plan with no models the stated Vm, a scaled one, one variance a group if there are
-// groups, and their ensemble.
+// groups, their ensemble, and the robust model.
 AdjustmentPlan with_defaults(AdjustmentPlan plan, const covariance::Responses& responses);
 
 // Throws InputError unless the plan can be carried out on these experiments.
 void validate(const AdjustmentPlan& plan, const covariance::Responses& responses);
+
+// The part of that which concerns the exclusions and the filter.
+void validate_selection(const AdjustmentPlan& plan, const covariance::Responses& responses);
 
 // The positions of the experiments that the plan does not exclude, rising.
 std::vector<Index> included_experiments(const AdjustmentPlan& plan,

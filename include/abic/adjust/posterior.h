@@ -2,6 +2,7 @@
 // One model's fit is a single point, and an ensemble's average has a point for each member.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "abic/adjust/consistency.h"
@@ -27,6 +28,13 @@ struct PosteriorPoint {
   Vector theta;
 };
 
+// The errors e that the robust model adds to the experiments in use: their posterior mean, and a
+// root of their covariance.
+struct UnstatedErrors {
+  Vector mean;
+  Matrix root;
+};
+
 // The points, and their sums. These serve any quantity whose covariance with the experiments'
 // calculated values is h: its shift is h' solved, and its variance falls by h' kernel h.
 // All cover every experiment, with zeros for those that are not in use.
@@ -41,6 +49,9 @@ struct Posterior {
   Vector variance_reductions(const MatrixView& h) const;
 
   std::vector<PosteriorPoint> points;
+  // Under the robust model the one point has the stated Vm, and adjusts to d − e. The means and the
+  // spread below are then over e.
+  std::optional<UnstatedErrors> unstated;
   // The mean of Vt⁻¹d.
   Vector solved;
   // A lower triangle W, such that W'W is the mean of Vt⁻¹.

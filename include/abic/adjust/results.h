@@ -73,6 +73,7 @@ struct Results {
   Matrix target_covariance;
   ExperimentColumns experiments;
   Validation validation;
+  std::optional<RobustFindings> robust;
   // c_k and E, each r by t.
   Matrix similarity_ck, similarity_e;
   UncertaintyRanking by_nuclide, by_reaction;

@@ -30,6 +30,9 @@ struct RowSpec {
   std::vector<Index> members;
   // The ensemble's name; empty in a model's row.
   std::string ensemble = {};
+
+  bool is_model() const { return kind == Kind::model || kind == Kind::robust; }
+  bool has_abic() const { return kind != Kind::robust && kind != Kind::filtered; }
 };
 
 // Throws InputError if a model's own keys are wrong, two rows would have one name, the rows pass
@@ -51,7 +54,7 @@ struct RowFits {
   std::vector<Matrix> selected;
 };
 
-// `model_fits` has an entry for each of the job's models.
+// `model_fits` has an entry for each of the job's models. A row that draws on none is left empty.
 RowFits fits_of_rows(const std::vector<RowSpec>& rows, std::vector<Fits> model_fits);
 
 }  // namespace abic::covariance

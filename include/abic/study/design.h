@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "abic/covariance/fitter.h"
-#include "abic/covariance/rows.h"
+#include "abic/adjust/plan.h"
 
 namespace abic::study {
 
@@ -34,6 +33,7 @@ struct Scan {
 };
 
 struct StudyDesign {
+  // With no models, a study takes the default ones of an adjustment.
   std::vector<covariance::ModelSpec> models;
   std::vector<covariance::EnsembleSpec> ensembles;
   std::vector<Scan> scans;
@@ -45,12 +45,23 @@ struct StudyDesign {
   covariance::Optimizer optimizer = covariance::Optimizer::automatic;
   bool keeps_samples = false;
   Origin origin = {};
+  // The job's table [adjust]: the experiments to leave out, and a filter to try as a row.
+  std::vector<std::string> excluded = {};
+  std::optional<adjust::Chi2Filter> filter = {};
+  Origin adjust_origin = {};
 
   std::string truth_name() const { return truth.value_or("Vm"); }
+  // The adjustment that the study puts to the test.
+  adjust::AdjustmentPlan plan() const {
+    return {models, ensembles, optimizer, excluded, filter, {}, adjust_origin};
+  }
+  // The rows of that adjustment, and then the filter's.
+  std::vector<covariance::RowSpec> rows() const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(models, ensembles, scans, truth, seed, sampling, optimizer, keeps_samples, origin);
+    archive(models, ensembles, scans, truth, seed, sampling, optimizer, keeps_samples, origin,
+            excluded, filter, adjust_origin);
   }
 };
 

@@ -7,13 +7,17 @@ namespace abic::study {
 
 // All that a rank needs. The root makes it from the problem, and shares it.
 struct StudySetup {
+  // With its default models, if it had none.
   StudyDesign design;
+  // For the experiments that the design does not exclude.
   covariance::Projection projection;
   Matrix true_method_covariance;
   // For full sampling alone: see prior_loadings().
   Matrix prior_loadings;
   // Only for a truth that doubts M or Ve: the projection with those that it has fitted.
   std::optional<covariance::Projection> fitted_projection = {};
+  // What a reader of the results must know. Only the root has them.
+  std::vector<std::string> notes = {};
 
   // The projection that samples are drawn from. The models never see it.
   const covariance::Projection& true_projection() const {

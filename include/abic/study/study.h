@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abic/covariance/fitter.h"
+#include "abic/robust/model.h"
 #include "abic/runner/workload.h"
 #include "abic/study/sampler.h"
 #include "abic/study/setup.h"
@@ -41,7 +42,10 @@ class Study : public runner::Workload {
   const std::vector<covariance::Model>& models() const { return models_; }
 
  private:
-  FittedBlock fit(Draws draws, Index samples) const;
+  // `stream` and the number of the first sample seed the robust model's chains.
+  FittedBlock fit(Draws draws, Index samples, const RandomStream& stream, std::int64_t first) const;
+  // The rough cost of a sample, in cycles.
+  double cost() const;
   std::int64_t choose_block_size() const;
 
   const StudySetup& setup_;
@@ -52,7 +56,10 @@ class Study : public runner::Workload {
   Statistics statistics_;
   covariance::Fitter fitter_;
   Sampler sampler_;
-  std::int64_t block_size_;
+  // For the rows that need them: the robust model, and the filter's adjustment under the stated Vm.
+  std::optional<robust::Model> robust_;
+  std::optional<covariance::JointFactor> stated_;
+  std::int64_t block_size_ = 0;
 };
 
 }  // namespace abic::study

@@ -7,7 +7,7 @@ from typing import Iterator
 import numpy as np
 
 from . import adjustment_figures as figures
-from . import prior
+from . import prior, robust
 from .page import Page
 from .results import Group, Results
 from .text import counted, estimate, estimates, listed, number, numbers, percent, quoted
@@ -30,6 +30,9 @@ def describe(results: Results, page: Page) -> None:
     if len(targets) > 1:
         page.figure("targets", figures.targets(results))
     page.note_omitted(shown, targets, "target")
+
+    if "robust" in results:
+        robust.describe(results, page, shown)
 
     page.heading("Models of the method error")
     page.figure("models", figures.models(results, shown))
@@ -81,13 +84,10 @@ def findings(results: Results, shown: list[int]) -> Iterator[str]:
         unit = "experiment" if counts["groups"] == results["degrees_of_freedom"] else "group"
         yield (f"With each {unit} predicted from the others, {counts['inside']:,} of "
                f"{counted(counts['experiments'], 'experiment')} fall inside their 95% intervals.")
-    best = np.nanargmax(rows["weight"])
-    verdict = " It does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
-    if len(rows["name"]) > 1:
-        yield (f"ABIC prefers {quoted(rows['name'][best])}, with {percent(rows['weight'][best])} "
-               "of the weight.")
-    yield (f"Under {quoted(rows['name'][best])}, χ² is {number(rows['chi2'][best])}, with a "
-           f"p-value of {number(rows['p_value'][best], '.2g')}.{verdict}")
+    if "robust" in results:
+        yield from robust.findings(results["robust"], shown)
+    if np.isfinite(rows["weight"]).any():
+        yield from preferred_model(rows)
     if filtered := results.texts("filtered"):
         yield f"The χ² filter removed {listed(filtered)}."
     if not rows["converged"].all():
@@ -108,6 +108,16 @@ def prediction(targets: Group, target: int, adopted: str) -> str:
     return (f"A measurement of {name} is predicted to differ from its calculation by ({shift})%"
             + (f", and so to give {value}" if np.isfinite(targets["predicted"][target]) else "")
             + ". This includes the method error of that calculation.")
+
+
+def preferred_model(rows: Group) -> Iterator[str]:
+    best = np.nanargmax(rows["weight"])
+    verdict = " It does not describe the residuals." * bool(rows["p_value"][best] < POOR_FIT)
+    if np.isfinite(rows["weight"]).sum() > 1:
+        yield (f"ABIC prefers {quoted(rows['name'][best])}, with {percent(rows['weight'][best])} "
+               "of the weight.")
+    yield (f"Under {quoted(rows['name'][best])}, χ² is {number(rows['chi2'][best])}, with a "
+           f"p-value of {number(rows['p_value'][best], '.2g')}.{verdict}")
 
 
 def tabulate_targets(targets: Group, page: Page) -> None:

@@ -67,7 +67,7 @@ def models(results: Results, shown: list[int]) -> Chart:
     return Chart(
         figure,
         "The weight of each model, and the shift and standard deviation that it gives. The square "
-        "marks the adopted one. An ensemble's rows have no weight of their own.",
+        "marks the adopted one. An ensemble's rows and a robust model have no weight.",
         lambda: {**_columns(rows, "name", "abic", "weight"),
                  **{f"{key} of {names[target]}": rows[key][:, target]
                     for target in shown for key in ("shift", "sd")}})

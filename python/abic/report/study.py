@@ -54,8 +54,9 @@ def overall_findings(results: Results) -> Iterator[str]:
         yield "The problem is synthetic: it shows the paper's findings, not its digits."
     else:
         yield f"The problem is {quoted(results['problem'])}."
-    yield (f"{quoted(rows['name'][np.argmin(rows['mean_abic'])])} has the lowest mean ABIC. "
-           "What matters for a target is u, the variance of its error after adjustment. It "
+    if np.isfinite(rows["mean_abic"]).any():
+        yield f"{quoted(rows['name'][np.nanargmin(rows['mean_abic'])])} has the lowest mean ABIC."
+    yield ("What matters for a target is u, the variance of its error after adjustment. It "
            "cannot be expected below v, which the true method covariance gives.")
     if rows["failed"].any():
         yield (f"Some fits of {listed(rows['name'][rows['failed'] > 0])} did not "

@@ -97,7 +97,7 @@ def error_histograms(results: Results, target: int) -> Chart:
     """Figures 3 to 5, 9 and 10."""
     rows, histograms = results["rows"], results["histograms"]["error"]
     unit, ratio = unit_of_u(results, target)
-    chosen = smallest(rows["mean_abic"], ERROR_PANELS)
+    chosen = smallest(np.nan_to_num(rows["mean_abic"], nan=-np.inf), ERROR_PANELS)
     figure, grid = _small_panels(len(chosen), "error of the target (%)", "density (per %)")
     sd = 100 * np.sqrt(unit)
     x = np.linspace(-5 * sd, 5 * sd, 121)
@@ -118,7 +118,7 @@ def error_histograms(results: Results, target: int) -> Chart:
     return Chart(
         figure,
         "The error of the adjusted target, over the Gaussian that the true method covariance "
-        "gives." + (f" These are the {len(chosen)} models of lowest mean ABIC."
+        "gives." + (f" These are the {len(chosen)} models of lowest mean ABIC, or of none."
                     if len(chosen) < len(rows["name"]) else ""),
         lambda: joined(_histogram_data(histograms, (row, target), model=name)
                        for row, name in enumerate(rows["name"])))

@@ -62,11 +62,11 @@ Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
       .add("weight", &Row::weight)
       .add("chi2", &Row::chi2)
       .add("p_value", &Row::p_value)
-      .add("predicted_shift", &Row::predicted_shift)
-      .add("predicted_sd", &Row::predicted_sd)
       .add("shift", &Row::shift)
       .add("variance", &Row::variance)
       .add("sd", &Row::sd)
+      .add("predicted_shift", &Row::predicted_shift)
+      .add("predicted_sd", &Row::predicted_sd)
       .add("mixture", &Row::mixture)
       .add("converged", &Row::has_converged)
       .node();
@@ -90,7 +90,9 @@ Node targets_node(const adjust::TargetColumns& targets) {
       .take();
 }
 
-Node experiments_node(const adjust::ExperimentColumns& experiments) {
+Node experiments_node(const adjust::Results& results) {
+  const adjust::ExperimentColumns& experiments = results.experiments;
+  const Vector missing = Vector::Constant(experiments.residual.size(), std::nan(""));
   // In the order of adjust::ExperimentStatus.
   const std::vector<std::string> status_names = {"used", "excluded", "filtered"};
   std::vector<std::string> status;
@@ -120,7 +122,53 @@ Node experiments_node(const adjust::ExperimentColumns& experiments) {
       .add("left_out_sd_after", experiments.left_out_sd_after)
       .add("held_out_prediction", experiments.held_out_prediction)
       .add("held_out_sd", experiments.held_out_sd)
+      .add("outlier_probability", results.robust ? results.robust->outlier_probability : missing)
       .take();
+}
+
+Document robust_document(const adjust::RobustFindings& findings) {
+  const auto& [row, draws, relative_error, targets, kinds, groups, doubts, outliers] = findings;
+  Records of_targets(targets.name.size()), of_kinds(kinds.name.size()),
+      of_groups(groups.name.size());
+  const auto add_term = [](Records& records, const std::string& name, const auto& term) {
+    records.add(name + "_probability", term.probability).add(name + "_sd", term.sd);
+  };
+  of_targets.add("name", targets.name)
+      .add("stated_shift", targets.stated_shift)
+      .add("stated_sd", targets.stated_sd)
+      .add("shift", targets.shift)
+      .add("sd", targets.sd)
+      .add("added_sd", targets.added_sd)
+      .add("numerical_error", targets.numerical_error)
+      .add("predicted_numerical_error", targets.predicted_numerical_error);
+  of_kinds.add("name", kinds.name).add("scale", kinds.scale);
+  add_term(of_kinds, "scatter", kinds.scatter);
+  add_term(of_kinds, "series", kinds.series);
+  of_groups.add("name", groups.name).add("kind", groups.kind);
+  add_term(of_groups, "scatter", groups.scatter);
+  add_term(of_groups, "offset", groups.offset);
+  of_groups.add("shared_error", groups.shared_error)
+      .add("shared_error_sd", groups.shared_error_sd)
+      .add("added_variance", groups.added_variance);
+  // In the order of robust::TermKind.
+  const std::vector<std::string> term_names = {"scatter", "series", "scatter", "offset", "outlier"};
+  std::vector<std::string> terms;
+  for (const robust::TermKind kind : doubts.term)
+    terms.push_back(term_names[static_cast<int>(kind)]);
+  Records of_doubts(terms.size());
+  of_doubts.add("name", doubts.name)
+      .add("term", terms)
+      .add("prior_probability", doubts.prior_probability)
+      .add("probability", doubts.posterior.probability)
+      .add("sd", doubts.posterior.sd);
+  return Document()
+      .add("row", row)
+      .add("draws", draws)
+      .add("relative_numerical_error", relative_error)
+      .add("targets", of_targets.take())
+      .add("kinds", of_kinds.take())
+      .add("groups", of_groups.take())
+      .add("doubts", of_doubts.take());
 }
 
 enum class RankingOf { nuclides, reactions };
@@ -264,32 +312,35 @@ Document document_of(const adjust::Results& results) {
   constexpr Index MOST_TARGETS = 1000;
   const Shown shown =
       results.target_covariance.rows() > MOST_TARGETS ? Shown::in_file : Shown::everywhere;
-  return Document()
-      .add("experiment_names", results.experiments.name)
-      .add("target_names", results.targets.name)
-      .add("prior_variance", results.targets.prior_variance)
-      .add("similarity", results.similarity_ck)
-      .add("similarity_e", results.similarity_e)
-      .add("degrees_of_freedom", results.degrees_of_freedom)
-      .add("rows", rows_node(results.rows))
-      .add("adopted", results.adopted)
-      .add("targets", targets_node(results.targets))
-      .add("target_covariance", results.target_covariance, shown)
-      .add("experiments", experiments_node(results.experiments))
-      .add("validation", Document()
-                             .add("groups", results.validation.groups)
-                             .add("experiments", results.validation.experiments)
-                             .add("inside", results.validation.inside)
-                             .add("folds", results.validation.folds))
-      .add("filtered", results.filtered)
-      .add("uncertainty_by_nuclide", shares_node(results.by_nuclide, RankingOf::nuclides))
-      .add("uncertainty_by_reaction", shares_node(results.by_reaction, RankingOf::reactions))
-      .add("uncertainty_by_pair", pairs_node(results.by_pair))
-      .add("largest_shifts", shifts_node(results.largest_shifts))
-      .merge(document_of(results.prior_review))
-      .add("without_covariance", missing_node(results.provenance.missing))
-      .add("assumed_uncertainty", assumed_node(results.assumed))
-      .add("notes", results.notes);
+  Document document =
+      Document()
+          .add("experiment_names", results.experiments.name)
+          .add("target_names", results.targets.name)
+          .add("prior_variance", results.targets.prior_variance)
+          .add("similarity", results.similarity_ck)
+          .add("similarity_e", results.similarity_e)
+          .add("degrees_of_freedom", results.degrees_of_freedom)
+          .add("rows", rows_node(results.rows))
+          .add("adopted", results.adopted)
+          .add("targets", targets_node(results.targets))
+          .add("target_covariance", results.target_covariance, shown)
+          .add("experiments", experiments_node(results))
+          .add("validation", Document()
+                                 .add("groups", results.validation.groups)
+                                 .add("experiments", results.validation.experiments)
+                                 .add("inside", results.validation.inside)
+                                 .add("folds", results.validation.folds))
+          .add("filtered", results.filtered)
+          .add("uncertainty_by_nuclide", shares_node(results.by_nuclide, RankingOf::nuclides))
+          .add("uncertainty_by_reaction", shares_node(results.by_reaction, RankingOf::reactions))
+          .add("uncertainty_by_pair", pairs_node(results.by_pair))
+          .add("largest_shifts", shifts_node(results.largest_shifts))
+          .merge(document_of(results.prior_review))
+          .add("without_covariance", missing_node(results.provenance.missing))
+          .add("assumed_uncertainty", assumed_node(results.assumed))
+          .add("notes", results.notes);
+  if (results.robust) document.add("robust", robust_document(*results.robust));
+  return document;
 }
 
 Document parameters_document(const adjust::Results& results) {

@@ -10,6 +10,7 @@
 #include "abic/adjust/rankings.h"
 #include "abic/io/base/summary.h"
 #include "abic/io/results/prior_document.h"
+#include "io/results/robust_summary.h"
 
 namespace abic::io {
 namespace {
@@ -244,6 +245,7 @@ std::string adjustment_summary(const View& document) {
   Summary summary;
   add_targets(summary, document);
   add_validation(summary, document);
+  if (document.has("robust")) add_robust_findings(summary, document["robust"]);
   add_models(summary, document);
   add_thetas(summary, document);
   add_experiments(summary, document);

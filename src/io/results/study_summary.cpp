@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "abic/io/base/summary.h"
 #include "abic/io/results/prior_document.h"
 
@@ -17,6 +19,7 @@ double for_target(const View& value, Index target) {
 // "<key>" with its "<key>_se", in units of `unit`.
 std::string estimate_text(const View& record, const std::string& key, Index target = 0,
                           double unit = 1) {
+  if (std::isnan(for_target(record[key], target))) return "-";
   return with_uncertainty(for_target(record[key], target) / unit,
                           for_target(record[key + "_se"], target) / unit);
 }

@@ -136,15 +136,15 @@ std::optional<std::string> first_difference(const Hdf5Group& stored, const RunId
        is_closure ? closure_texts(values) : study_texts(values)) {
     if (stored.integer_attribute(attribute) != checksum_of(text)) return name;
   }
-  for (const auto& [name, matrix] : identity.covariances) {
-    if (!has_covariance(stored, link_name(dataset_of_covariance(name)), matrix)) return name;
-  }
   // A setting that came later was at its default in format 1, and so is not among the values.
   const Words known = {"models",    "ensembles", "truth",      "seed",  "sampling",
                        "optimizer", "groups",    "residual",   "sizes", "subset",
                        "svd_cut",   "constants", "observables"};
   for (const std::string& name : values.keys()) {
     if (std::ranges::count(known, name) == 0) return name;
+  }
+  for (const auto& [name, matrix] : identity.covariances) {
+    if (!has_covariance(stored, link_name(dataset_of_covariance(name)), matrix)) return name;
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "abic/average/closure.h"
 #include "abic/io/base/document_forms.h"
@@ -211,9 +212,20 @@ RunIdentity identity_of(const study::StudySetup& setup) {
       .add("seed", design.seed)
       .add("sampling", word_for(design.sampling, SAMPLING_NAMES))
       .add("optimizer", word_for(design.optimizer, OPTIMIZER_NAMES));
-  if (std::ranges::any_of(design.models, &ModelSpec::by_group) ||
+  const bool has_robust =
+      std::ranges::count(design.models, covariance::ModelKind::robust, &ModelSpec::kind) > 0;
+  if (has_robust || std::ranges::any_of(design.models, &ModelSpec::by_group) ||
       std::ranges::any_of(design.models, &ModelSpec::group_correlation)) {
     identity.values.add("groups", responses.experiment_groups);
+  }
+  if (has_robust) identity.values.add("kinds", responses.experiment_kinds);
+  if (!design.excluded.empty()) {
+    const std::set<std::string> excluded(design.excluded.begin(), design.excluded.end());
+    identity.values.add("exclude", std::vector<std::string>(excluded.begin(), excluded.end()));
+  }
+  if (design.filter) {
+    identity.values.add("filter", word_for(design.filter->score, FILTER_NAMES))
+        .add("target_chi2", design.filter->limit);
   }
   add_model_extensions(setup, identity);
   // A fitted truth is known by its data, since the fit may round differently on another CPU.
@@ -290,6 +302,7 @@ std::string describe_difference(const std::string& name) {
       {"experiment_covariance", "problem: its Ve differs"},
       {"method_covariance", "problem: its Vm differs"},
       {"groups", "problem: its groups differ"},
+      {"kinds", "problem: its kinds of response differ"},
       {"residual", "problem: its residual differs"},
       {"job", "job"},
       {"seed", "seed"},
@@ -300,6 +313,12 @@ std::string describe_difference(const std::string& name) {
     return "job: a model's plus, prior_factors or group_correlation differs";
   }
   if (name == "data" || name.starts_with(DATA)) return "job: its data differ";
+  if (name == "exclude" || name == "filter") {
+    return fmt::format(
+        "job: its \"{}\" in [adjust] differs (release 1.0 ran a study without that table, so take "
+        "it out of the job to go on with such a run)",
+        name);
+  }
   if (name.starts_with(MATRICES)) {
     return fmt::format("problem: its matrix {} differs", name.substr(MATRICES.size()));
   }

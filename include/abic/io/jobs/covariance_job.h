@@ -29,7 +29,7 @@ struct CovarianceJob {
   study::StudyDesign design;
 };
 
-// The table [adjust] is allowed, and left to that command.
+// The table [adjust] is allowed, and left to read_adjustment_plan().
 CovarianceJob read_covariance_job(const JobValue& file);
 
 // The problem as results name it: its path, "synthetic", "arrays" or "imported".

@@ -1,0 +1,163 @@
+#include "adjust/robust_row.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "abic/adjust/held_out.h"
+#include "abic/core/interruption.h"
+#include "abic/covariance/total_covariance.h"
+
+namespace abic::adjust {
+namespace {
+
+using Parts = std::vector<std::vector<Index>>;
+
+// The cycles to spend on predicting experiments from each other: by chains of their own, or else
+// by factorisations at draws of the sizes.
+constexpr double REFIT_CYCLES = 2e9, MIXTURE_CYCLES = 4e8;
+constexpr double MOST_MIXED_DRAWS = 64;
+
+Parts each_alone(Index experiments) {
+  Parts parts;
+  for (Index i = 0; i < experiments; ++i) parts.push_back({i});
+  return parts;
+}
+
+// What the terms that are not global add to each experiment's variance.
+Vector local_variances(const robust::Terms& terms, Vector sizes) {
+  for (Index k = 0; k < sizes.size(); ++k) {
+    if (terms.terms[k].is_global()) sizes[k] = 0;
+  }
+  return terms.variances_at(sizes);
+}
+
+std::vector<std::string> picked(const std::vector<std::string>& labels,
+                                const std::vector<Index>& positions) {
+  std::vector<std::string> chosen;
+  for (std::size_t i = 0; i < positions.size() && !labels.empty(); ++i) {
+    chosen.push_back(labels[positions[i]]);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+RobustRow::RobustRow(const ModelSpace& space, Index position, Index experiments)
+    : space_(space),
+      responses_(space.projection.responses),
+      position_(position),
+      experiments_(experiments),
+      model_(responses_,
+             covariance::TotalCovariance(space.projection, space.models[position]).at(Vector())),
+      found_(robust::posterior_of(model_, responses_, *responses_.residual)) {}
+
+AdjustmentRow RobustRow::row() const {
+  AdjustmentRow row;
+  row.shift = found_.data.shift;
+  row.variance = found_.data.variance;
+  row.sd = row.variance.cwiseSqrt();
+  row.predicted_shift = found_.prediction.shift;
+  row.predicted_sd = found_.prediction.variance.cwiseSqrt();
+  return row;
+}
+
+Vector RobustRow::for_all(const Vector& of_used) const {
+  Vector all = Vector::Constant(experiments_, std::nan(""));
+  all(space_.used) = of_used;
+  return all;
+}
+
+Posterior RobustRow::posterior() const {
+  const robust::Terms& terms = model_.terms;
+  const Cholesky& total = model_.stated.total;
+  std::vector<Index> active;
+  for (Index j = 0; j < found_.effect_mean.size(); ++j) {
+    if (found_.effect_covariance(j, j) > 0) active.push_back(j);
+  }
+  const Matrix active_root = thin_root_of(found_.effect_covariance(active, active));
+  Matrix root = Matrix::Zero(found_.effect_mean.size(), active_root.cols());
+  root(active, Eigen::indexing::all) = active_root;
+
+  Posterior posterior(space_, {{1, position_, {}}}, experiments_);
+  UnstatedErrors& errors = posterior.unstated.emplace();
+  errors = {terms.on_experiments(found_.effect_mean), terms.on_experiments(root)};
+  posterior.solved(space_.used) = total.solve(Vector(*responses_.residual - errors.mean));
+  posterior.spread.setZero(root.cols(), experiments_);
+  posterior.spread(Eigen::indexing::all, space_.used) = total.solve(errors.root).transpose();
+  posterior.kernel.noalias() -= posterior.spread.transpose() * posterior.spread;
+  posterior.target_gain.noalias() -= Matrix(model_.effect_gain * root) * posterior.spread;
+  posterior.method_variance += for_all(terms.variances_at(found_.mean_size));
+  const LeaveOneOut left_out = mixed_predictions(each_alone(terms.experiments()), false);
+  posterior.left_out = {for_all(left_out.prediction), for_all(left_out.variance)};
+  return posterior;
+}
+
+LeaveOneOut RobustRow::mixed_predictions(const Parts& parts, bool outsider) const {
+  const Vector& d = *responses_.residual;
+  const auto r = static_cast<double>(d.size());
+  const Index stored = std::ssize(found_.size_draws);
+  const Index draws = std::min<Index>(
+      stored, std::lround(std::clamp(MIXTURE_CYCLES / (r * r * r / 6), 1.0, MOST_MIXED_DRAWS)));
+  Matrix predictions(draws, d.size()), variances(draws, d.size());
+  for (Index draw = 0; draw < draws; ++draw) {
+    throw_if_stopped();
+    const Vector& sizes = found_.size_draws[stored * (draw + 1) / draws - 1];
+    Matrix method = model_.terms.covariance_at(sizes);
+    space_.models[position_].add_to(method, Vector());
+    const Cholesky total = covariance::joint_factor(space_.projection, std::move(method)).total;
+    const Matrix columns = total.whitener().transpose();
+    const Vector solved = total.solve(d);
+    for (const std::vector<Index>& part : parts) {
+      // The part's block of Vt⁻¹ is the inverse of its covariance given the others.
+      const Cholesky precision = LqFactors(columns(part, Eigen::indexing::all)).triangle();
+      predictions.row(draw)(part) = (d(part) - precision.solve(Vector(solved(part)))).transpose();
+      variances.row(draw)(part) = precision.inverse_diagonal().transpose();
+    }
+    if (outsider) variances.row(draw) -= local_variances(model_.terms, sizes).transpose();
+  }
+  const Eigen::RowVectorXd mean = predictions.colwise().mean();
+  variances += (predictions.rowwise() - mean).cwiseAbs2();
+  return {mean, variances.colwise().mean()};
+}
+
+// The part's residuals become the targets of the other experiments.
+robust::TargetEstimates RobustRow::refitted_prediction(const std::vector<Index>& part) const {
+  std::vector<Index> others;
+  for (Index i = 0; i < responses_.experiments(); ++i) {
+    if (!std::ranges::binary_search(part, i)) others.push_back(i);
+  }
+  covariance::Responses rest;
+  rest.experiment_names = picked(responses_.experiment_names, others);
+  rest.experiment_groups = picked(responses_.experiment_groups, others);
+  rest.experiment_kinds = picked(responses_.experiment_kinds, others);
+  rest.target_kinds = picked(responses_.experiment_kinds, part);
+  rest.experiment_covariance = responses_.experiment_covariance(others, others);
+  rest.method_covariance = covariance::named_matrix(responses_, "Vm")(others, others);
+  const Cholesky& total = model_.stated.total;
+  const LqFactors factors = covariance::factors_among(total, others);
+  const LqFactors::Parts split = factors.split(Matrix(total.lower()(part, Eigen::indexing::all)));
+  const robust::Model model(
+      rest, {factors.triangle(), split.along, split.across.rowwise().squaredNorm()});
+  return robust::posterior_of(model, rest, (*responses_.residual)(others), robust::Effort::brief)
+      .prediction;
+}
+
+HeldOut RobustRow::held_out() const {
+  const Index r = responses_.experiments();
+  const Parts parts = members_of_groups(responses_);
+  if (static_cast<double>(parts.size()) * robust::brief_cost(model_) > REFIT_CYCLES &&
+      parts.size() > 1) {
+    const LeaveOneOut mixed = mixed_predictions(parts, true);
+    return {for_all(mixed.prediction), for_all(mixed.variance), 0};
+  }
+  Vector prediction = Vector::Constant(r, std::nan("")), variance = prediction;
+  for (const std::vector<Index>& part : parts) {
+    if (std::ssize(part) == r) break;
+    const robust::TargetEstimates estimates = refitted_prediction(part);
+    prediction(part) = estimates.shift;
+    variance(part) = estimates.variance;
+  }
+  return {for_all(prediction), for_all(variance), std::ssize(parts)};
+}
+
+}  // namespace abic::adjust
