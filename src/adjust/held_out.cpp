@@ -14,8 +14,10 @@ using covariance::Model;
 using covariance::Term;
 using Groups = std::vector<std::vector<Index>>;
 
-// The budget of all the fits, in cycles: about a second.
-constexpr double BUDGET = 3e9;
+// The budget of all the fits, in cycles: about a third of a second.
+constexpr double BUDGET = 1e9;
+// The starts of a fit, where the budget does not even allow one for each group.
+constexpr Index FEW_STARTS = 4;
 // A term does not reach experiments that have less than this share of its trace.
 constexpr double NEGLIGIBLE_SHARE = 1e-12;
 
@@ -49,7 +51,8 @@ struct FoldFit {
 
 // `fit` comes in as the fit to all, and `projection` is that of the experiments that are kept.
 void fit_among(const std::vector<Index>& kept, const covariance::Projection& projection,
-               const Model& model, covariance::Optimizer optimizer, FoldFit& fit) {
+               const Model& model, covariance::Optimizer optimizer,
+               std::optional<Index> most_starts, FoldFit& fit) {
   std::vector<Model> models = {{model.name, std::nullopt, {}, model.place, {}, model.doubts}};
   if (model.fixed) models[0].fixed = (*model.fixed)(kept, kept);
   std::vector<Index> fitted;
@@ -67,8 +70,8 @@ void fit_among(const std::vector<Index>& kept, const covariance::Projection& pro
     fitted.push_back(k);
   }
   for (Index k = std::ssize(model.terms); k < model.q(); ++k) fitted.push_back(k);
-  const covariance::Fits fits =
-      covariance::Fitter(projection, models, optimizer).fit_one(*projection.responses.residual)[0];
+  const covariance::Fits fits = covariance::Fitter(projection, models, optimizer)
+                                    .fit_one(*projection.responses.residual, most_starts)[0];
   fit.abic = fits.abic(0, 0);
   if (!fitted.empty()) fit.theta(fitted) = fits.theta.col(0);
 }
@@ -141,6 +144,7 @@ HeldOut held_out(const ModelSpace& space, const covariance::RowSpec& row,
   if (groups.size() < 2) return result;
   result.folds = fold_count(space, row, std::ssize(groups));
   const Index folds = std::max<Index>(1, result.folds), r = std::ssize(space.used);
+  const auto most_starts = folds < std::ssize(groups) ? std::optional(FEW_STARTS) : std::nullopt;
   for (Index fold = 0; fold < folds; ++fold) {
     throw_if_stopped();
     Groups left_out;
@@ -156,7 +160,7 @@ HeldOut held_out(const ModelSpace& space, const covariance::RowSpec& row,
       if (result.folds > 0) {
         const covariance::Projection others = covariance::restricted(space.projection, kept);
         for (std::size_t m = 0; m < fits.size(); ++m) {
-          fit_among(kept, others, space.models[row.members[m]], optimizer, fits[m]);
+          fit_among(kept, others, space.models[row.members[m]], optimizer, most_starts, fits[m]);
         }
       }
       const LeaveOneOut predicted = mix(space, row, fits, left_out);

@@ -182,11 +182,11 @@ std::vector<Matrix> Fitter::starts_of(const Plan& plan, const Matrix& data,
   return starts;
 }
 
-std::vector<Fits> Fitter::fit_one(const Vector& residual) const {
+std::vector<Fits> Fitter::fit_one(const Vector& residual, std::optional<Index> most_starts) const {
   const auto search = [&](const Plan& plan, const Matrix& data, const std::vector<Fits>& earlier) {
-    return descend_thoroughly(
-        *plan.solver, optimizer_, data,
-        starts_of(plan, data, earlier, first_numbers(plan.solver->pool_size())));
+    const Index pool = plan.solver->pool_size(), count = std::min(pool, most_starts.value_or(pool));
+    return descend_thoroughly(*plan.solver, optimizer_, data,
+                              starts_of(plan, data, earlier, first_numbers(count)));
   };
   return fit_each(constant_batch(residual, BATCH_STEP), 1, search);
 }

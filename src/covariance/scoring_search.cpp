@@ -57,7 +57,13 @@ bool Search::advance(const Score& score, const SearchSpace& space, double tolera
   Matrix hessian = scale.asDiagonal() * score.information * scale.asDiagonal();
   hessian.diagonal() =
       hessian.diagonal().cwiseMax(1e-6 * score.traces.cwiseAbs2()).cwiseMax(1e-300);
-  if (objective - score.objective < 0.1) correct(hessian, trial - x, gradient - gradient_);
+  // A factor on M also enters as √x, whose slope changes so fast near zero that a long step says
+  // nothing of the curvature at its end.
+  const bool is_short =
+      (space.is_a_size || (trial - x).array().abs() <= x.cwiseMin(trial).array()).all();
+  if (objective - score.objective < 0.1 && is_short) {
+    correct(hessian, trial - x, gradient - gradient_);
+  }
   objective = score.objective;
   x = trial;
   gradient_ = gradient;

@@ -136,6 +136,20 @@ def test_a_study_finds_the_best_minima(abic, name):
         assert error == approx(TARGETS @ model.posterior(theta, d)[0] - true_shift, abs=1e-8)
 
 
+@pytest.mark.parametrize("name", ["u238", "rho"])
+def test_a_study_seldom_misses_the_lowest_point_of_a_fine_grid(abic, name):
+    job = "samples = 3000\n" + job_of(name)
+    run(abic, "study", DATA, job, "--output", "r.h5", "--keep-samples")
+    with h5py.File(abic.folder / "r.h5") as file:
+        d, found = file["samples/residual"][()], file[f"models/{name}/abic"][()] - 2
+    grid = np.linspace(0, 0.99, 500) if name == "rho" else np.r_[0, np.geomspace(1e-6, 300, 500)]
+    totals = np.array([MODELS[name][1].total([theta]) for theta in grid])
+    squares = np.linalg.inv(totals).reshape(len(grid), -1) @ np.einsum("si,sj->ijs", d, d).reshape(
+        144, -1)
+    lowest = (np.linalg.slogdet(2 * np.pi * totals)[1][:, None] + squares).min(0)
+    assert np.mean(found > lowest + 1e-4) <= 0.002
+
+
 @pytest.mark.parametrize("sampling", ["projected", "full"])
 def test_a_truth_may_have_its_own_m_and_ve(abic, sampling):
     job = f'truth = "together"\nsampling = "{sampling}"\nsamples = 2000\n' + job_of("together")

@@ -25,9 +25,9 @@ class Fitter {
   Fitter(const Projection& projection, const std::vector<Model>& models,
          Optimizer optimizer = Optimizer::automatic);
 
-  // Fits one residual. For each model it gives the best fit from dozens of starts, in the first
-  // column of its batches.
-  std::vector<Fits> fit_one(const Vector& residual) const;
+  // Fits one residual. For each model it gives the best fit from dozens of starts, or from
+  // `most_starts`, in the first column of its batches.
+  std::vector<Fits> fit_one(const Vector& residual, std::optional<Index> most_starts = {}) const;
   // The intervals about the θ that fit_one() gave for this model.
   ThetaIntervals intervals(Index model, const Vector& residual, const Vector& theta) const;
 
