@@ -1,5 +1,6 @@
 #include "abic/robust/model.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -10,17 +11,26 @@
 namespace abic::robust {
 namespace {
 
-// So short a chain leaves up to a tenth of an sd of noise in a shift, which adds up to 1% to u.
-constexpr Index DRAWS_A_SAMPLE = 32;
-constexpr Index WARM_UP_SWEEPS = 8, WARM_UP_SWEEPS_IN_BLOCKS = 24;
+// A sample's chain has as many draws as these cycles pay for, within bounds. Its noise adds to u.
+constexpr double SAMPLE_CYCLES = 3.6e6;
+constexpr double FEWEST_DRAWS = 32, MOST_DRAWS = 128;
+constexpr Index WARM_UP_SWEEPS_IN_BLOCKS = 24;
 
 Matrix effect_precision(const Terms& terms, const Cholesky& total) {
   const Matrix half = terms.on_effects(total.inverse()).transpose();
   return terms.on_effects(half);
 }
 
+double full_draw_cost(const Model& model) {
+  return model.draw_cost(model.effect_gain.cols());
+}
+
+Index draws_a_sample(const Model& model) {
+  return std::lround(std::clamp(SAMPLE_CYCLES / full_draw_cost(model), FEWEST_DRAWS, MOST_DRAWS));
+}
+
 Index warm_up_of(const Model& model) {
-  return model.schedule.is_one_block() ? WARM_UP_SWEEPS : WARM_UP_SWEEPS_IN_BLOCKS;
+  return model.schedule.is_one_block() ? draws_a_sample(model) / 4 : WARM_UP_SWEEPS_IN_BLOCKS;
 }
 
 }  // namespace
@@ -58,7 +68,7 @@ covariance::Fits fit_samples(const Model& model, const Matrix& residuals, Index 
                         Matrix::Zero(targets, width),
                         Matrix::Zero(targets, width),
                         {}};
-  Matrix corrections(DRAWS_A_SAMPLE, targets);
+  Matrix corrections(draws_a_sample(model), targets);
   for (Index sample = 0; sample < samples; ++sample) {
     const Model::Evidence evidence = model.evidence_of(residuals.col(sample));
     const auto seed = std::bit_cast<std::uint64_t>(stream.uniforms(first + sample, 1)[0]);
@@ -78,8 +88,7 @@ covariance::Fits fit_samples(const Model& model, const Matrix& residuals, Index 
 }
 
 double sample_cost(const Model& model) {
-  return static_cast<double>(DRAWS_A_SAMPLE + warm_up_of(model)) *
-         model.draw_cost(model.effect_gain.cols());
+  return static_cast<double>(draws_a_sample(model) + warm_up_of(model)) * full_draw_cost(model);
 }
 
 }  // namespace abic::robust
