@@ -127,9 +127,9 @@ def test_adjustment(abic, jobs):
     abic.run("import", jobs / "criticality/import.toml", "--output", "p.h5")
     results = abic.json("adjust", "--problem", "p.h5", "--output", "r.h5")
     page = report(abic, "--figures", "f", "--format", "PNG")
-    assert list(page.figures) == ["models", "residuals", "held-out", "similarity",
-                                  "uncertainty-by-nuclide",
-                                  "uncertainty-by-reaction", "shifts-by-energy", "largest-shifts"]
+    assert list(page.figures) == ["doubts", "models", "residuals", "held-out", "similarity",
+                                  "uncertainty-by-nuclide", "uncertainty-by-reaction",
+                                  "shifts-by-energy", "largest-shifts"]
     assert "energy (eV)" in page.figures["shifts-by-energy"]
     for experiment in results["experiments"]:
         assert_shows(page.row(experiment["name"])[3], 100 * experiment["residual_after"],
