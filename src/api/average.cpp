@@ -1,5 +1,7 @@
 #include "abic/api/average.h"
 
+#include <malloc.h>
+
 #include <utility>
 
 #include "abic/average/results.h"
@@ -11,6 +13,15 @@
 
 namespace abic::api {
 namespace {
+
+constexpr Index MANY_MODELS = 5000;
+
+// The analysis lies scattered among the freed parts of the job, and keeps their pages. A copy lies
+// together, so that the rest can go back to the system.
+void compact(average::Analysis& analysis) {
+  analysis = average::Analysis(analysis);
+  malloc_trim(0);
+}
 
 io::OutputRequest request_for(const AverageResult& result, const Output& output) {
   return {output.path, "average", output.overwrite, result.inputs};
@@ -43,19 +54,23 @@ average::Task task_from(io::AverageJob& job, bool wants_figures) {
 
 }  // namespace
 
-AverageResult average(const io::JobValue& job, const std::optional<Output>& output,
-                      const Context& context, SavedLater saved_later) {
+AverageResult average(io::JobValue job, const std::optional<Output>& output, const Context& context,
+                      SavedLater saved_later) {
   AverageResult result;
   context.run([&] {
     const runner::Ranks& ranks = context.ranks;
     io::AverageJob stated;
     average::Task task;
     std::optional<io::OutputFile> file;
+    std::string job_text;
     if (ranks.is_root()) {
       stated = io::read_average_job(job);
       if (!stated.finished) task = task_from(stated, output || saved_later == SavedLater::perhaps);
       result.inputs = stated.log.inputs_of(job);
       if (output) file.emplace(request_for(result, *output));
+      // The tree of a job with very many models takes more memory than their fits.
+      job_text = std::exchange(job, {}).source_text();
+      if (std::ssize(task.analysis.models) > MANY_MODELS) compact(task.analysis);
     }
 
     auto results = std::make_shared<average::Results>();
@@ -73,9 +88,10 @@ AverageResult average(const io::JobValue& job, const std::optional<Output>& outp
     result.document = io::document_of(results, functions);
     io::Document labels;
     for (const auto& [name, label] : stated.labels) labels.add(name, label);
-    if (!stated.labels.empty())
+    if (!stated.labels.empty()) {
       result.document.add("labels", std::move(labels), io::Shown::in_file);
-    result.document.add("job", job.source_text(), io::Shown::in_file);
+    }
+    result.document.add("job", job_text, io::Shown::in_file);
     if (file) write(result, *file);
   });
   return result;

@@ -36,7 +36,7 @@ std::vector<Index> rows_to_inspect(const AveragedFits& averaged) {
 }
 
 // Names the parameters of these rows, and leaves room for their values.
-FittedParameters named_parameters(const Analysis& analysis, const FitTable& fits,
+FittedParameters named_parameters(const Averager& averager, const FitTable& fits,
                                   const std::vector<Index>& rows) {
   FittedParameters parameters;
   std::vector<Index>& starts = parameters.starts;
@@ -45,11 +45,11 @@ FittedParameters named_parameters(const Analysis& analysis, const FitTable& fits
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   parameters.values.resize(starts.back());
 
-  const std::vector<Candidate> candidates = analysis.candidates();
+  const Analysis& analysis = averager.analysis();
   std::map<std::string_view, Index> positions;
   for (const Index row : rows) {
     Index next = starts[row];
-    const Candidate& candidate = candidates[row];
+    const Candidate& candidate = averager.candidate(row);
     for (const GaussianPrior* prior :
          analysis.models[candidate.model].priors_of(candidate.variant)) {
       const auto [found, is_new] = positions.emplace(prior->parameter, std::ssize(positions));
@@ -139,16 +139,18 @@ bool describes(const FitModel& model, Index series) {
 }  // namespace
 
 FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& averager,
-                                   const Analysis& analysis, const AveragedFits& averaged) {
+                                   const AveragedFits& averaged) {
   FittedParameters parameters;
   std::vector<Index> rows;
   if (ranks.is_root()) {
     rows = rows_to_inspect(averaged);
-    parameters = named_parameters(analysis, averaged.fits, rows);
+    parameters = named_parameters(averager, averaged.fits, rows);
     std::ranges::sort(rows);
   }
   std::size_t most = 1;
-  for (const FitModel& model : analysis.models) most = std::max(most, model.priors.size());
+  for (const FitModel& model : averager.analysis().models) {
+    most = std::max(most, model.priors.size());
+  }
   const auto describe = [](const Minimum& minimum, std::span<double> record) {
     const CompiledModel& model = minimum.model;
     for (Index a = 0; a < model.prior_means.size(); ++a) {
@@ -168,15 +170,15 @@ FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& average
   return parameters;
 }
 
-Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager,
-                             const Analysis& analysis, const Observations& observations,
-                             const Matrix& grid, const FitTable& fits, Criterion leading) {
+Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager, const FitTable& fits,
+                             Criterion leading) {
+  const Analysis& analysis = averager.analysis();
+  const Observations& observations = averager.observations();
   const Points& points = observations.points;
   const Index size = points.size();
-  const std::vector<Candidate> candidates = analysis.candidates();
   const bool has_mass = points.variables.size() == 1;
   const std::vector<Index> later = later_points(observations);
-  const Matrix shifted = shifted_coordinates(points, grid);
+  const Matrix shifted = shifted_coordinates(points, averager.grid());
   // A record has the function at the points, and then its effective mass or its shifted values.
   const auto describe = [&](const Minimum& minimum, std::span<double> record) {
     const Estimates& f = minimum.estimate(minimum.model.formula, points.coordinates);
@@ -185,8 +187,9 @@ Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager,
     std::ranges::fill(rest, NAN);
     if (has_mass) write_effective_mass(f, points, later, rest);
     if (shifted.size() > 0) minimum.estimate(minimum.model.formula, shifted).write_pairs(rest);
+    const FitModel& own = analysis.models[averager.candidate(minimum.row).model];
     for (Index i = 0; i < size; ++i) {
-      if (describes(analysis.models[candidates[minimum.row].model], points.series_of(i))) continue;
+      if (describes(own, points.series_of(i))) continue;
       record[2 * i] = rest[2 * i] = NAN;
     }
   };
@@ -212,8 +215,8 @@ Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager,
   averager.revisit(ranks, std::move(rows), 4 * size, describe, take);
   if (!ranks.is_root()) return comparison;
 
-  const FitModel& model = analysis.models[candidates[heaviest].model];
-  const KeptPoints kept(model, model.bounds_of(candidates[heaviest].range), points);
+  const FitModel& model = analysis.models[averager.candidate(heaviest).model];
+  const KeptPoints kept(model, model.bounds_of(averager.candidate(heaviest).range), points);
   for (Index i = 0; i < size; ++i) comparison.is_kept.push_back(kept.contains(points, i));
   const std::vector<Average> averages = running.averages();
   comparison.function.assign(averages.begin(), averages.begin() + size);

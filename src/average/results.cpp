@@ -163,11 +163,10 @@ Inspected fit_and_inspect(const runner::Ranks& ranks, const Task& task) {
   Inspected result = {averager.average(ranks)};
   if (!ranks.any(ranks.is_root() && result.averaged.has_average())) return result;
   result.covariances = add_errors(ranks, averager, result.averaged, task.covariances);
-  result.parameters = fitted_parameters(ranks, averager, task.analysis, result.averaged);
+  result.parameters = fitted_parameters(ranks, averager, result.averaged);
   if (task.wants_figures) {
-    result.comparison =
-        compare_with_data(ranks, averager, task.analysis, task.observations, task.grid,
-                          result.averaged.fits, task.observations.samples > 0 ? PPIC : BAIC);
+    result.comparison = compare_with_data(ranks, averager, result.averaged.fits,
+                                          task.observations.samples > 0 ? PPIC : BAIC);
   }
   return result;
 }

@@ -88,6 +88,8 @@ std::vector<Turn> SearchPlan::next_round() {
   if (++round_ > MOST_ROUNDS || families_.empty()) return {};
   find_leaders();
   std::vector<Turn> turns;
+  // Pages that are reserved and not used cost nothing, whereas growing would copy.
+  if (round_ == 1) turns.reserve(fits_.size());
   for (const Family& family : families_) plan_family(family, turns);
   std::ranges::sort(turns, {}, &Turn::row);
   return turns;

@@ -10,8 +10,8 @@ namespace abic::average {
 namespace {
 
 // A descent is given up after so many evaluations of the formula, and so many more for each
-// parameter, unless it is by then well below all known minima, and either still falling or low
-// enough to carry weight. Most take 5 to 30.
+// parameter; most take 5 to 30. It goes on if it is by then well below the best minimum or a likely
+// rival, and either still falling or low enough to carry weight.
 constexpr int BRIEF_PATIENCE = 50;
 constexpr int PATIENCE_PER_PARAMETER = 3;
 // Values of χ² + χ²_prior are well apart if they differ by this share of the higher.
@@ -24,7 +24,7 @@ constexpr double CLEARLY_LOWER = 1e-6;
 // stand in.
 constexpr double SPOILT_MARGIN = 1;
 // A rival is less than this above the best minimum, and some observable differs by this many
-// standard deviations. One that is higher must also have these odds.
+// standard deviations of either. One that is higher must also have these odds.
 constexpr double RIVAL_GAP = 10;
 constexpr double RIVAL_DISTANCE = 2;
 constexpr double LEAST_RIVAL_ODDS = 0.05;
@@ -141,9 +141,9 @@ class Explorer {
       if (std::ranges::binary_search(model_.linear, a)) continue;
       Vector start = bowls_[best_].parameters;
       start[a] = -start[a];
-      const double gap = fit_.objective_at(start) - found_[best_].objective;
-      if (!(gap < RIVAL_GAP)) continue;
-      if (gap < -CLEARLY_LOWER || differs(observed(0))) descend(start);
+      const double objective = fit_.objective_at(start);
+      const bool is_below = objective < found_[best_].objective - CLEARLY_LOWER;
+      if (is_below || could_be_rival(start, objective)) descend(start);
     }
   }
 
@@ -180,7 +180,10 @@ class Explorer {
     while (turn_.is_hopeful && failure == Failure::no_convergence && !fit_.is_in(bowls_)) {
       const Vector reached = fit_.parameters();
       const double objective = fit_.objective_at(reached);
-      if (best_ >= 0 && !is_well_below(objective, found_[best_].objective)) break;
+      if (best_ >= 0 && !is_well_below(objective, found_[best_].objective) &&
+          !could_be_rival(reached, objective)) {
+        break;
+      }
       if (fit_.chi2() < turn_.hopeless_chi2) return fit_.descend_from(reached, {.known = bowls_});
       if (!is_well_below(objective, std::exchange(last, objective))) return Failure::hopeless;
       failure = fit_.descend_from(reached, {brief, bowls_});
@@ -250,7 +253,14 @@ class Explorer {
   }
 
   bool differs(const Found& other) const {
-    return found_[best_].distances_to(other).maxCoeff() > RIVAL_DISTANCE;
+    const Found& best = found_[best_];
+    return best.distances_to(other).cwiseMax(other.distances_to(best)).maxCoeff() > RIVAL_DISTANCE;
+  }
+
+  bool could_be_rival(const Vector& parameters, double objective) {
+    if (!(objective < found_[best_].objective + RIVAL_GAP)) return false;
+    fit_.return_to(parameters);
+    return differs(observed(objective));
   }
 
   Index heaviest_rival() const {

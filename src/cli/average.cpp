@@ -12,9 +12,9 @@ void run(const Arguments& arguments, const api::Context& context) {
   api::Context own = context;
   // The summary ends with the notes.
   if (!prints_json) own.on_note = nullptr;
-  const io::JobValue job = context.ranks.is_root() ? arguments.job() : io::JobValue();
+  io::JobValue job = context.ranks.is_root() ? arguments.job() : io::JobValue();
   const api::AverageResult result =
-      api::average(job, arguments.output(), own, api::SavedLater::never);
+      api::average(std::move(job), arguments.output(), own, api::SavedLater::never);
   if (context.ranks.is_root()) print_results(arguments, result.document, io::average_summary);
 }
 

@@ -82,7 +82,7 @@ def test_candidates_with_weight_are_no_higher_than_scipys_lowest(abic, amplitude
         assert objective(fit) < lowest + 1e-4, fit["label"]
 
 
-@pytest.mark.parametrize("ground, gap", [(0.1, 0.3), (0.3, 0.2), (0.3, 1), (1, 0.5)])
+@pytest.mark.parametrize("ground, gap", [(0.1, 0.3), (0.3, 0.2), (0.3, 0.5), (0.3, 1), (1, 0.5)])
 def test_the_ground_state_does_not_depend_on_ordinary_priors(abic, ground, gap):
     job = states_job(abic, correlator(), ground, gap=gap)
     average = abic.json("average", job)["averages"]["BAIC"]["E0"]

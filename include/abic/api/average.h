@@ -23,7 +23,7 @@ enum class SavedLater : bool { never, perhaps };
 
 // Fits all of the job's candidates and averages them. Every rank calls it, and the root gets the
 // result.
-AverageResult average(const io::JobValue& job, const std::optional<Output>& output = {},
+AverageResult average(io::JobValue job, const std::optional<Output>& output = {},
                       const Context& context = {}, SavedLater saved_later = SavedLater::perhaps);
 
 // Writes the file that average() would have written to `output`.

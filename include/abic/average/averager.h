@@ -44,6 +44,7 @@ class Averager {
   const Observations& observations() const { return observations_; }
   const Matrix& grid() const { return grid_; }
   Index candidates() const { return std::ssize(fitter_.candidates()); }
+  const Candidate& candidate(Index row) const { return fitter_.candidates()[row]; }
 
   // For many averages: compiles all formulas now and keeps them, and throws InputError for a range
   // that the present observations cannot fit. After that, InputError from an average means that

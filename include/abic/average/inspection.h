@@ -50,10 +50,9 @@ struct Comparison {
 // Every rank calls these, after Averager::average(). Only the root's `averaged` counts, and it must
 // have an average. The root gets the result.
 FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& averager,
-                                   const Analysis& analysis, const AveragedFits& averaged);
-Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager,
-                             const Analysis& analysis, const Observations& observations,
-                             const Matrix& grid, const FitTable& fits, Criterion leading);
+                                   const AveragedFits& averaged);
+Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager, const FitTable& fits,
+                             Criterion leading);
 
 // The candidates that together carry all but a hundredth of the weight, from the heaviest down.
 std::vector<Index> heaviest_candidates(const Vector& weights);

@@ -10,15 +10,16 @@ struct Turn {
   Index row = 0;
   // Whether the candidate could carry weight. If not, a slow descent is given up.
   bool is_hopeful = false;
-  // The χ² above which it could not.
-  double hopeless_chi2 = 0;
   // Whether to start from the job's `start` and from the prior means.
   bool starts_afresh = true;
+  // Whether each further minimum that the random starts find earns more of them.
+  bool persists = false;
+  // The χ² above which the candidate could carry no weight.
+  double hopeless_chi2 = 0;
   // Candidates whose minima are starts, with the parameters matched by name.
   std::vector<Index> donors = {};
-  // The number of random starts, and whether each further minimum that they find earns more.
+  // The number of random starts.
   Index draws = 0;
-  bool persists = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
