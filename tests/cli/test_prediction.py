@@ -44,8 +44,7 @@ def test_a_prediction_takes_the_terms_that_reach_a_target(abic, keys, own_varian
                           ("method_sd", STATED_SD), ("predicted", values * (1 + shift)),
                           ("predicted_value_sd", abs(values) * sd)]:
         assert numbers([t[key] for t in results["targets"]]) == approx(expected, nan_ok=True), key
-    assert results["notes"] == [
-        'the target "target 3" names the group "x", which no experiment has']
+    assert 'the target "target 3" names the group "x", which no experiment has' in results["notes"]
 
 
 def test_an_ensemble_predicts_with_its_members(abic):

@@ -212,6 +212,7 @@ RunIdentity identity_of(const study::StudySetup& setup) {
       .add("seed", design.seed)
       .add("sampling", word_for(design.sampling, SAMPLING_NAMES))
       .add("optimizer", word_for(design.optimizer, OPTIMIZER_NAMES));
+  add_model_extensions(setup, identity);
   const bool has_robust =
       std::ranges::count(design.models, covariance::ModelKind::robust, &ModelSpec::kind) > 0;
   if (has_robust || std::ranges::any_of(design.models, &ModelSpec::by_group) ||
@@ -227,7 +228,6 @@ RunIdentity identity_of(const study::StudySetup& setup) {
     identity.values.add("filter", word_for(design.filter->score, FILTER_NAMES))
         .add("target_chi2", design.filter->limit);
   }
-  add_model_extensions(setup, identity);
   // A fitted truth is known by its data, since the fit may round differently on another CPU.
   const auto is_truth = [&](const ModelSpec& spec) { return spec.name == design.truth; };
   if (std::ranges::any_of(design.models, is_truth) && responses.residual) {
