@@ -31,6 +31,27 @@ Vector local_variances(const robust::Terms& terms, Vector sizes) {
   return terms.variances_at(sizes);
 }
 
+// Vt at these sizes. Each offset stays a term of its own, since a sum would lose the digits of an
+// experiment that is far more precise than the others.
+Cholesky total_at(const covariance::Projection& projection, covariance::Model model,
+                  const robust::Terms& terms, const Vector& sizes) {
+  using Shape = covariance::Term::Shape;
+  const Index r = terms.experiments();
+  const Vector variances = terms.effect_variances(sizes);
+  model.terms = {{Shape::diagonal, Matrix::Zero(1, r), {}}};
+  for (Index j = 0; j < variances.size(); ++j) {
+    const robust::Effect& effect = terms.effects[j];
+    const double sd = effect.loading * std::sqrt(variances[j]);
+    if (j < r) {
+      model.terms.front().values(0, j) = sd * sd;
+    } else if (sd > 0) {
+      model.terms.push_back({Shape::rank_one, Matrix::Zero(1, r), {}});
+      for (const Index i : effect.experiments) model.terms.back().values(0, i) = sd;
+    }
+  }
+  return covariance::TotalCovariance(projection, model).at(Vector::Ones(model.q())).total;
+}
+
 std::vector<std::string> picked(const std::vector<std::string>& labels,
                                 const std::vector<Index>& positions) {
   std::vector<std::string> chosen;
@@ -102,9 +123,8 @@ LeaveOneOut RobustRow::mixed_predictions(const Parts& parts, bool outsider) cons
   for (Index draw = 0; draw < draws; ++draw) {
     throw_if_stopped();
     const Vector& sizes = found_.size_draws[stored * (draw + 1) / draws - 1];
-    Matrix method = model_.terms.covariance_at(sizes);
-    space_.models[position_].add_to(method, Vector());
-    const Cholesky total = covariance::joint_factor(space_.projection, std::move(method)).total;
+    const Cholesky total =
+        total_at(space_.projection, space_.models[position_], model_.terms, sizes);
     const Matrix columns = total.whitener().transpose();
     const Vector solved = total.solve(d);
     for (const std::vector<Index>& part : parts) {

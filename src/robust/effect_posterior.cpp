@@ -22,8 +22,8 @@ EffectPosterior::EffectPosterior(const Matrix& precision, const Vector& pull,
   std::optional<Cholesky> factor = Cholesky::of(std::move(total));
   if (!factor) {
     throw InputError(
-        "the residuals call for errors so far above the stated ones that rounding hides the rest; "
-        "check the units");
+        "the robust model's errors are so far above the most precise experiment's that rounding "
+        "hides them; check the units, or list models without it");
   }
   factor_ = std::move(*factor);
   whitened_pull_ = sds_.cwiseProduct(pull(active_));

@@ -186,6 +186,17 @@ def test_a_wide_prior_changes_nothing_once_it_is_flat(abic, variance):
     assert_agrees(wide["shift"], wide["sd"], np.array(flat["shift"]), np.diag(flat["variance"]))
 
 
+def test_two_experiments_far_more_precise_than_the_others_are_taken(abic):
+    def row_at(variance):
+        problem = {**alike([0.1, 0.1, 1, -1, 0, 0.5]),
+                   "experiment_covariance": np.diag([variance] * 2 + [1] * 4)}
+        return adjust(abic, datasets=problem, experiment_groups=list("aabbcc"))["rows"][0]
+
+    precise, finer = row_at(1e-8), row_at(1e-14)
+    assert_agrees(finer["shift"], finer["sd"], np.array(precise["shift"]),
+                  np.diag(precise["variance"]))
+
+
 def test_each_group_is_predicted_as_a_target_of_the_others(abic):
     results = adjust(abic, experiment_groups=GROUPS)
     total, d = Dense(SMALL).total, SMALL["residual"]
