@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abic/average/error_sums.h"
+#include "abic/core/limits.h"
 #include "abic/runner/share.h"
 
 namespace abic::average {
@@ -13,10 +14,6 @@ namespace {
 constexpr double LEAST_FOR_DISTANCE = 1e-20;
 constexpr double LEAST_FOR_SPREAD = 1e-12;
 constexpr double LEAST_FOR_BIAS = 1e-10;
-
-// The covariance of a grid: its points, and candidates times the square of those.
-constexpr Index GRID_COVARIANCE_POINTS = 1'000;
-constexpr Index GRID_COVARIANCE_TERMS = 10'000'000'000;
 
 // The sums of `count` averages from the `first`, under each criterion that has an error. The
 // leading criterion comes last.
@@ -184,8 +181,8 @@ Covariances add_errors_to_finished(AveragedFits& averaged, Index samples) {
 }
 
 bool allows_grid_covariance(Index candidates, Index grid_points) {
-  return grid_points <= GRID_COVARIANCE_POINTS &&
-         candidates * grid_points * grid_points <= GRID_COVARIANCE_TERMS;
+  return grid_points <= limits::GRID_COVARIANCE_POINTS &&
+         candidates * grid_points * grid_points <= limits::GRID_COVARIANCE_TERMS;
 }
 
 }  // namespace abic::average

@@ -34,7 +34,8 @@ def test_the_reference_cases(abic, shared, case):
         for criterion, averages in expected["averages"].items():
             for name, parts in averages.items():
                 found = results["averages"][criterion][name]
-                assert {key: found[key] for key in parts} == approx(parts, abs=1e-6 * parts["total"])
+                published = {key: found[key] for key in parts}
+                assert published == approx(parts, abs=1e-6 * parts["total"])
 
 
 @pytest.mark.parametrize("subset", ["perfect", "subspace"])

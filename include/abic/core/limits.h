@@ -33,6 +33,9 @@ inline constexpr std::int64_t OBSERVABLES = 1'000;
 inline constexpr std::int64_t ESTIMATES = 10'000'000;
 // Candidates times the points of a grid, in all series.
 inline constexpr std::int64_t GRID_ESTIMATES = 250'000'000;
+// For the covariance of a grid: its points in all series, and candidates times the square of those.
+inline constexpr std::int64_t GRID_COVARIANCE_POINTS = 1'000;
+inline constexpr std::int64_t GRID_COVARIANCE_TERMS = 10'000'000'000;
 inline constexpr std::int64_t DATA_POINTS = 5'000;
 inline constexpr std::int64_t GRID_POINTS = 100'000;
 inline constexpr std::int64_t FIT_PARAMETERS = 500;

@@ -104,9 +104,12 @@ def against_size(rows: Group, own: Array) -> Chart:
         drawing.log_scale(axes, "x", sizes)
         if len(sizes) <= 7:
             axes.set_xticks(sizes, [str(size) if size > 1 else "unknown" for size in sizes])
+        if len(sizes) == 1:
+            axes.set_xlim(sizes[0] / 1.1, sizes[0] * 1.1)
         axes.set(xlabel="N, the samples in a data set", ylabel=name)
     grid[0].axhline(0, color=drawing.GREY, linestyle="--", lw=1)
     entries.append((grid[1].axhline(95, color=drawing.GREY, linestyle="--", lw=1), "ideal"))
+    grid[1].set_ylim(top=min(grid[1].get_ylim()[1], 100.9))
     errors = np.concatenate([rows["rms_error"][own], stated(rows, "mean_stated_error")[own]])
     if (errors > 0).all():
         for axes in grid[2:]:
