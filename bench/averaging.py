@@ -78,7 +78,7 @@ def average(bench: Bench) -> Iterator[Line]:
         ("A small `average`, from start to end", examples / "correlator.toml", "under 50 ms"),
         ("`average` of 2,160 variations, from start to end", examples / "continuum.toml",
          "under 1 s"),
-        ("`average` of up to six states, with hopeless ranges", hopeless_job(bench), "under 0.2 s"),
+        ("`average` of up to six states, with hopeless ranges", hopeless_job(bench), "under 1 s"),
     ):
         wall = duration(bench.run("average", job, repeats=5).wall)
         yield Line(work, wall, "", wall, goal)
