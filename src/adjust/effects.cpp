@@ -129,11 +129,12 @@ class Mixture {
     Matrix scales(count, problem.parameters()), solutions = Matrix::Zero(count, count * r);
     for (Index i = 0, row = 0; i < count; ++i) {
       const AdjustedCovariance& own = components_[i].effects.covariance;
-      const double root = std::sqrt(weights_[i]);
-      scales.row(i) = root * components_[i].scales;
+      const double square_root = std::sqrt(weights_[i]);
+      scales.row(i) = square_root * components_[i].scales;
       mixed.product.middleRows(i * r, r) = own.cross_covariance();
-      all.whitener.block(i * r, i * r, r, r) = root * own.posterior.whitener;
-      all.spread.block(row, i * r, own.posterior.spread.rows(), r) = root * own.posterior.spread;
+      all.whitener.block(i * r, i * r, r, r) = square_root * own.posterior.whitener;
+      all.spread.block(row, i * r, own.posterior.spread.rows(), r) =
+          square_root * own.posterior.spread;
       row += own.posterior.spread.rows();
       solutions.row(i).segment(i * r, r) = own.posterior.solved;
     }

@@ -123,7 +123,7 @@ JointEstimates Estimator::of_rows(const MatrixView& rows) const {
     shifts.row(i) = (at_point.loadings * factors.triangle().whiten(residual)).transpose();
     covariance += point.weight * at_point.remaining;
     if (!unstated) continue;
-    const Matrix moved = at_point.loadings * factors.triangle().whiten(unstated->root);
+    const Matrix moved = at_point.loadings * factors.triangle().whiten(unstated->square_root);
     covariance += point.weight * moved * moved.transpose();
   }
   const Vector weights = weights_of(posterior_.points);

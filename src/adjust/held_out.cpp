@@ -82,12 +82,12 @@ LeaveOneOut predict(const covariance::Projection& projection, const Model& model
                     const FoldFit& fit, const Groups& groups) {
   const Vector& d = *projection.responses.residual;
   const Cholesky total = covariance::TotalCovariance(projection, model).at(fit.theta).total;
-  const Matrix roots = total.whitener().transpose();
+  const Matrix square_roots = total.whitener().transpose();
   const Vector solved = total.solve(d);
   const Vector noise = projection.responses.experiment_covariance.diagonal();
   LeaveOneOut predicted{Vector::Zero(d.size()), Vector::Zero(d.size())};
   for (const std::vector<Index>& group : groups) {
-    const Cholesky precision = LqFactors(roots(group, Eigen::indexing::all)).triangle();
+    const Cholesky precision = LqFactors(square_roots(group, Eigen::indexing::all)).triangle();
     predicted.prediction(group) = d(group) - precision.solve(Vector(solved(group)));
     const Vector variance = precision.inverse_diagonal();
     // The difference may cancel, but cannot really fall below this.

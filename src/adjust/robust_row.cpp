@@ -95,18 +95,18 @@ Posterior RobustRow::posterior() const {
   for (Index j = 0; j < found_.effect_mean.size(); ++j) {
     if (found_.effect_covariance(j, j) > 0) active.push_back(j);
   }
-  const Matrix active_root = thin_root_of(found_.effect_covariance(active, active));
-  Matrix root = Matrix::Zero(found_.effect_mean.size(), active_root.cols());
-  root(active, Eigen::indexing::all) = active_root;
+  const Matrix active_square_root = thin_square_root_of(found_.effect_covariance(active, active));
+  Matrix square_root = Matrix::Zero(found_.effect_mean.size(), active_square_root.cols());
+  square_root(active, Eigen::indexing::all) = active_square_root;
 
   Posterior posterior(space_, {{1, position_, {}}}, experiments_);
   UnstatedErrors& errors = posterior.unstated.emplace();
-  errors = {terms.on_experiments(found_.effect_mean), terms.on_experiments(root)};
+  errors = {terms.on_experiments(found_.effect_mean), terms.on_experiments(square_root)};
   posterior.solved(space_.used) = total.solve(Vector(*responses_.residual - errors.mean));
-  posterior.spread.setZero(root.cols(), experiments_);
-  posterior.spread(Eigen::indexing::all, space_.used) = total.solve(errors.root).transpose();
+  posterior.spread.setZero(square_root.cols(), experiments_);
+  posterior.spread(Eigen::indexing::all, space_.used) = total.solve(errors.square_root).transpose();
   posterior.kernel.noalias() -= posterior.spread.transpose() * posterior.spread;
-  posterior.target_gain.noalias() -= Matrix(model_.effect_gain * root) * posterior.spread;
+  posterior.target_gain.noalias() -= Matrix(model_.effect_gain * square_root) * posterior.spread;
   posterior.method_variance += for_all(terms.variances_at(found_.mean_size));
   const LeaveOneOut left_out = mixed_predictions(each_alone(terms.experiments()), false);
   posterior.left_out = {for_all(left_out.prediction), for_all(left_out.variance)};

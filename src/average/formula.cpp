@@ -35,8 +35,8 @@ Formula::Formula(std::span<const Piece> pieces, const Scope& scope) {
 }
 
 std::vector<Index> Formula::linear_parameters() const {
-  const std::vector<StepId>& slopes = orders_[1].results;
-  std::vector<Index> order(slopes.size());
+  const std::vector<StepId>& derivatives = orders_[1].results;
+  std::vector<Index> order(derivatives.size());
   std::iota(order.begin(), order.end(), 0);
   if (is_linear_) return order;
 
@@ -49,16 +49,16 @@ std::vector<Index> Formula::linear_parameters() const {
   }
   // Of a*(1 + b*x + c*x^2), this takes b and c rather than a.
   std::vector<std::size_t> counts;
-  counts.reserve(slopes.size());
-  for (const StepId slope : slopes) counts.push_back(used[slope].count());
+  counts.reserve(derivatives.size());
+  for (const StepId derivative : derivatives) counts.push_back(used[derivative].count());
   std::ranges::sort(order, {}, [&](Index a) { return std::pair(counts[a], a); });
   std::vector<Index> linear;
   Parameters chosen, excluded;
   for (const Index a : order) {
-    const Parameters& in_slope = used[slopes[a]];
-    if (excluded[a] || in_slope[a] || (in_slope & chosen).any()) continue;
+    const Parameters& in_derivative = used[derivatives[a]];
+    if (excluded[a] || in_derivative[a] || (in_derivative & chosen).any()) continue;
     chosen.set(a);
-    excluded |= in_slope;
+    excluded |= in_derivative;
     linear.push_back(a);
   }
   std::ranges::sort(linear);

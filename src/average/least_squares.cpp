@@ -93,15 +93,15 @@ double LeastSquares::solve_linear(Vector& parameters) {
   if (linear.empty() || std::isinf(before)) return before;
   const Index count = std::ssize(linear);
   const MatrixView f1 = evaluator_.jacobian();
-  Matrix slopes(count, points_);
+  Matrix derivatives(count, points_);
   Vector widths(count), left(points_ + count), step;
   left.head(points_) = data_residuals();
   for (Index i = 0; i < count; ++i) {
-    slopes.row(i) = f1.row(linear[i]);
+    derivatives.row(i) = f1.row(linear[i]);
     widths[i] = model_->prior_widths[linear[i]];
     left[points_ + i] = std::exchange(residuals_[points_ + linear[i]], 0);
   }
-  window_->whiten(slopes, whitened_jacobian_);
+  window_->whiten(derivatives, whitened_jacobian_);
   if (!linear_factor_.compute(whitened_jacobian_.leftCols(points_), widths)) return before;
   linear_factor_.solve(left, step);
   for (Index i = 0; i < count; ++i) {

@@ -100,7 +100,8 @@ Cholesky Cholesky::times(const Cholesky& other) const {
 }
 
 // To LAPACK our F is F', so its QR factorisation is our LQ.
-LqFactors::LqFactors(Matrix root) : packed_(std::move(root)), scales_(packed_.rows()) {
+LqFactors::LqFactors(Matrix square_root)
+    : packed_(std::move(square_root)), scales_(packed_.rows()) {
   throw_if_stopped_before(packed_);
   const auto columns = static_cast<lapack_int>(packed_.cols());
   require_success(LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, order_of(packed_), packed_.data(),
@@ -138,17 +139,17 @@ Spectrum spectrum_of(Matrix symmetric) {
   return {std::move(values), symmetric.colwise().reverse()};
 }
 
-Spectrum spectrum_from_root(Matrix root) {
-  throw_if_stopped_before(root);
-  const auto columns = static_cast<lapack_int>(root.cols());
-  Vector singular_values = Vector::Zero(root.rows());
-  Matrix left = Matrix::Identity(root.rows(), root.rows()), right(columns, columns);
+Spectrum spectrum_from_square_root(Matrix square_root) {
+  throw_if_stopped_before(square_root);
+  const auto columns = static_cast<lapack_int>(square_root.cols());
+  Vector singular_values = Vector::Zero(square_root.rows());
+  Matrix left = Matrix::Identity(square_root.rows(), square_root.rows()), right(columns, columns);
   if (columns > 0) {
     // LAPACK sees F', so its left and right vectors are our right and left.
-    require_success(
-        LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'A', columns, order_of(root), root.data(), columns,
-                       singular_values.data(), right.data(), columns, left.data(), order_of(left)),
-        "singular values", root);
+    require_success(LAPACKE_dgesdd(LAPACK_COL_MAJOR, 'A', columns, order_of(square_root),
+                                   square_root.data(), columns, singular_values.data(),
+                                   right.data(), columns, left.data(), order_of(left)),
+                    "singular values", square_root);
   }
   return {singular_values.cwiseAbs2(), left.transpose()};
 }
@@ -167,20 +168,20 @@ Matrix square_root_of(const Matrix& covariance) {
   const Spectrum spectrum = spectrum_of(correlation_of(covariance));
   // The root would magnify eigenvalues that are only rounding from 1e-16 to 1e-8.
   const double rounding = 1e-14 * spectrum.values.cwiseAbs().sum();
-  const Vector roots = spectrum.values.unaryExpr(
+  const Vector square_roots = spectrum.values.unaryExpr(
       [rounding](double value) { return value > rounding ? std::sqrt(value) : 0.0; });
   const Vector deviations = covariance.diagonal().cwiseMax(0).cwiseSqrt();
-  return deviations.asDiagonal() * spectrum.with_values(roots);
+  return deviations.asDiagonal() * spectrum.with_values(square_roots);
 }
 
-Matrix thin_root_of(const Matrix& covariance) {
+Matrix thin_square_root_of(const Matrix& covariance) {
   const Vector deviations = covariance.diagonal().cwiseMax(0).cwiseSqrt();
   if (covariance.isDiagonal(0)) {
-    Matrix root = Matrix::Zero(covariance.rows(), (deviations.array() > 0).count());
-    for (Index i = 0, column = 0; i < root.rows(); ++i) {
-      if (deviations[i] > 0) root(i, column++) = deviations[i];
+    Matrix square_root = Matrix::Zero(covariance.rows(), (deviations.array() > 0).count());
+    for (Index i = 0, column = 0; i < square_root.rows(); ++i) {
+      if (deviations[i] > 0) square_root(i, column++) = deviations[i];
     }
-    return root;
+    return square_root;
   }
   // Rounding can carry Cholesky's method through a singular matrix, but only with tiny pivots.
   if (const std::optional<Cholesky> factor = Cholesky::of(covariance);

@@ -36,15 +36,15 @@ struct Membership {
 void join_correlated(const PriorBlock& block, DisjointSets& sets) {
   // The root that each column had when last seen spares most entries a search.
   const Index columns = block.values.cols();
-  std::vector<Index> seen_roots(columns, NO_SET);
+  std::vector<Index> seen_leaders(columns, NO_SET);
   for (Index i = 0; i < block.values.rows(); ++i) {
-    auto root = static_cast<Index>(sets.find_set(block.row + i));
+    auto leader = static_cast<Index>(sets.find_set(block.row + i));
     const double* const row = block.values.row(i).data();
     for (Index j = block.is_diagonal() ? i + 1 : 0; j < columns; ++j) {
-      if (seen_roots[j] == root || row[j] == 0) continue;
-      sets.union_set(block.column + j, root);
-      root = static_cast<Index>(sets.find_set(root));
-      seen_roots[j] = root;
+      if (seen_leaders[j] == leader || row[j] == 0) continue;
+      sets.union_set(block.column + j, leader);
+      leader = static_cast<Index>(sets.find_set(leader));
+      seen_leaders[j] = leader;
     }
   }
 }
@@ -174,16 +174,16 @@ PriorStructure structure_of(const Prior& prior, Index parameters) {
     std::fill_n(last_block.begin() + block.row, height, blocks++);
   });
 
-  std::vector<Index> sizes(parameters, 0), set_of_root(parameters, NO_SET);
+  std::vector<Index> sizes(parameters, 0), set_of_leader(parameters, NO_SET);
   for (Index j = 0; j < parameters; ++j) ++sizes[joined.find_set(j)];
   for (Index j = 0; j < parameters; ++j) {
-    const auto root = joined.find_set(j);
-    if (sizes[root] == 1 && structure.variances[j] >= 0) continue;
-    if (set_of_root[root] == NO_SET) {
-      set_of_root[root] = std::ssize(structure.sets);
-      structure.sets.emplace_back().members.reserve(sizes[root]);
+    const auto leader = joined.find_set(j);
+    if (sizes[leader] == 1 && structure.variances[j] >= 0) continue;
+    if (set_of_leader[leader] == NO_SET) {
+      set_of_leader[leader] = std::ssize(structure.sets);
+      structure.sets.emplace_back().members.reserve(sizes[leader]);
     }
-    CorrelatedSet& set = structure.sets[set_of_root[root]];
+    CorrelatedSet& set = structure.sets[set_of_leader[leader]];
     set.members.push_back(j);
     set.last_block = std::max(set.last_block, last_block[j]);
   }

@@ -191,11 +191,11 @@ Score square_root_score(const TotalCovariance& total, const Vector& units, const
   const Vector whitened = factor.whiten(residual);
   Matrix products(x.size(), residual.size());
   for (Index k = 0; k < x.size(); ++k) {
-    const Matrix root = std::sqrt(units[k]) * factor.whiten(total.term_root(k));
-    const Vector along = root.transpose() * whitened;
-    score.traces[k] = root.squaredNorm();
+    const Matrix square_root = std::sqrt(units[k]) * factor.whiten(total.term_square_root(k));
+    const Vector along = square_root.transpose() * whitened;
+    score.traces[k] = square_root.squaredNorm();
     score.squares[k] = along.squaredNorm();
-    products.row(k) = root * along;
+    products.row(k) = square_root * along;
   }
   score.objective = factor.log_determinant() + whitened.squaredNorm();
   score.information = products * products.transpose();

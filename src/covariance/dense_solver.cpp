@@ -34,7 +34,7 @@ class DenseSolver : public Solver {
     space_.is_a_size.setConstant(model.q(), true);
     for (Index k = 0; k < terms_; ++k) {
       const double trace = projection.is_refined
-                               ? base.factor().whiten(total.term_root(k)).squaredNorm()
+                               ? base.factor().whiten(total.term_square_root(k)).squaredNorm()
                                : model.terms[k].trace_with(inverse);
       units_[k] = 1 / trace;
       likelihood_.terms.push_back(scaled(model.terms[k].dense(), units_[k]));

@@ -107,10 +107,10 @@ class HeldTerms {
   }
 
   Rise rise(Index k, double unit) const {
-    const Matrix root = whitened_root(k);
-    const Spectrum spectrum = spectrum_of(root * root.transpose());
+    const Matrix square_root = whitened_square_root(k);
+    const Spectrum spectrum = spectrum_of(square_root * square_root.transpose());
     const Eigen::ArrayXd lambda = spectrum.values.cwiseMax(0);
-    const Eigen::ArrayXd squares = (spectrum.vectors * (root * whitened_)).cwiseAbs2();
+    const Eigen::ArrayXd squares = (spectrum.vectors * (square_root * whitened_)).cwiseAbs2();
     return [lambda, squares, unit, fitted = theta_[k]](double x) {
       const double change = x * unit - fitted;
       return ((change * lambda).log1p() - change * squares / (1 + change * lambda)).sum();
@@ -119,10 +119,10 @@ class HeldTerms {
 
  private:
   // (L⁻¹R)', from only those experiments that the term reaches.
-  Matrix whitened_root(Index k) const {
+  Matrix whitened_square_root(Index k) const {
     const Term& term = total_.model().terms[k];
     if (term.shape == Term::Shape::dense)
-      return total_.term_root(k).transpose() * whitener_columns_;
+      return total_.term_square_root(k).transpose() * whitener_columns_;
     std::vector<Index> reached;
     for (Index i = 0; i < term.values.cols(); ++i) {
       if (term.values(0, i) != 0) reached.push_back(i);

@@ -195,9 +195,9 @@ Matrix Term::dense() const {
   return matrix;
 }
 
-Matrix Term::root() const {
+Matrix Term::square_root() const {
   if (shape == Shape::rank_one) return values.transpose();
-  return thin_root_of(dense());
+  return thin_square_root_of(dense());
 }
 
 void Term::add_to(Matrix& sum, double theta) const {

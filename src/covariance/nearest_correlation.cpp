@@ -33,9 +33,9 @@ Index most_steps(Index order) {
 Matrix semidefinite_part(Matrix symmetric) {
   const Spectrum spectrum = spectrum_of(symmetric);
   const Index negative = (spectrum.values.array() < 0).count();
-  const Matrix root = (-spectrum.values.tail(negative)).cwiseSqrt().asDiagonal() *
-                      spectrum.vectors.bottomRows(negative);
-  if (negative > 0) symmetric.noalias() += root.transpose() * root;
+  const Matrix square_root = (-spectrum.values.tail(negative)).cwiseSqrt().asDiagonal() *
+                             spectrum.vectors.bottomRows(negative);
+  if (negative > 0) symmetric.noalias() += square_root.transpose() * square_root;
   return symmetric;
 }
 
@@ -53,10 +53,10 @@ struct KeptBlock {
   // S such that values - S reached S' is semidefinite. It shrinks only the directions in which
   // `reached` is the larger.
   Matrix shrinker(const Matrix& reached) const {
-    const Vector roots = range.values.cwiseSqrt();
-    const Matrix whitener = roots.cwiseInverse().asDiagonal() * range.vectors;
+    const Vector square_roots = range.values.cwiseSqrt();
+    const Matrix whitener = square_roots.cwiseInverse().asDiagonal() * range.vectors;
     const Spectrum excess = spectrum_of(whitener * reached * whitener.transpose());
-    return range.vectors.transpose() * roots.asDiagonal() *
+    return range.vectors.transpose() * square_roots.asDiagonal() *
            excess.with_values(excess.values.array().max(1).rsqrt()) * whitener;
   }
 

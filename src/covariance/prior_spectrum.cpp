@@ -114,11 +114,12 @@ Matrix factor_of(const Component& component) {
           .all()) {
     return factor->lower();
   }
-  Matrix root = square_root_of(covariance);
+  Matrix square_root = square_root_of(covariance);
   const Vector deviations = covariance.diagonal().cwiseSqrt();
   const double slack = is_possible(correlation_of(covariance)) ? LARGEST_SLACK : ROUNDING;
   const Matrix tolerance = slack * deviations * deviations.transpose();
-  if (((root * root.transpose() - covariance).array().abs() > tolerance.array()).any()) {
+  if (((square_root * square_root.transpose() - covariance).array().abs() > tolerance.array())
+          .any()) {
     throw InputError(
         "/prior_covariance: is indefinite, with an eigenvalue of {:.3g} among the parameters {} to "
         "{}, so full sampling cannot draw from it; leave the job key \"repair\" true, set "
@@ -126,7 +127,7 @@ Matrix factor_of(const Component& component) {
         "sampling",
         eigenvalues_of(covariance).minCoeff(), component.members.front(), component.members.back());
   }
-  return root;
+  return square_root;
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ class RankOneSolver : public Solver {
       : h_(precision.inverse()),
         log_determinant_(-precision.log_determinant()),
         estimator_(precision.solve(base.factor().unwhitened_rows(whitened))),
-        precision_root_(precision.lower().transpose()) {
+        precision_square_root_(precision.lower().transpose()) {
     units_ = std::move(units);
     const Matrix target_gain = base.loadings() * whitened.transpose();
     target_directions_ = target_gain * h_;
@@ -128,7 +128,7 @@ class RankOneSolver : public Solver {
     round.quadratic = &fits.variance;
     run_round(round);
     fits.abic.array() += round.objective.array() - log_determinant_ -
-                         squared_norms(transform_batch(precision_root_, w)).array();
+                         squared_norms(transform_batch(precision_square_root_, w)).array();
   }
 
   double shortcut_condition() const override { return condition_; }
@@ -179,7 +179,7 @@ class RankOneSolver : public Solver {
   Matrix h_;
   double log_determinant_ = 0;
   // w = estimator d, and w'H⁻¹w = |precision_root w|².
-  Matrix estimator_, precision_root_;
+  Matrix estimator_, precision_square_root_;
   // The rows e', the rows -e'H⁻¹, and each e'H⁻¹e.
   Matrix target_directions_, target_loss_;
   Vector target_variance_;

@@ -31,7 +31,7 @@ TotalCovariance::TotalCovariance(const Projection& projection, const Model& mode
     : projection_(projection),
       model_(model),
       rounding_rates_(Vector::Zero(model.q())),
-      term_roots_(model.terms.size()) {
+      term_square_roots_(model.terms.size()) {
   const double magnification = residual_magnification(projection);
   for (Index k = 0; k < std::ssize(model.terms); ++k) {
     rounding_rates_[k] = magnification * rounding_rate(model.terms[k], projection.base_precision);
@@ -46,28 +46,28 @@ bool TotalCovariance::can_be_summed(const Vector& theta) const {
          EPSILON * (fixed_rounding_ + rounding_rates_.dot(theta)) <= NEGLIGIBLE_ROUNDING;
 }
 
-const Matrix& TotalCovariance::term_root(Index k) const {
-  if (!term_roots_[k]) term_roots_[k] = model_.terms[k].root();
-  return *term_roots_[k];
+const Matrix& TotalCovariance::term_square_root(Index k) const {
+  if (!term_square_roots_[k]) term_square_roots_[k] = model_.terms[k].square_root();
+  return *term_square_roots_[k];
 }
 
 LqFactors TotalCovariance::square_root(const Vector& theta) const {
   const Index r = projection_.experiments();
-  const Matrix fixed_root = model_.fixed ? thin_root_of(*model_.fixed) : Matrix(r, 0);
-  Index columns = r + fixed_root.cols();
-  for (Index k = 0; k < theta.size(); ++k) columns += theta[k] > 0 ? term_root(k).cols() : 0;
-  Matrix roots(r, columns);
+  const Matrix fixed_square_root = model_.fixed ? thin_square_root_of(*model_.fixed) : Matrix(r, 0);
+  Index columns = r + fixed_square_root.cols();
+  for (Index k = 0; k < theta.size(); ++k) columns += theta[k] > 0 ? term_square_root(k).cols() : 0;
+  Matrix square_roots(r, columns);
   Index filled = 0;
-  const auto append = [&](const Matrix& root, double factor) {
-    roots.middleCols(filled, root.cols()) = factor * root;
-    filled += root.cols();
+  const auto append = [&](const Matrix& square_root, double factor) {
+    square_roots.middleCols(filled, square_root.cols()) = factor * square_root;
+    filled += square_root.cols();
   };
   append(projection_.base_factor.lower(), 1);
-  append(fixed_root, 1);
+  append(fixed_square_root, 1);
   for (Index k = 0; k < theta.size(); ++k) {
-    if (theta[k] > 0) append(term_root(k), std::sqrt(theta[k]));
+    if (theta[k] > 0) append(term_square_root(k), std::sqrt(theta[k]));
   }
-  return LqFactors(std::move(roots));
+  return LqFactors(std::move(square_roots));
 }
 
 Vector TotalCovariance::dense_diagonal(const Vector& theta) const {
@@ -154,7 +154,7 @@ Spectrum whitened_spectrum(const Term& term, const Cholesky& base_factor) {
       return spectrum;
     }
   }
-  return spectrum_from_root(base_factor.whiten(term.root()));
+  return spectrum_from_square_root(base_factor.whiten(term.square_root()));
 }
 
 }  // namespace abic::covariance

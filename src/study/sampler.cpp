@@ -40,14 +40,15 @@ Sampler Sampler::projected(const StudySetup& setup, const covariance::FixedAdjus
   const covariance::TotalCovariance total(projection, truth);
   Matrix remaining = projection.targets_given_base.given(total.square_root(Vector())).remaining;
   remaining.diagonal() = ideal.variance();
-  Matrix root = square_root_of(remaining);
+  Matrix square_root = square_root_of(remaining);
   for (Index target = 0; target < targets; ++target) {
-    root.row(target) = std::sqrt(ideal.variance()[target]) * root.row(target).normalized();
+    square_root.row(target) =
+        std::sqrt(ideal.variance()[target]) * square_root.row(target).normalized();
   }
   Matrix residual = Matrix::Zero(experiments, experiments + targets);
   residual.leftCols(experiments) = ideal.factor().lower();
   Matrix shift(targets, experiments + targets);
-  shift << explained, root;
+  shift << explained, square_root;
   return {std::move(residual), std::move(shift)};
 }
 

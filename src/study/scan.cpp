@@ -30,8 +30,8 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
   const Cholesky& base = at_zero.total;
   const Spectrum spectrum = covariance::whitened_spectrum(model.terms.front(), base);
   // W'd and the ideal shift, as maps of independent normal numbers, and then c'W.
-  const Matrix true_root = spectrum.vectors * base.whiten(ideal.factor().lower());
-  const Eigen::ArrayXd true_variances = true_root.rowwise().squaredNorm();
+  const Matrix true_square_root = spectrum.vectors * base.whiten(ideal.factor().lower());
+  const Eigen::ArrayXd true_variances = true_square_root.rowwise().squaredNorm();
   const Matrix& ideal_response = ideal.loadings();
   const Matrix cross = at_zero.loadings * spectrum.vectors.transpose();
   // A scan whose far end is lost in the rounding of B is refused, as a fit there would be.
@@ -47,7 +47,7 @@ ScanResults run_scan(const Scan& scan, const covariance::Model& model,
     results.mean_abic[point] =
         covariance::likelihood_constant(base) + (held.log() + true_variances / held).sum() + 2;
     const Matrix gain = cross * held.inverse().matrix().asDiagonal();
-    const Matrix miss = gain * true_root - ideal_response;
+    const Matrix miss = gain * true_square_root - ideal_response;
     results.u.row(point) = ideal.variance() + miss.rowwise().squaredNorm();
   }
   const auto theta_of_lowest = [&](const Vector& curve) {

@@ -28,9 +28,10 @@ TEST(Linalg, RootReproducesASingularCovarianceWhateverItsUnits) {
   Matrix factor = normal_matrix(5, 2, 3);
   factor.row(1) *= 1e-9;
   factor.row(4).setZero();
-  const Matrix covariance = factor * factor.transpose(), root = square_root_of(covariance);
-  EXPECT_TRUE(correlation_of(root * root.transpose()).isApprox(correlation_of(covariance), 1e-12));
-  EXPECT_NEAR(root.row(1).norm() / factor.row(1).norm(), 1, 1e-12);
+  const Matrix covariance = factor * factor.transpose(), square_root = square_root_of(covariance);
+  EXPECT_TRUE(correlation_of(square_root * square_root.transpose())
+                  .isApprox(correlation_of(covariance), 1e-12));
+  EXPECT_NEAR(square_root.row(1).norm() / factor.row(1).norm(), 1, 1e-12);
 }
 
 TEST(Linalg, CholeskyRefusesAnIndefiniteMatrixAndInvertsADefiniteOne) {

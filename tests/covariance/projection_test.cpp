@@ -116,7 +116,7 @@ TEST(Projection, RefusesANegativeTargetVariance) {
 }
 
 TEST(Checks, ATypedTableLosesItsSmallNegativeEigenvalues) {
-  const Matrix root = normal_matrix(20, 3, 4), exact = root * root.transpose();
+  const Matrix square_root = normal_matrix(20, 3, 4), exact = square_root * square_root.transpose();
   const Matrix typed =
       exact.unaryExpr([](double value) { return std::stod(fmt::format("{:.3g}", value)); });
   ASSERT_LT(eigenvalues_of(typed).minCoeff(), -1e-4);

@@ -32,7 +32,7 @@ struct PosteriorPoint {
 // root of their covariance.
 struct UnstatedErrors {
   Vector mean;
-  Matrix root;
+  Matrix square_root;
 };
 
 // The points, and their sums. These serve any quantity whose covariance with the experiments'

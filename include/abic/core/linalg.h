@@ -46,7 +46,7 @@ class Cholesky {
 // Cholesky factor of F F' without forming that product, which would square the rounding error.
 class LqFactors {
  public:
-  explicit LqFactors(Matrix root);
+  explicit LqFactors(Matrix square_root);
 
   // L, with a positive diagonal.
   Cholesky triangle() const;
@@ -76,7 +76,7 @@ struct Spectrum {
 Spectrum spectrum_of(Matrix symmetric);
 // The spectrum of F F', from F's singular values. Small eigenvalues keep twice the digits that way.
 // F has no more columns than rows.
-Spectrum spectrum_from_root(Matrix root);
+Spectrum spectrum_from_square_root(Matrix square_root);
 Vector eigenvalues_of(Matrix symmetric);
 
 // The covariance scaled to a unit diagonal. A zero variance leaves a zero row and column.
@@ -86,6 +86,6 @@ Matrix correlation_of(const Matrix& covariance);
 // continuous function of the covariance, so CPUs that round differently draw the same samples.
 Matrix square_root_of(const Matrix& covariance);
 // Another such F, with only as many columns as the covariance's numerical rank.
-Matrix thin_root_of(const Matrix& covariance);
+Matrix thin_square_root_of(const Matrix& covariance);
 
 }  // namespace abic

@@ -29,7 +29,7 @@ struct Term {
 
   Matrix dense() const;
   // R with B = R R', and as few columns as B's rank.
-  Matrix root() const;
+  Matrix square_root() const;
   void add_to(Matrix& sum, double theta) const;
   Vector times(const Vector& vector) const;
   // tr(symmetric B).

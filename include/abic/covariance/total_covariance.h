@@ -42,7 +42,7 @@ class TotalCovariance {
   // The factors of [L R], for a model with no doubts.
   LqFactors square_root(const Vector& theta) const;
   // R_k, with B_k = R_k R_k'.
-  const Matrix& term_root(Index k) const;
+  const Matrix& term_square_root(Index k) const;
 
  private:
   JointFactor with_doubts_at(const Vector& theta) const;
@@ -54,7 +54,7 @@ class TotalCovariance {
   Vector rounding_rates_;
   double fixed_rounding_ = 0;
   // Most problems need none, so each is made when it is first asked for.
-  mutable std::vector<std::optional<Matrix>> term_roots_;
+  mutable std::vector<std::optional<Matrix>> term_square_roots_;
 };
 
 // The same for one known Vm.
