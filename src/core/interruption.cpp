@@ -17,7 +17,8 @@ StopToken::~StopToken() {
 }
 
 void throw_if_stopped() {
-  if (current_token != nullptr && current_token->is_requested()) throw Interrupted("stopped with nothing new to save");
+  if (current_token != nullptr && current_token->is_requested())
+    throw Interrupted("stopped with nothing new to save");
 }
 
 }  // namespace abic

@@ -69,8 +69,7 @@ def _term_columns(records: Group, term: str) -> dict[str, list[str]]:
 
 def doubts_figure(doubts: Group) -> Chart:
     drawn = slice(DRAWN_DOUBTS)
-    names = np.array([f"{name}: {term}"
-                      for name, term in zip(doubts["name"][drawn], doubts["term"])])
+    names = [f"{name}: {term}" for name, term in zip(doubts["name"][drawn], doubts["term"])]
     figure, (axes,) = drawing.list_panels(names, "error", ["probability (%)"], pitch=0.26)
     y = drawing.places(names)
     drawing.legend(figure, [
