@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Iterator
 
-import numpy as np
-
 from . import drawing
 from .drawing import BLUE, INK
 from .page import Chart, Page
