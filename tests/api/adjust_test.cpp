@@ -63,7 +63,8 @@ TEST_F(LargeAdjustment, SavingLaterGivesTheFileThatTheCallWrites) {
 }
 
 TEST_F(LargeAdjustment, SavingRefusesAProblemFileThatHasChanged) {
-  AdjustResult result = adjust(job, {}, {});
+  // The repair would keep an M of this size in memory.
+  AdjustResult result = adjust(job.with_setting("repair=false"), {}, {});
   write_problem_file(true);
   EXPECT_THAT(refusal_of([&] { save(result, {Output{folder / "r.h5"}}); }),
               HasSubstr("p.h5: was changed or removed"));
