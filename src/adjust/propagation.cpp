@@ -42,8 +42,9 @@ Vector exact_shares(const covariance::Problem& problem, const Propagation& propa
   Matrix rows = Matrix::Zero(count + 1, problem.parameters());
   rows.row(count) = problem.sensitivity.row(problem.responses.experiments() + target);
   for (Index j = 0; j < problem.parameters(); ++j) {
-    const auto found = std::ranges::equal_range(reactions, propagation.index.of_parameter[j]);
-    if (!found.empty()) rows(found.begin() - reactions.begin(), j) = rows(count, j);
+    const Index reaction = propagation.index.of_parameter[j];
+    const auto [first, last] = std::equal_range(reactions.begin(), reactions.end(), reaction);
+    if (first != last) rows(first - reactions.begin(), j) = rows(count, j);
   }
   const Matrix joint = estimator.of_rows(rows).covariance;
   // Where the experiments fix the target but leave a part of it wide, the last digit of the

@@ -186,7 +186,7 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
   results.target_covariance.diagonal() = adjustment.rows[adjustment.adopted].variance;
   results.experiments = experiment_columns(projection, adjustment, effects.calculated);
   results.validation = validation_of(results.experiments, adjustment);
-  results.robust = std::move(adjustment.robust);
+  results.robust = adjustment.robust;
   results.similarity_ck = similarity_ck(projection);
   results.similarity_e = similarity_e(problem);
 

@@ -36,8 +36,8 @@ Matrix sensitivity_rows(const std::vector<MatchedSystem>& systems,
       rows.row(row).segment(position * groups, groups) = profile;
     }
     for (const auto& [reaction, sums] : systems[row].uncovered) {
-      const auto found = std::ranges::equal_range(assumed, reaction);
-      if (!found.empty()) rows(row, covered + (found.begin() - assumed.begin())) = sums.net;
+      const auto [first, last] = std::equal_range(assumed.begin(), assumed.end(), reaction);
+      if (first != last) rows(row, covered + (first - assumed.begin())) = sums.net;
     }
   }
   return rows;
