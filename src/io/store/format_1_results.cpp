@@ -63,7 +63,7 @@ std::vector<std::int64_t> true_lengths(const Node& node, const Shape& enclosing)
 }
 
 // The length of a list of records shows only in the shape of its columns.
-Index record_count(Hdf5Group group, std::size_t axis) {
+Index record_count(const Hdf5Group& group, std::size_t axis) {
   for (const std::string& link : group.members()) {
     const Shape shape = group.has_group(link) ? Shape() : group.dataset(link).shape();
     if (shape.size() > axis) return shape[axis];
