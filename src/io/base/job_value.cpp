@@ -83,7 +83,9 @@ JobValue::Table JobValue::entries() const {
 
 void JobValue::allow_keys(const std::vector<std::string_view>& keys) const {
   std::vector<std::string> seen;
-  for (const auto& [key, value] : entries()) {
+  for (const auto& entry : entries()) {
+    const std::string& key = entry.first;
+    const JobValue& value = entry.second;
     const std::string lower = lower_case(key);
     if (std::none_of(keys.begin(), keys.end(), [&](auto k) { return is_same_key(k, key); })) {
       throw InputError::at(value.place(), "unknown key \"{}\"; the keys here are {}", key,
