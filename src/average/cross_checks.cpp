@@ -66,8 +66,9 @@ EvidenceWeighting weigh_by_evidence(const Analysis& analysis, const Points& poin
   for (const std::vector<Index>& rows : rows_by_points(analysis, points, fits)) {
     const double total = weights(rows).sum();
     if (total == 0) continue;
-    const Vector scores = -2 * (fits.values(rows, Index{FitTable::LOG_EVIDENCE}).array() +
-                                fits.probabilities(rows).array().log());
+    const Vector log_evidence = fits.values(rows, Index{FitTable::LOG_EVIDENCE});
+    const Vector probabilities = fits.probabilities(rows);
+    const Vector scores = -2 * (log_evidence.array() + probabilities.array().log());
     result.weights(rows) = total * model_weights(scores);
   }
   RunningAverage running(std::ssize(analysis.observables));
