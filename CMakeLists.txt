@@ -54,7 +54,8 @@ add_library(abic_science INTERFACE)
 target_link_libraries(abic_science INTERFACE abic_study abic_adjust abic_nuclear abic_average)
 
 abic_part(io/base USES abic_core
-          PRIVATELY HDF5::HDF5 abic_lzf nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+          PRIVATELY HDF5::HDF5 abic_lzf ZLIB::ZLIB nlohmann_json::nlohmann_json
+                    tomlplusplus::tomlplusplus)
 abic_part(io/formats USES abic_io_base abic_science)
 abic_part(io/store USES abic_io_base abic_science PRIVATELY PkgConfig::xxhash PkgConfig::crypto)
 abic_part(io/jobs USES abic_io_formats abic_io_store)

@@ -26,6 +26,7 @@ dependencies:
   - xxhash
   - openssl
   - liblzf
+  - zlib
   # For the Python package, and abic report.
   - python >=3.9
   - pybind11 >=2.10

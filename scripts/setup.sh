@@ -7,7 +7,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config openmpi-bin libopenmpi-dev libopenblas-dev liblapacke-dev
   libnlopt-dev libhdf5-dev liblzf-dev libboost-dev libboost-program-options-dev
   libeigen3-dev libhwy-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev libcereal-dev
-  libxxhash-dev libssl-dev libcminpack-dev
+  libxxhash-dev libssl-dev libcminpack-dev zlib1g-dev
   pybind11-dev python3-dev python3-numpy python3-h5py python3-matplotlib
 )
 

@@ -1,6 +1,7 @@
 """The readers, through abic inspect: each dialect of each format, and damaged files."""
 
 import fcntl
+import gzip
 import re
 
 import numpy as np
@@ -209,3 +210,16 @@ def test_a_locked_file_is_read(abic):
         fcntl.flock(file, fcntl.LOCK_EX)
         result = abic.run("inspect", "p.h5")
     assert "experiments" in result.stdout and result.stderr == ""
+
+
+def test_files_under_gzip_are_read_unless_damaged_or_too_large(abic):
+    # It packs far more than tenfold.
+    text = sdf([1e-5, 1, 2e7], {(92235, mt): [0.3, 0.1] for mt in range(2, 300)}).encode()
+    packed = gzip.compress(text[:5000]) + gzip.compress(text[5000:])
+    plain = abic.json("inspect", abic.write("plain", text))
+    assert abic.json("inspect", abic.write("case_SENS.gz", packed)) == plain
+    for damaged, cause in [(packed[:-1], "cut short"), (packed[:-8] + bytes(8), "damaged")]:
+        assert f"a: is a gzip archive that is {cause}" in abic.refusal(
+            "inspect", abic.write("a", damaged))
+    abic.write("job.toml", gzip.compress(b"\n" * (2**24 + 1), 1))
+    assert "unpacks to more than the limit of 16 MiB" in abic.refusal("adjust", "job.toml")

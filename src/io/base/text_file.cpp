@@ -6,10 +6,11 @@
 #include <boost/locale/utf.hpp>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/core/memory.h"
+#include "abic/io/base/file_stream.h"
 
 namespace abic::io {
 
@@ -23,17 +24,28 @@ void require_readable(const std::filesystem::path& path) {
 }
 
 std::string read_text_file(const std::filesystem::path& path, std::int64_t byte_limit) {
-  require_readable(path);
+  FileStream file(path);
   const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path));
   if (size > byte_limit) {
     throw InputError::at(path.string(),
                          "has {} bytes, above the limit of {} MiB for this kind of file", size,
                          byte_limit >> 20);
   }
-  std::string text(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), size)) {
-    throw InputError::at(path.string(), "cannot be read: {}", std::strerror(errno));
+  std::string text;
+  std::size_t count = 0;
+  // Text packs about fourfold. There is room for one byte too many, so that the end shows.
+  for (std::int64_t room = file.is_packed() ? 6 * size : size; count == text.size(); room *= 2) {
+    if (std::ssize(text) > byte_limit) {
+      throw InputError::at(path.string(),
+                           "unpacks to more than the limit of {} MiB for this kind of file",
+                           byte_limit >> 20);
+    }
+    room = std::min(room, byte_limit) + 1;
+    require_memory(static_cast<double>(room), "reading " + path.string());
+    text.resize(room);
+    count += file.read(std::span(text).subspan(count));
   }
+  text.resize(count);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
 }

@@ -11,7 +11,8 @@ namespace abic::io {
 // Throws InputError, with the cause, unless this is a file that we may read.
 void require_readable(const std::filesystem::path& path);
 
-// The file's bytes, less a UTF-8 byte-order mark. Refuses a file above `byte_limit` unread.
+// The file's bytes, unpacked if it is under gzip, less a UTF-8 byte-order mark. Refuses more than
+// `byte_limit` of them.
 std::string read_text_file(const std::filesystem::path& path, std::int64_t byte_limit);
 
 // The text of a table, which must be UTF-8.
