@@ -2,35 +2,11 @@
 
 #include <cmath>
 
-#include "abic/io/base/document_forms.h"
 #include "abic/io/base/job_words.h"
 #include "abic/io/results/prior_document.h"
-#include "abic/io/store/problem_file.h"
 
 namespace abic::io {
 namespace {
-
-// A list of records, from columns that are all `count` long.
-class Records {
- public:
-  explicit Records(std::size_t count) : node_(Node::Type::record, {static_cast<Index>(count)}) {}
-
-  template <class Column>
-  Records& add(std::string key, const Column& column) {
-    node_.members.emplace_back(std::move(key), node_of(column));
-    return *this;
-  }
-  // For a label that a problem may lack.
-  template <class Column>
-  Records& add_if_filled(std::string key, const Column& column) {
-    return column.empty() ? *this : add(std::move(key), column);
-  }
-
-  Node take() { return std::move(node_); }
-
- private:
-  Node node_;
-};
 
 Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
   using Row = adjust::AdjustmentRow;
@@ -73,21 +49,21 @@ Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
 }
 
 Node targets_node(const adjust::TargetColumns& targets) {
-  return Records(targets.name.size())
-      .add("name", targets.name)
-      .add("predicted_shift", targets.predicted_shift)
-      .add("predicted_sd", targets.predicted_sd)
-      .add("predicted", targets.predicted)
-      .add("predicted_value_sd", targets.predicted_value_sd)
-      .add("shift", targets.shift)
-      .add("prior_sd", targets.prior_sd)
-      .add("sd", targets.sd)
-      .add("calculated", targets.calculated)
-      .add("adjusted", targets.adjusted)
-      .add("adjusted_sd", targets.adjusted_sd)
-      .add("group", targets.group)
-      .add("method_sd", targets.method_sd)
-      .take();
+  return Columns(targets.name)
+      .add_column("name", targets.name)
+      .add_column("predicted_shift", targets.predicted_shift)
+      .add_column("predicted_sd", targets.predicted_sd)
+      .add_column("predicted", targets.predicted)
+      .add_column("predicted_value_sd", targets.predicted_value_sd)
+      .add_column("shift", targets.shift)
+      .add_column("prior_sd", targets.prior_sd)
+      .add_column("sd", targets.sd)
+      .add_column("calculated", targets.calculated)
+      .add_column("adjusted", targets.adjusted)
+      .add_column("adjusted_sd", targets.adjusted_sd)
+      .add_column("group", targets.group)
+      .add_column("method_sd", targets.method_sd)
+      .node();
 }
 
 Node experiments_node(const adjust::Results& results) {
@@ -99,117 +75,117 @@ Node experiments_node(const adjust::Results& results) {
   for (const adjust::ExperimentStatus code : experiments.status) {
     status.push_back(status_names[static_cast<int>(code)]);
   }
-  return Records(status.size())
-      .add("name", experiments.name)
-      .add("group", experiments.group)
-      .add("status", status)
-      .add("residual", experiments.residual)
-      .add("residual_sd", experiments.residual_sd)
-      .add("residual_after", experiments.residual_after)
-      .add("residual_after_sd", experiments.residual_after_sd)
-      .add("experiment_sd", experiments.experiment_sd)
-      .add("method_sd", experiments.method_sd)
-      .add("method_sd_after", experiments.method_sd_after)
-      .add("data_sd", experiments.data_sd)
-      .add("data_sd_after", experiments.data_sd_after)
-      .add("individual_chi2", experiments.individual_chi2)
-      .add("diagonal_chi2", experiments.diagonal_chi2)
-      .add("delta_chi2", experiments.delta_chi2)
-      .add("chi2_share", experiments.chi2_share)
-      .add("left_out_prediction", experiments.left_out_prediction)
-      .add("left_out_sd", experiments.left_out_sd)
-      .add("left_out_prediction_after", experiments.left_out_prediction_after)
-      .add("left_out_sd_after", experiments.left_out_sd_after)
-      .add("held_out_prediction", experiments.held_out_prediction)
-      .add("held_out_sd", experiments.held_out_sd)
-      .add("outlier_probability", results.robust ? results.robust->outlier_probability : missing)
-      .take();
+  return Columns(status)
+      .add_column("name", experiments.name)
+      .add_column("group", experiments.group)
+      .add_column("status", status)
+      .add_column("residual", experiments.residual)
+      .add_column("residual_sd", experiments.residual_sd)
+      .add_column("residual_after", experiments.residual_after)
+      .add_column("residual_after_sd", experiments.residual_after_sd)
+      .add_column("experiment_sd", experiments.experiment_sd)
+      .add_column("method_sd", experiments.method_sd)
+      .add_column("method_sd_after", experiments.method_sd_after)
+      .add_column("data_sd", experiments.data_sd)
+      .add_column("data_sd_after", experiments.data_sd_after)
+      .add_column("individual_chi2", experiments.individual_chi2)
+      .add_column("diagonal_chi2", experiments.diagonal_chi2)
+      .add_column("delta_chi2", experiments.delta_chi2)
+      .add_column("chi2_share", experiments.chi2_share)
+      .add_column("left_out_prediction", experiments.left_out_prediction)
+      .add_column("left_out_sd", experiments.left_out_sd)
+      .add_column("left_out_prediction_after", experiments.left_out_prediction_after)
+      .add_column("left_out_sd_after", experiments.left_out_sd_after)
+      .add_column("held_out_prediction", experiments.held_out_prediction)
+      .add_column("held_out_sd", experiments.held_out_sd)
+      .add_column("outlier_probability",
+                  results.robust ? results.robust->outlier_probability : missing)
+      .node();
 }
 
 Document robust_document(const adjust::RobustFindings& findings) {
   const auto& [row, draws, relative_error, targets, kinds, groups, doubts, outliers] = findings;
-  Records of_targets(targets.name.size()), of_kinds(kinds.name.size()),
-      of_groups(groups.name.size());
-  const auto add_term = [](Records& records, const std::string& name, const auto& term) {
-    records.add(name + "_probability", term.probability).add(name + "_sd", term.sd);
+  Columns of_targets(targets.name), of_kinds(kinds.name), of_groups(groups.name);
+  const auto add_term = [](auto& records, const std::string& name, const auto& term) {
+    records.add_column(name + "_probability", term.probability).add_column(name + "_sd", term.sd);
   };
-  of_targets.add("name", targets.name)
-      .add("stated_shift", targets.stated_shift)
-      .add("stated_sd", targets.stated_sd)
-      .add("shift", targets.shift)
-      .add("sd", targets.sd)
-      .add("added_sd", targets.added_sd)
-      .add("numerical_error", targets.numerical_error)
-      .add("predicted_numerical_error", targets.predicted_numerical_error);
-  of_kinds.add("name", kinds.name).add("scale", kinds.scale);
+  of_targets.add_column("name", targets.name)
+      .add_column("stated_shift", targets.stated_shift)
+      .add_column("stated_sd", targets.stated_sd)
+      .add_column("shift", targets.shift)
+      .add_column("sd", targets.sd)
+      .add_column("added_sd", targets.added_sd)
+      .add_column("numerical_error", targets.numerical_error)
+      .add_column("predicted_numerical_error", targets.predicted_numerical_error);
+  of_kinds.add_column("name", kinds.name).add_column("scale", kinds.scale);
   add_term(of_kinds, "scatter", kinds.scatter);
   add_term(of_kinds, "series", kinds.series);
-  of_groups.add("name", groups.name).add("kind", groups.kind);
+  of_groups.add_column("name", groups.name).add_column("kind", groups.kind);
   add_term(of_groups, "scatter", groups.scatter);
   add_term(of_groups, "offset", groups.offset);
-  of_groups.add("shared_error", groups.shared_error)
-      .add("shared_error_sd", groups.shared_error_sd)
-      .add("added_variance", groups.added_variance);
+  of_groups.add_column("shared_error", groups.shared_error)
+      .add_column("shared_error_sd", groups.shared_error_sd)
+      .add_column("added_variance", groups.added_variance);
   // In the order of robust::TermKind.
   const std::vector<std::string> term_names = {"scatter", "series", "scatter", "offset", "outlier"};
   std::vector<std::string> terms;
   for (const robust::TermKind kind : doubts.term)
     terms.push_back(term_names[static_cast<int>(kind)]);
-  Records of_doubts(terms.size());
-  of_doubts.add("name", doubts.name)
-      .add("term", terms)
-      .add("prior_probability", doubts.prior_probability)
-      .add("probability", doubts.posterior.probability)
-      .add("sd", doubts.posterior.sd);
+  Columns of_doubts(terms);
+  of_doubts.add_column("name", doubts.name)
+      .add_column("term", terms)
+      .add_column("prior_probability", doubts.prior_probability)
+      .add_column("probability", doubts.posterior.probability)
+      .add_column("sd", doubts.posterior.sd);
   return Document()
       .add("row", row)
       .add("draws", draws)
       .add("relative_numerical_error", relative_error)
-      .add("targets", of_targets.take())
-      .add("kinds", of_kinds.take())
-      .add("groups", of_groups.take())
-      .add("doubts", of_doubts.take());
+      .add("targets", std::move(of_targets))
+      .add("kinds", std::move(of_kinds))
+      .add("groups", std::move(of_groups))
+      .add("doubts", std::move(of_doubts));
 }
 
 enum class RankingOf { nuclides, reactions };
 
 Node shares_node(const adjust::UncertaintyRanking& ranking, RankingOf sources) {
-  Records records(ranking.target.size());
-  records.add("target", ranking.target)
-      .add("name", ranking.source.name)
-      .add("zaid", ranking.source.zaid)
-      .add("isomer", ranking.source.isomer);
-  if (sources == RankingOf::reactions) records.add("mt", ranking.source.mt);
-  return records.add("prior_variance", ranking.prior_variance)
-      .add("variance", ranking.variance)
-      .take();
+  Columns records(ranking.target);
+  records.add_column("target", ranking.target)
+      .add_column("name", ranking.source.name)
+      .add_column("zaid", ranking.source.zaid)
+      .add_column("isomer", ranking.source.isomer);
+  if (sources == RankingOf::reactions) records.add_column("mt", ranking.source.mt);
+  return records.add_column("prior_variance", ranking.prior_variance)
+      .add_column("variance", ranking.variance)
+      .node();
 }
 
 Node pairs_node(const adjust::PairRanking& pairs) {
-  return Records(pairs.target.size())
-      .add("target", pairs.target)
-      .add("first", pairs.first)
-      .add("second", pairs.second)
-      .add("prior_variance", pairs.prior_variance)
-      .add("signed_sd", pairs.signed_sd)
-      .take();
+  return Columns(pairs.target)
+      .add_column("target", pairs.target)
+      .add_column("first", pairs.first)
+      .add_column("second", pairs.second)
+      .add_column("prior_variance", pairs.prior_variance)
+      .add_column("signed_sd", pairs.signed_sd)
+      .node();
 }
 
 Node shifts_node(const adjust::ShiftRanking& shifts) {
-  return Records(shifts.index.size())
-      .add("name", shifts.reaction.name)
-      .add("zaid", shifts.reaction.zaid)
-      .add("isomer", shifts.reaction.isomer)
-      .add("mt", shifts.reaction.mt)
-      .add("group", shifts.group)
-      .add("low_energy", shifts.low_energy)
-      .add("high_energy", shifts.high_energy)
-      .add("index", shifts.index)
-      .add("shift", shifts.shift)
-      .add("shift_in_sigmas", shifts.shift_in_sigmas)
-      .add("prior_sd", shifts.prior_sd)
-      .add("sd", shifts.sd)
-      .take();
+  return Columns(shifts.index)
+      .add_column("name", shifts.reaction.name)
+      .add_column("zaid", shifts.reaction.zaid)
+      .add_column("isomer", shifts.reaction.isomer)
+      .add_column("mt", shifts.reaction.mt)
+      .add_column("group", shifts.group)
+      .add_column("low_energy", shifts.low_energy)
+      .add_column("high_energy", shifts.high_energy)
+      .add_column("index", shifts.index)
+      .add_column("shift", shifts.shift)
+      .add_column("shift_in_sigmas", shifts.shift_in_sigmas)
+      .add_column("prior_sd", shifts.prior_sd)
+      .add_column("sd", shifts.sd)
+      .node();
 }
 
 Node assumed_node(const std::vector<adjust::AssumedUncertainty>& targets) {
@@ -221,87 +197,6 @@ Node assumed_node(const std::vector<adjust::AssumedUncertainty>& targets) {
       .add("prior_share", &Row::prior_share)
       .add("share", &Row::share)
       .add("largest", &Row::largest)
-      .node();
-}
-
-// The columns that the file and the CSV table of parameters share.
-void add_parameter_columns(Records& records, const adjust::Results& results) {
-  const covariance::ParameterLabels& labels = results.labels;
-  records.add_if_filled("name", labels.names)
-      .add_if_filled("zaid", labels.zaid)
-      .add_if_filled("isomer", labels.isomer)
-      .add_if_filled("mt", labels.mt)
-      .add_if_filled("group", labels.group)
-      .add("shift", results.parameters.shift)
-      .add("prior_sd", results.parameters.prior_sd)
-      .add("sd", results.parameters.sd)
-      .add_if_filled("is_assumed", labels.is_assumed);
-}
-
-Node parameters_table(const adjust::Results& results) {
-  const Index count = results.parameters.shift.size();
-  Records records(count);
-  records.add("index", positions(count));
-  add_parameter_columns(records, results);
-  return records.take();
-}
-
-// CSV has no lists within records, so such a table has a line for each entry of each list.
-struct Line {
-  Index record, entry;
-};
-
-// `length_of` gives the length of a record's list.
-template <class Length>
-std::vector<Line> lines_of(const View& records, const Length& length_of) {
-  std::vector<Line> lines;
-  for (Index record = 0; record < records.size(); ++record) {
-    const Index length = length_of(records[record]);
-    for (Index entry = 0; entry < length; ++entry) lines.push_back({record, entry});
-  }
-  return lines;
-}
-
-Node models_table(const View& document) {
-  const View rows = document["rows"], targets = document["target_names"];
-  const std::vector<Line> lines = lines_of(rows, [&](const View&) { return targets.size(); });
-  Columns table(lines);
-  table.add("name", [&](Line line) { return rows[line.record]["name"].text(); });
-  for (const char* key : {"q", "abic", "weight", "chi2", "p_value"}) {
-    table.add(key, [&](Line line) { return rows[line.record][key].number(); });
-  }
-  table.add("target", [&](Line line) { return targets[line.entry].text(); });
-  for (const char* key : {"shift", "variance", "predicted_shift", "predicted_sd"}) {
-    table.add(key, [&](Line line) { return rows[line.record][key][line.entry].number(); });
-  }
-  return std::move(table).node();
-}
-
-Node theta_table(const View& document) {
-  const View rows = document["rows"];
-  const std::vector<Line> lines =
-      lines_of(rows, [](const View& row) { return row["theta"].size(); });
-  Columns table(lines);
-  const auto entry = [&](Line line, const char* key) { return rows[line.record][key][line.entry]; };
-  table.add("model", [&](Line line) { return rows[line.record]["name"].text(); });
-  table.add("term", [&](Line line) { return entry(line, "theta_labels").text(); });
-  for (const char* key : {"theta", "theta_low", "theta_high", "size", "size_low", "size_high"}) {
-    table.add(key, [&](Line line) { return entry(line, key).number(); });
-  }
-  table.add("meaning", [&](Line line) { return entry(line, "theta_meanings").text(); });
-  table.add("interval", [&](Line line) { return rows[line.record]["interval"].text(); });
-  return std::move(table).node();
-}
-
-Node similarity_table(const View& document) {
-  const View experiments = document["experiment_names"], targets = document["target_names"];
-  const View ck = document["similarity"], e = document["similarity_e"];
-  const std::vector<Line> lines = lines_of(ck, [](const View& row) { return row.size(); });
-  return Columns(lines)
-      .add("experiment", [&](Line line) { return experiments[line.record].text(); })
-      .add("target", [&](Line line) { return targets[line.entry].text(); })
-      .add("c_k", [&](Line line) { return ck[line.record][line.entry].number(); })
-      .add("e", [&](Line line) { return e[line.record][line.entry].number(); })
       .node();
 }
 
@@ -341,52 +236,6 @@ Document document_of(const adjust::Results& results) {
           .add("notes", results.notes);
   if (results.robust) document.add("robust", robust_document(*results.robust));
   return document;
-}
-
-Document parameters_document(const adjust::Results& results) {
-  const adjust::AdjustedParameters& parameters = results.parameters;
-  const Index count = parameters.shift.size();
-  Records records(count);
-  add_parameter_columns(records, results);
-  records.add("shift_in_sigmas", parameters.shift_in_sigmas);
-  records.add("has_negative_variance",
-              column_of(count, [&](Index j) { return std::isnan(parameters.sd[j]); }));
-  Document document;
-  document.add("parameters", records.take(), Shown::in_file);
-  if (results.labels.group_boundaries.size() > 0) {
-    document.add("group_boundaries", results.labels.group_boundaries, Shown::in_file);
-  }
-  return document;
-}
-
-Document inputs_document(const std::vector<covariance::InputFile>& inputs,
-                         const adjust::Results& results) {
-  return Document()
-      .add("inputs", files_node(inputs), Shown::in_file)
-      .add("import_inputs", files_node(results.provenance.files), Shown::in_file);
-}
-
-void write_adjustment(const Hdf5Group& file, const Document& document,
-                      const adjust::Results& results, const std::string& job_text) {
-  write_document(file, document);
-  file.write("job", job_text);
-  write_document(file, parameters_document(results));
-  write_prior(file, *results.covariance.prior);
-  const MatrixView h = results.covariance.cross_covariance();
-  file.write("posterior/cross_covariance", {h.rows(), h.cols()}, h.data());
-  const adjust::Posterior& posterior = results.covariance.posterior;
-  file.write("posterior/kernel", posterior.kernel);
-  file.write("posterior/whitener", posterior.whitener);
-  file.write("posterior/spread", posterior.spread);
-}
-
-std::string adjustment_csv(const std::string& table, const View& document,
-                           const adjust::Results& results) {
-  if (table == "models") return csv_text(models_table(document));
-  if (table == "theta") return csv_text(theta_table(document));
-  if (table == "similarity") return csv_text(similarity_table(document));
-  if (table == "parameters") return csv_text(parameters_table(results));
-  return csv_text(document[table]);
 }
 
 }  // namespace abic::io

@@ -112,6 +112,13 @@ class Columns {
   template <class Get>
   Columns&& add(std::string key, const Get& get);
 
+  // For values that are a column already: a list, Vector or Matrix with an entry for each row.
+  template <class Column>
+  Columns&& add_column(std::string key, const Column& column) {
+    node_.members.emplace_back(std::move(key), node_of(column));
+    return std::move(*this);
+  }
+
   // Text that is made whenever it is read, where a million rows' would take too much memory.
   // `compute` is a function of the row's position, and must own what it needs.
   Columns&& add_computed_text(std::string key, std::function<std::string(Index)> compute) {
