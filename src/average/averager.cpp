@@ -35,7 +35,7 @@ std::vector<Criterion> criteria_for(bool has_samples) {
 }
 
 Averager::Averager(const Analysis& analysis, const Observations& observations, const Matrix& grid)
-    : observations_(observations), grid_(grid), fitter_(analysis, observations, grid.cols()) {}
+    : observations_(observations), grid_(grid), fitter_(analysis, observations) {}
 
 AveragedFits Averager::average(const runner::Ranks& ranks) {
   AveragedFits result;

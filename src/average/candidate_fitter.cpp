@@ -1,14 +1,11 @@
 #include "abic/average/candidate_fitter.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <limits>
 
 #include "abic/average/safe_norm.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
-#include "abic/core/memory.h"
 
 namespace abic::average {
 namespace {
@@ -25,18 +22,19 @@ bool keeps(const Part& part, const std::vector<double>& bounds, const Points& po
          points.x(point) <= bounds[part.x_max];
 }
 
-// The points that a range keeps. Those that the first part's x_min can cut come last, by falling x,
-// so that raising it leaves a leading block.
+// The points that a range keeps. Those that the sliding bound can cut come last, in the order in
+// which it lets them in, so that moving it leaves a leading block.
 std::vector<Index> ordered_points(const FitModel& model, const std::vector<double>& bounds,
-                                  const Points& points) {
+                                  const SlidingBound& sliding, const Points& points) {
   std::vector<Index> others, last;
   for (const Part& part : model.parts) {
     for (Index point = 0; point < points.size(); ++point) {
-      if (!keeps(part, bounds, points, point)) continue;
-      (part.x_min == model.parts.front().x_min ? last : others).push_back(point);
+      if (keeps(part, bounds, points, point)) (sliding.cuts(part) ? last : others).push_back(point);
     }
   }
-  std::ranges::sort(last, {}, [&](Index point) { return std::pair(-points.x(point), point); });
+  const double sign = sliding.is_x_max ? 1 : -1;
+  std::ranges::sort(last, {},
+                    [&](Index point) { return std::pair(sign * points.x(point), point); });
   last.insert(last.begin(), others.begin(), others.end());
   return last;
 }
@@ -93,11 +91,17 @@ bool KeptPoints::contains(const Points& points, Index point) const {
   });
 }
 
-CandidateFitter::CandidateFitter(const Analysis& analysis, const Observations& observations,
-                                 Index grid_points)
+SlidingBound SlidingBound::of(const FitModel& model) {
+  const Part& first = model.parts.front();
+  const std::vector<double>& x_min = model.bounds[first.x_min];
+  const std::vector<double>& x_max = model.bounds[first.x_max];
+  if (x_max.size() > x_min.size()) return {first.x_max, true, std::ranges::max(x_max)};
+  return {first.x_min, false, std::ranges::min(x_min)};
+}
+
+CandidateFitter::CandidateFitter(const Analysis& analysis, const Observations& observations)
     : analysis_(analysis),
       observations_(observations),
-      grid_points_(grid_points),
       candidates_(analysis.candidates()),
       steps_to_keep_(STEPS_TO_KEEP) {}
 
@@ -136,15 +140,6 @@ const CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
 
   CompiledModel model = CompiledModel::of(analysis_, candidate, observations_.points.variables);
   const Index steps = model.formula.steps();
-  if (steps > most_steps_) {
-    // An Evaluator holds a number for each step at each point.
-    const Index points = observations_.points.size() + grid_points_;
-    with_place(analysis_.models[candidate.model].place, [&] {
-      require_memory(static_cast<double>(sizeof(double) * steps * points),
-                     fmt::format("evaluating a formula of {} steps at {} points", steps, points));
-    });
-    most_steps_ = steps;
-  }
   if (passing_) compiled_.erase(*passing_);
   kept_steps_ += steps + STEPS_PER_FORMULA * (1 + std::ssize(model.observables));
   if (kept_steps_ > steps_to_keep_) passing_ = variant;
@@ -153,28 +148,28 @@ const CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
 
 std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& candidate) {
   const FitModel& model = analysis_.models[candidate.model];
-  const std::size_t x_min = model.parts.front().x_min;
   const bool is_new_model = candidate.model != last_model_;
   if (stored_ > (is_new_model ? MOST_STORED_ACROSS_MODELS : MOST_STORED)) forget_data();
-  if (is_new_model) lowest_x_min_ = std::ranges::min(model.bounds[x_min]);
+  if (is_new_model) sliding_ = SlidingBound::of(model);
   last_model_ = candidate.model;
 
   std::vector<double> bounds = model.bounds_of(candidate.range);
   KeptPoints kept(model, bounds, observations_.points);
   // An SVD cut changes the whole matrix, so then each range needs its own factor.
   const bool shares_factor = analysis_.svd_cut == 0;
-  if (shares_factor) bounds[x_min] = lowest_x_min_;
+  if (shares_factor) bounds[sliding_.list] = sliding_.widest;
   for (std::size_t i = 0; i < model.parts.size(); ++i) {
-    if (model.parts[i].x_min != x_min) continue;
+    if (!sliding_.cuts(model.parts[i])) continue;
     auto& [series, least, greatest] = kept.parts[i];
-    if (shares_factor) least = lowest_x_min_;
-    // These parts come last in the window, so it is another one if other parts do.
-    series = -1 - series;
+    if (shares_factor) (sliding_.is_x_max ? greatest : least) = sliding_.widest;
+    // These parts come last in the window, so it is another one if other parts do, or if
+    // their points are in the other order.
+    series = (sliding_.is_x_max ? -0.5 : -1) - series;
   }
   auto found = windows_.find(kept.parts);
   if (found == windows_.end()) {
     try {
-      Window window(observations_, ordered_points(model, bounds, observations_.points),
+      Window window(observations_, ordered_points(model, bounds, sliding_, observations_.points),
                     analysis_.svd_cut);
       found = windows_.emplace(kept.parts, std::move(window)).first;
     } catch (const InputError& error) {

@@ -54,8 +54,9 @@ void exponentiate(const double* in, Index width, double* out) {
 
 // Runs those of the steps from `first` to `end` that do, or do not, use inputs. Each case is
 // apply() on whole vectors.
-void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, const double* inputs,
-               Index points, Index width, double* registers) {
+void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs,
+               const double* parameters, const double* direction, Index points, Index width,
+               double* registers) {
   for (StepId id = first; id < end; ++id) {
     const Step& step = steps[id];
     if (step.uses_inputs != with_inputs) continue;
@@ -69,8 +70,10 @@ void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, co
         fill(step.constant, width, out);
         break;
       case Operation::parameter:
+        fill(parameters[step.index], width, out);
+        break;
       case Operation::direction:
-        fill(inputs[step.index], width, out);
+        fill(direction[step.index], width, out);
         break;
       case Operation::add:
         combine(left, right, width, out, [](Lanes u, Lanes v) HWY_ATTR { return u + v; });
@@ -107,70 +110,121 @@ void run_steps(const Step* steps, StepId first, StepId end, bool with_inputs, co
   }
 }
 
-// Copies the registers of some steps, times `scale`, to the rows of `result`.
-void collect(std::span<const StepId> steps, const double* registers, double scale, Matrix& result) {
-  const Doubles d;
-  const Index width = result.cols();
-  double* out = result.data();
-  for (const StepId step : steps) {
-    const double* in = registers + step * width;
-    for (Index i = 0; i < width; i += LANES) {
-      hn::Store(hn::Load(d, in + i) * hn::Set(d, scale), d, out + i);
-    }
-    out += width;
-  }
-}
-
 }  // namespace abic::average::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include <algorithm>
+#include <utility>
+
 #include "abic/core/batch.h"
-#include "abic/core/error.h"
-#include "abic/core/limits.h"
 
 namespace abic::average {
 namespace {
 
 HWY_EXPORT(run_steps);
-HWY_EXPORT(collect);
+
+// Registers for all steps at all points are kept up to 16 MB. Beyond that, repeating the lower
+// orders on tiles of 2 MB costs less than fetching them from memory.
+constexpr Index MOST_REGISTERS = 2'000'000;
+constexpr Index TILE_REGISTERS = 250'000;
 
 }  // namespace
 
-void Evaluator::bind(const Formula& formula, const MatrixView& coordinates) {
-  const std::vector<Step>& steps = formula.steps_;
-  const auto count = static_cast<StepId>(steps.size());
+void Evaluator::cut_into_tiles(const Formula& formula) {
   const Index lanes = vector_width();
-  formula_ = &formula;
-  points_ = coordinates.cols();
-  width_ = (points_ + lanes - 1) / lanes * lanes;
-  if (count * width_ > limits::FORMULA_NUMBERS) {
-    throw InputError("{} steps of a formula at {} points are above the limit of {} numbers", count,
-                     points_, limits::FORMULA_NUMBERS);
+  const auto tile_of = [&](const Formula::Program& program, Index first, Index count) {
+    return Tile{&program, first, count, (count + lanes - 1) / lanes * lanes};
+  };
+  const auto series = coordinates_.row(coordinates_.rows() - 1);
+  points_.clear();
+  tiles_.clear();
+  Index registers = 0;
+  for (const Formula::Program& program : formula.programs_) {
+    const Index first = std::ssize(points_);
+    for (Index point = 0; point < series.size(); ++point) {
+      if (formula.programs_.size() == 1 || series[point] == static_cast<double>(program.series)) {
+        points_.push_back(point);
+      }
+    }
+    if (std::ssize(points_) == first) continue;
+    tiles_.push_back(tile_of(program, first, std::ssize(points_) - first));
+    tiles_.back().offset = registers;
+    registers += std::ssize(program.steps) * tiles_.back().width;
   }
-  if (registers_.size() < count * width_) registers_.resize(count * width_);
-  for (StepId id = 0; id < formula.orders_[0].end; ++id) {
-    if (steps[id].operation != Operation::variable) continue;
-    auto row = registers_.segment(id * width_, width_);
-    row.head(points_) = coordinates.row(steps[id].index);
-    row.tail(width_ - points_).setConstant(row[0]);
+  shares_registers_ = registers > MOST_REGISTERS;
+  if (shares_registers_) {
+    registers = 0;
+    for (const Tile& whole : std::exchange(tiles_, {})) {
+      const Index steps = std::ssize(whole.program->steps), end = whole.first + whole.count;
+      const Index width = batch_width(1 + TILE_REGISTERS / steps);
+      for (Index first = whole.first; first < end; first += width) {
+        tiles_.push_back(tile_of(*whole.program, first, std::min(width, end - first)));
+        registers = std::max(registers, steps * tiles_.back().width);
+      }
+    }
   }
-  HWY_DYNAMIC_DISPATCH(run_steps)
-  (steps.data(), 0, count, false, nullptr, points_, width_, registers_.data());
+  if (registers_.size() < registers) registers_.resize(registers);
 }
 
-MatrixView Evaluator::run(int order, const double* inputs) {
-  const Formula::Order& wanted = formula_->orders_[order];
-  const StepId first = order == 0 ? 0 : formula_->orders_[order - 1].end;
+void Evaluator::bind(const Formula& formula, const MatrixView& coordinates) {
+  formula_ = &formula;
+  coordinates_ = coordinates;
+  is_cleared_ = {};
+  cut_into_tiles(formula);
+  if (shares_registers_) return;
+  for (const Tile& tile : tiles_) {
+    run_without_inputs(tile, static_cast<StepId>(tile.program->steps.size()));
+  }
+}
+
+void Evaluator::run_without_inputs(const Tile& tile, StepId end) {
+  const std::vector<Step>& steps = tile.program->steps;
+  double* registers = registers_.data() + tile.offset;
+  for (StepId id = 0; id < tile.program->orders[0].end; ++id) {
+    if (steps[id].operation != Operation::variable) continue;
+    for (Index i = 0; i < tile.width; ++i) {
+      const Index point = points_[tile.first + (i < tile.count ? i : 0)];
+      registers[id * tile.width + i] = coordinates_(steps[id].index, point);
+    }
+  }
   HWY_DYNAMIC_DISPATCH(run_steps)
-  (formula_->steps_.data(), first, wanted.end, true, inputs, points_, width_, registers_.data());
-  const double scale = order == 0 ? 1 : 1 / Formula::UNIT_STEP;
+  (steps.data(), 0, end, false, nullptr, nullptr, tile.count, tile.width, registers);
+}
+
+MatrixView Evaluator::values(const Vector& parameters) {
+  parameters_ = parameters;
+  return run(0);
+}
+
+MatrixView Evaluator::second_derivatives(std::span<const double> direction) {
+  direction_ = Vector::Map(direction.data(), std::ssize(direction));
+  return run(2);
+}
+
+MatrixView Evaluator::run(int order) {
   Matrix& result = results_[order];
-  // Eigen's resize divides to check for overflow, which costs as much as a short formula.
-  const Index rows = std::ssize(wanted.results);
-  if (result.rows() != rows || result.cols() != width_) result.resize(rows, width_);
-  HWY_DYNAMIC_DISPATCH(collect)(wanted.results, registers_.data(), scale, result);
-  return result.leftCols(points_);
+  if (!std::exchange(is_cleared_[order], true)) {
+    result.setZero(order == 0 ? 1 : formula_->parameters_, coordinates_.cols());
+  }
+  const double scale = order == 0 ? 1 : 1 / Formula::UNIT_STEP;
+  for (const Tile& tile : tiles_) {
+    const Formula::Program& program = *tile.program;
+    const Formula::Order& wanted = program.orders[order];
+    const StepId first = order == 0 || shares_registers_ ? 0 : program.orders[order - 1].end;
+    double* registers = registers_.data() + tile.offset;
+    if (shares_registers_) run_without_inputs(tile, wanted.end);
+    HWY_DYNAMIC_DISPATCH(run_steps)
+    (program.steps.data(), first, wanted.end, true, parameters_.data(), direction_.data(),
+     tile.count, tile.width, registers);
+    const Index* points = points_.data() + tile.first;
+    for (std::size_t i = 0; i < wanted.results.size(); ++i) {
+      const double* in = registers + wanted.results[i] * tile.width;
+      double* out = &result(order == 0 ? 0 : program.parameters[i], 0);
+      for (Index j = 0; j < tile.count; ++j) out[points[j]] = in[j] * scale;
+    }
+  }
+  return result;
 }
 
 }  // namespace abic::average

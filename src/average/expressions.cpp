@@ -41,6 +41,12 @@ double apply(const Step& step, double left, double right) {
   }
 }
 
+void require_few_steps(std::ptrdiff_t steps) {
+  if (steps <= limits::FORMULA_STEPS) return;
+  throw InputError("the formula and its derivatives take more than the limit of {} steps",
+                   limits::FORMULA_STEPS);
+}
+
 std::size_t Expressions::ByStep::operator()(StepId id) const noexcept {
   const Step& step = (*steps)[id];
   constexpr std::size_t PRIME = 1'000'003;
@@ -62,10 +68,7 @@ StepId Expressions::keep(const Step& step) {
   steps_.push_back(step);
   const auto [kept, is_new] = distinct_steps_.insert(size() - 1);
   if (!is_new) steps_.pop_back();
-  if (size() > limits::FORMULA_STEPS) {
-    throw InputError("the formula and its derivatives take more than the limit of {} steps",
-                     limits::FORMULA_STEPS);
-  }
+  require_few_steps(size());
   return *kept;
 }
 
@@ -202,8 +205,7 @@ StepId Expressions::chain_rule(StepId id, StepId left_rate, StepId right_rate) {
 
 // Forward accumulation: each step y = g(u, v) gets the steps of its rate, dy = g_u du + g_v dv,
 // from the parameters up. Those are steps like any other, so a second call gives second
-// derivatives. Reverse accumulation would take fewer steps, but its intermediate ∂f/∂y has the size
-// of f / y, which leaves the range of a double long before y does. A rate has the size of y itself.
+// derivatives. A rate has the size of y itself, so it is in range while y is.
 std::vector<StepId> Expressions::differentiate(std::span<const StepId> results,
                                                std::span<const StepId> rates) {
   const StepId end = size();
@@ -228,6 +230,40 @@ std::vector<StepId> Expressions::differentiate(std::span<const StepId> results,
   derivatives.reserve(results.size());
   for (const StepId result : results) derivatives.push_back(rate_of[result]);
   return derivatives;
+}
+
+// Reverse accumulation: each step y hands ∂f/∂y down to its operands. That takes a few steps for
+// each of the formula's, however many parameters there are. But ∂f/∂y has the size of f / y, which
+// can leave the range of a double before y does, so small formulas go forwards.
+std::vector<StepId> Expressions::gradient(StepId value, StepId scale,
+                                          std::span<const std::ptrdiff_t> parameters) {
+  std::vector<StepId> slope_in(size(), ZERO);
+  slope_in[value] = scale;
+  for (StepId id = value; id > ONE; --id) {
+    const Step step = steps_[id];
+    // The chain rule multiplies a rate by a partial derivative, which serves in either direction.
+    if (steps_[step.left].uses_inputs) {
+      slope_in[step.left] = add(slope_in[step.left], chain_rule(id, slope_in[id], ZERO));
+    }
+    if (steps_[step.right].uses_inputs) {
+      slope_in[step.right] = add(slope_in[step.right], chain_rule(id, ZERO, slope_in[id]));
+    }
+  }
+  std::vector<StepId> derivatives;
+  derivatives.reserve(parameters.size());
+  for (const std::ptrdiff_t a : parameters) {
+    derivatives.push_back(slope_in[input(Operation::parameter, a)]);
+  }
+  return derivatives;
+}
+
+std::vector<std::ptrdiff_t> Expressions::parameters() const {
+  std::vector<std::ptrdiff_t> used;
+  for (const Step& step : steps_) {
+    if (step.operation == Operation::parameter) used.push_back(step.index);
+  }
+  std::ranges::sort(used);
+  return used;
 }
 
 }  // namespace abic::average

@@ -16,19 +16,19 @@ double bytes_of(Index numbers) {
   return 8 * static_cast<double>(numbers);
 }
 
-// A window of d points is made of its covariance, its correlation, the factor of that, the whitener
-// and two batches of it, each d × d. It keeps the last two, the points' samples and their
-// distances, and the fitter keeps a model's windows up to a limit.
+// A window of d points is made of its correlation, factored in place, and the whitener, each
+// d × d. It keeps as many numbers, and the points' samples and their distances, and the fitter
+// keeps a model's windows up to a limit.
 Index for_windows(const Analysis& analysis, const Points& points, Index samples) {
   Index most = 0;
   for (const FitModel& model : analysis.models) {
     const Index d = std::ssize(widest_range(model, points));
     const Index window = 2 * d * (d + samples);
-    // Without an SVD cut, the ranges that differ only in the first x_min share a window.
-    const Index sharing = std::ssize(model.bounds[model.parts.front().x_min]);
+    // Without an SVD cut, the ranges that differ only in the sliding bound share a window.
+    const Index sharing = std::ssize(model.bounds[SlidingBound::of(model).list]);
     const Index windows = model.ranges() / (analysis.svd_cut == 0 ? sharing : 1);
     const Index others = std::min((windows - 1) * window, CandidateFitter::MOST_STORED);
-    most = std::max(most, 4 * d * d + window + others);
+    most = std::max(most, d * d + window + others);
   }
   return most;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "abic/average/safe_norm.h"
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
 #include "abic/core/interruption.h"
@@ -15,15 +14,10 @@ namespace {
 // say in the inverse.
 constexpr double LEAST_OWN_VARIANCE = 1e-13;
 
-Matrix as_batch(const MatrixView& matrix) {
-  Matrix batch = Matrix::Zero(matrix.rows(), batch_width(matrix.cols()));
-  batch.leftCols(matrix.cols()) = matrix;
-  return batch;
-}
-
-void multiply(const MatrixView& rows, const Matrix& batch, Matrix& result) {
-  result.setZero(rows.rows(), batch.cols());
-  add_transformed_batch(rows, batch, result);
+// Each row plus all those above it.
+Matrix running_sums(Matrix rows) {
+  for (Index row = 1; row < rows.rows(); ++row) rows.row(row) += rows.row(row - 1);
+  return rows;
 }
 
 // Returns the number of eigenvalues that it raised.
@@ -35,8 +29,8 @@ Index apply_svd_cut(Matrix& correlation, double svd_cut) {
   return raised;
 }
 
-std::optional<Matrix> whitener_of(const Matrix& correlation) {
-  const std::optional<Cholesky> factor = Cholesky::of(correlation);
+std::optional<Matrix> whitener_of(Matrix correlation) {
+  const std::optional<Cholesky> factor = Cholesky::of(std::move(correlation));
   if (!factor) return std::nullopt;
   Matrix whitener = factor->whitener();
   if (!(whitener.colwise().squaredNorm().maxCoeff() < 1 / LEAST_OWN_VARIANCE)) return std::nullopt;
@@ -121,65 +115,60 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
         "points or set svd_cut",
         samples_, size);
   }
-  const Matrix covariance = observations.covariance(points, points);
+  const Vector variances = observations.covariance.diagonal()(points);
   for (Index i = 0; i < size; ++i) {
-    if (std::isnormal(covariance(i, i))) continue;
+    if (std::isnormal(variances[i])) continue;
     throw InputError("the covariance is singular, because the variance at {} is {}; leave it out",
-                     observations.points.describe(points[i]), covariance(i, i));
+                     observations.points.describe(points[i]), variances[i]);
   }
-  Matrix correlation = correlation_of(covariance);
-  if (svd_cut > 0) raised_modes_ = apply_svd_cut(correlation, svd_cut);
-  std::optional<Matrix> whitener = whitener_of(correlation);
+  const auto correlation = [&] {
+    Matrix matrix = correlation_of(observations.covariance(points, points));
+    if (svd_cut > 0) raised_modes_ = apply_svd_cut(matrix, svd_cut);
+    return matrix;
+  };
+  std::optional<Matrix> whitener = whitener_of(correlation());
   if (!whitener) {
     throw InputError(
         "the covariance is singular or indefinite, because the point at {} repeats others or "
         "follows from them; leave it out or set {}svd_cut",
-        observations.points.describe(points[first_dependent(correlation)]),
+        observations.points.describe(points[first_dependent(correlation())]),
         svd_cut > 0 ? "a larger " : "");
   }
-  *whitener *= Vector(covariance.diagonal().array().rsqrt()).asDiagonal();
+  squared_weights_ = running_sums(whitener->cwiseAbs2());
+  inverse_sds_ = variances.array().rsqrt();
+  whitener->array().rowwise() *= inverse_sds_.transpose().array();
   log_determinants_ = -2 * whitener->diagonal().array().log();
   for (Index i = 1; i < size; ++i) log_determinants_[i] += log_determinants_[i - 1];
-  whitener_ = as_batch(*whitener);
-  transposed_whitener_ = as_batch(whitener->transpose());
-  const Index leading = std::min(size, BATCH_STEP);
-  short_whitener_ = whitener_.topLeftCorner(leading, BATCH_STEP);
-  short_transposed_whitener_ = transposed_whitener_.topLeftCorner(leading, BATCH_STEP);
-  if (samples_ == 0) return;
-  deviations_.resize(size, observations.deviations.cols());
-  for (Index i = 0; i < size; ++i) deviations_.row(i) = observations.deviations.row(points[i]);
+  whitener_ = Panels(*whitener);
+  whitener->transposeInPlace();
+  transposed_whitener_ = Panels(*whitener);
+  if (samples_ > 0) deviations_ = Panels(observations.deviations(points, Eigen::indexing::all));
 }
 
 void Window::whiten(const MatrixView& rows, Matrix& result) const {
-  const bool is_short = rows.cols() <= BATCH_STEP;
-  multiply(rows, is_short ? short_transposed_whitener_ : transposed_whitener_, result);
+  transposed_whitener_.multiply(rows, rows.cols(), result);
 }
 
 void Window::unwhiten(const MatrixView& rows, Matrix& result) const {
-  const bool is_short = rows.cols() <= BATCH_STEP;
-  multiply(rows, is_short ? short_whitener_ : whitener_, result);
+  whitener_.multiply(rows, rows.cols(), result);
 }
 
 Vector Window::point_weights(Index points) const {
-  Vector weights(points);
-  for (Index i = 0; i < points; ++i) {
-    weights[i] = safe_norm(transposed_whitener_.row(i).segment(i, points - i));
-  }
-  return weights;
+  const Vector weights = squared_weights_.row(points - 1).head(points).cwiseSqrt();
+  return weights.cwiseProduct(inverse_sds_.head(points));
 }
 
 void Window::project_samples(const MatrixView& rows, Matrix& result) const {
-  multiply(rows, deviations_, result);
+  deviations_.multiply(rows, samples_, result);
 }
 
 MatrixView Window::squared_distances(Index points) const {
-  Matrix& sums = squared_distances_;
-  if (sums.size() == 0) {
-    project_samples(whitener_.leftCols(whitener_.rows()), sums);
-    sums = sums.cwiseAbs2();
-    for (Index point = 1; point < sums.rows(); ++point) sums.row(point) += sums.row(point - 1);
+  if (squared_distances_.size() == 0) {
+    Matrix whitened;
+    project_samples(whitener_.dense(), whitened);
+    squared_distances_ = running_sums(whitened.cwiseAbs2());
   }
-  return sums.middleRows(points - 1, 1);
+  return squared_distances_.middleRows(points - 1, 1);
 }
 
 }  // namespace abic::average

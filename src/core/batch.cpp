@@ -2,6 +2,7 @@
 
 #include "abic/core/interruption.h"
 #include "abic/core/simd_targets.h"
+#include "core/batch_product.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/batch.cpp"
@@ -12,58 +13,76 @@
 HWY_BEFORE_NAMESPACE();
 namespace abic::HWY_NAMESPACE {
 
-// ROWS by two vectors of sums stay in registers while the batch's rows go by.
-template <int ROWS>
-void transform_rows(const MatrixView& matrix, Index first, const Matrix& batch, bool adding,
-                    Matrix& result) {
+// ROWS by VECTORS sums stay in registers while the batch's rows go by. It takes as many columns
+// from `column` on as fill them, and returns the first that is left.
+template <int ROWS, int VECTORS>
+HWY_INLINE Index transform_columns(const BatchProduct& product, Index column) {
   const Doubles d;
-  // The zeros that end these rows, as in a lower triangle, are skipped.
-  Index depth = matrix.cols();
-  while (depth > 0 && matrix.block<ROWS, 1>(first, depth - 1).isZero(0)) --depth;
-  const Index width = batch.cols();
-  const Index stride = matrix.outerStride();
-  const double* factors = matrix.data() + first * stride;
-  for (Index column = 0; column < width; column += 2 * LANES) {
-    double* out = result.data() + first * width + column;
-    const double* in = batch.data() + column;
-    hn::Vec<Doubles> left[ROWS], right[ROWS];
+  for (; column + VECTORS * LANES <= product.width; column += VECTORS * LANES) {
+    double* out = product.result + column;
+    const double* in = product.batch + column;
+    hn::Vec<Doubles> sums[ROWS][VECTORS];
     for (int i = 0; i < ROWS; ++i) {
-      left[i] = adding ? hn::Load(d, out + i * width) : hn::Zero(d);
-      right[i] = adding ? hn::Load(d, out + i * width + LANES) : hn::Zero(d);
+      for (int v = 0; v < VECTORS; ++v) {
+        sums[i][v] =
+            product.adds ? hn::Load(d, out + i * product.result_stride + v * LANES) : hn::Zero(d);
+      }
     }
-    for (Index k = 0; k < depth; ++k) {
-      const auto in_left = hn::Load(d, in + k * width);
-      const auto in_right = hn::Load(d, in + k * width + LANES);
+    for (Index k = 0; k < product.depth; ++k) {
+      hn::Vec<Doubles> values[VECTORS];
+      for (int v = 0; v < VECTORS; ++v) values[v] = hn::Load(d, in + k * product.width + v * LANES);
       for (int i = 0; i < ROWS; ++i) {
-        const auto factor = hn::Set(d, factors[i * stride + k]);
-        left[i] = hn::MulAdd(factor, in_left, left[i]);
-        right[i] = hn::MulAdd(factor, in_right, right[i]);
+        const auto factor = hn::Set(d, product.matrix[i * product.matrix_stride + k]);
+        for (int v = 0; v < VECTORS; ++v) sums[i][v] = hn::MulAdd(factor, values[v], sums[i][v]);
       }
     }
     for (int i = 0; i < ROWS; ++i) {
-      hn::Store(left[i], d, out + i * width);
-      hn::Store(right[i], d, out + i * width + LANES);
+      for (int v = 0; v < VECTORS; ++v) {
+        hn::Store(sums[i][v], d, out + i * product.result_stride + v * LANES);
+      }
     }
   }
+  return column;
+}
+
+// AVX-512 has 32 vector registers, and the narrower x86 targets have 16.
+constexpr int MOST_ROWS = LANES >= 8 ? 8 : 6;
+
+template <int ROWS>
+void transform_rows(BatchProduct product) {
+  // The zeros that end these rows, as in a lower triangle, are skipped.
+  const auto is_zero = [&](Index k) {
+    for (int i = 0; i < ROWS; ++i) {
+      if (product.matrix[i * product.matrix_stride + k] != 0) return false;
+    }
+    return true;
+  };
+  while (product.depth > 0 && is_zero(product.depth - 1)) --product.depth;
+  // A multiply-add waits for the last one on its sum, so few rows need more columns at a time.
+  Index column = 0;
+  if constexpr (ROWS == 1) column = transform_columns<ROWS, 8>(product, column);
+  if constexpr (2 * ROWS < MOST_ROWS + 1) column = transform_columns<ROWS, 4>(product, column);
+  transform_columns<ROWS, 2>(product, column);
 }
 
 // Takes ROWS rows at a time, and then what is left in one smaller piece.
 template <int ROWS>
-void transform_from(const MatrixView& matrix, Index row, const Matrix& batch, bool adding,
-                    Matrix& result) {
+void transform_from(BatchProduct& product) {
   // A pilot's batch of a thousand experiments takes seconds.
-  const bool is_long = batch.size() > 1'000'000;
-  for (; row + ROWS <= matrix.rows(); row += ROWS) {
+  const bool is_long = product.depth * product.width > 1'000'000;
+  for (; product.rows >= ROWS; product.rows -= ROWS) {
     if (is_long) throw_if_stopped();
-    transform_rows<ROWS>(matrix, row, batch, adding, result);
+    transform_rows<ROWS>(product);
+    product.matrix += ROWS * product.matrix_stride;
+    product.result += ROWS * product.result_stride;
   }
-  if constexpr (ROWS > 1) transform_from<ROWS - 1>(matrix, row, batch, adding, result);
+  if constexpr (ROWS > 1) {
+    if (product.rows > 0) transform_from<ROWS - 1>(product);
+  }
 }
 
-void transform(const MatrixView& matrix, const Matrix& batch, bool adding, Matrix& result) {
-  // AVX-512 has 32 vector registers, and the narrower x86 targets have 16.
-  constexpr int ROWS = LANES >= 8 ? 8 : 6;
-  transform_from<ROWS>(matrix, 0, batch, adding, result);
+void transform(BatchProduct product) {
+  transform_from<MOST_ROWS>(product);
 }
 
 void sum_squares(const Matrix& batch, Matrix& norms) {
@@ -104,6 +123,12 @@ HWY_EXPORT(sum_squares);
 HWY_EXPORT(current_target);
 HWY_EXPORT(current_width);
 
+BatchProduct product_of(const MatrixView& matrix, const Matrix& batch, Matrix& result, bool adds) {
+  return {matrix.data(),        matrix.rows(), matrix.cols(),
+          matrix.outerStride(), batch.data(),  batch.cols(),
+          result.data(),        result.cols(), adds};
+}
+
 std::string name_of(std::int64_t target) {
   return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
 }
@@ -115,14 +140,18 @@ const std::vector<std::int64_t>& available_targets() {
 
 }  // namespace
 
+void compute(const BatchProduct& product) {
+  HWY_DYNAMIC_DISPATCH(transform)(product);
+}
+
 Matrix transform_batch(const MatrixView& matrix, const Matrix& batch) {
   Matrix result(matrix.rows(), batch.cols());
-  HWY_DYNAMIC_DISPATCH(transform)(matrix, batch, false, result);
+  compute(product_of(matrix, batch, result, false));
   return result;
 }
 
 void add_transformed_batch(const MatrixView& matrix, const Matrix& batch, Matrix& sum) {
-  HWY_DYNAMIC_DISPATCH(transform)(matrix, batch, true, sum);
+  compute(product_of(matrix, batch, sum, true));
 }
 
 Matrix constant_batch(const Vector& sample, Index width) {

@@ -241,6 +241,37 @@ TEST(Formula, DerivativesAgreeWithFiniteDifferences) {
   }
 }
 
+// With a term in ten more parameters, a formula is differentiated backwards.
+TEST(Formula, ReverseModeAgreesWithForwardModeOnAnyNumberOfPoints) {
+  Scope scope = SCOPE;
+  std::string others = "0";
+  for (const char* name : {"d", "e", "f", "g", "h", "i", "j", "k", "l", "m"}) {
+    scope.parameters.emplace_back(name);
+    others += fmt::format(" + {}*x", name);
+  }
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    const std::string text = fmt::format("a*b*c*sqrt(x) + {}", random_formula(random, 4));
+    SCOPED_TRACE(text);
+    const Vector parameters = RandomStream{seed}.uniforms(0, 13).array() - 0.3;
+    const Vector direction = RandomStream{seed}.normals(1, 13);
+    // The first has so many points that they take turns in the registers.
+    const Vector x = Vector::LinSpaced(seed == 0 ? 30'001 : 11, 0, 1);
+    const Expansion forward(text, parameters.head(3), x, direction.head(3));
+
+    const FormulaText source = {fmt::format("{} + {}", text, others), ""};
+    const Formula formula(std::vector<Piece>{{&source}}, scope);
+    Evaluator reverse;
+    reverse.bind(formula, Matrix(x.transpose()));
+    reverse.values(parameters);
+    ASSERT_TRUE(reverse.jacobian().topRows(3).isApprox(forward.first, 1e-11));
+    ASSERT_TRUE(reverse.jacobian().row(12).isApprox(x.transpose(), 1e-15));
+    const Matrix second = reverse.second_derivatives({direction.data(), 13});
+    ASSERT_TRUE(second.topRows(3).isApprox(forward.second, 1e-11));
+    ASSERT_TRUE(reverse.third_derivatives().topRows(3).isApprox(forward.third, 1e-11));
+  }
+}
+
 // Random edits of sound formulas give a result or an InputError, and nothing else.
 TEST(Formula, SurvivesFuzzing) {
   const std::string alphabet = std::string("abcx019.eE+-*/^(),_ \n\t\"\xC3\xFF") + '\0';

@@ -4,6 +4,7 @@ import os
 import resource
 from pathlib import Path
 
+import numpy as np
 import pytest
 from averaging_support import MODEL, X, as_table, draw
 from conftest import PROGRAM
@@ -64,12 +65,15 @@ def test_many_candidates_times_observables_are_refused_with_the_size(abic):
     assert "of 1000000 candidates with 10 observables on 4 points, needs about" in message
 
 
-def test_a_long_formula_on_a_large_grid_is_refused_with_the_size(abic):
+def test_a_long_formula_on_a_large_grid_takes_little_memory(abic):
     job = write_job(abic, 2, more="[grid]\nx = { from = 0, to = 1, points = 1e5 }").read_text()
-    terms = " + ".join(f"a*cos({i}*x)" for i in range(1, 500))
+    terms = " + ".join(f"a/({i} + x)" for i in range(1, 500))
     abic.write("job.toml", job.replace('formula = "a"', f'formula = "{terms}"'))
-    message = abic.refusal("average", "job.toml", preexec_fn=limit_memory, env=ONE_THREAD)
-    assert "job.toml:4: evaluating a formula of" in message and "100004 points needs" in message
+    results = abic.json("average", "job.toml", preexec_fn=limit_memory, env=ONE_THREAD)
+    (function,) = results["functions"]
+    shape = (1 / np.add.outer(function["x"][::9999], range(1, 500))).sum(axis=1)
+    means = np.array(function["BAIC"]["mean"][::9999])
+    assert means / means[0] == pytest.approx(shape / shape[0], rel=1e-12)
 
 
 @pytest.mark.parametrize("limited_rank", [0, 1])

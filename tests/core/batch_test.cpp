@@ -2,6 +2,7 @@
 
 #include "abic/core/histogram.h"
 #include "abic/core/linalg.h"
+#include "abic/core/panels.h"
 #include "abic/core/weights.h"
 #include "support/helpers.h"
 
@@ -12,7 +13,7 @@ using Batch = AtEachWidth;
 INSTANTIATE_TEST_SUITE_P(, Batch, testing::ValuesIn(available_vector_targets()));
 
 TEST_P(Batch, TransformIsTheMatrixProductAtSizesThatFillNoTile) {
-  for (const Index rows : {1, 5, 8, 13, 23}) {
+  for (const Index rows : {1, 2, 3, 5, 8, 13, 23}) {
     Matrix matrix = normal_matrix(rows, 11, rows);
     const Matrix batch = normal_matrix(11, 48, 1);
     EXPECT_TRUE(transform_batch(matrix, batch).isApprox(matrix * batch, 1e-14));
@@ -21,6 +22,20 @@ TEST_P(Batch, TransformIsTheMatrixProductAtSizesThatFillNoTile) {
     add_transformed_batch(matrix, batch, sum);
     EXPECT_TRUE(sum.isApprox(Matrix::Ones(rows, 48) + matrix * batch, 1e-14));
     EXPECT_TRUE(squared_norms(sum).isApprox(sum.colwise().squaredNorm(), 1e-14));
+  }
+}
+
+TEST_P(Batch, PanelsMultiplyByAnyLeadingBlockOfATriangle) {
+  const Matrix lower = normal_matrix(37, 37, 1).triangularView<Eigen::Lower>();
+  for (const Matrix& matrix : {lower, Matrix(lower.transpose())}) {
+    const Panels panels(matrix);
+    EXPECT_EQ(panels.dense(), matrix);
+    for (const Index size : {1, 16, 17, 37}) {
+      const Matrix rows = normal_matrix(size % 7, size, 2);
+      Matrix product;
+      panels.multiply(rows, size, product);
+      EXPECT_TRUE(product.leftCols(size).isApprox(rows * matrix.topLeftCorner(size, size), 1e-14));
+    }
   }
 }
 

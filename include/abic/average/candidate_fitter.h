@@ -50,14 +50,26 @@ struct KeptPoints {
   Index count = 0;
 };
 
+// The list of bounds along which a model's ranges share one window: the longer of its first part's.
+struct SlidingBound {
+  static SlidingBound of(const FitModel& model);
+
+  bool cuts(const Part& part) const { return (is_x_max ? part.x_max : part.x_min) == list; }
+
+  std::size_t list = 0;
+  bool is_x_max = false;
+  // Its value that keeps the most points.
+  double widest = 0;
+};
+
 // Sets up the candidates' fits to one data set, and keeps what they can share.
 class CandidateFitter {
  public:
   // The numbers that the kept windows may hold before they are dropped: 256 MB.
   static constexpr Index MOST_STORED = 32'000'000;
 
-  // Both must outlive the fitter. A formula is also evaluated at up to `grid_points` others.
-  CandidateFitter(const Analysis& analysis, const Observations& observations, Index grid_points);
+  // Both must outlive the fitter.
+  CandidateFitter(const Analysis& analysis, const Observations& observations);
 
   const Analysis& analysis() const { return analysis_; }
   const std::vector<Candidate>& candidates() const { return candidates_; }
@@ -81,7 +93,6 @@ class CandidateFitter {
 
   const Analysis& analysis_;
   const Observations& observations_;
-  Index grid_points_;
   std::vector<Candidate> candidates_;
   LeastSquares least_squares_;
   Evaluator evaluator_;
@@ -94,13 +105,11 @@ class CandidateFitter {
   std::optional<Variant> passing_;
   Index kept_steps_ = 0;
   Index steps_to_keep_;
-  // The longest formula whose memory has been checked.
-  Index most_steps_ = 0;
 
   // The windows, by the points that they have.
   std::map<std::vector<std::array<double, 3>>, Window> windows_;
   Index last_model_ = -1;
-  double lowest_x_min_ = 0;
+  SlidingBound sliding_;
   // The numbers that windows_ holds.
   Index stored_ = 0;
 };

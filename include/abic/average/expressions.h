@@ -3,6 +3,7 @@
 // are on paper.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory_resource>
 #include <span>
@@ -58,6 +59,9 @@ inline constexpr double LARGEST_OVER_INFINITY = 1e154;
 // The result of a step that has operands.
 double apply(const Step& step, double left, double right);
 
+// Throws InputError beyond limits::FORMULA_STEPS.
+void require_few_steps(std::ptrdiff_t steps);
+
 class Expressions {
  public:
   static constexpr StepId ZERO = 0;
@@ -83,6 +87,11 @@ class Expressions {
 
   // The derivatives of `results` along a line on which parameter a changes at the rate `rates[a]`.
   std::vector<StepId> differentiate(std::span<const StepId> results, std::span<const StepId> rates);
+  // The derivatives of `value` in each of these parameters, times `scale`.
+  std::vector<StepId> gradient(StepId value, StepId scale,
+                               std::span<const std::ptrdiff_t> parameters);
+  // The parameters that the steps so far use, in rising order.
+  std::vector<std::ptrdiff_t> parameters() const;
 
   StepId size() const { return static_cast<StepId>(steps_.size()); }
   std::vector<Step> release() && { return std::move(steps_); }

@@ -29,7 +29,7 @@ class Formula {
   std::vector<Index> linear_parameters() const;
   // Whether a parameter stands inside abs() or sign().
   bool has_kinks() const;
-  Index steps() const { return std::ssize(steps_); }
+  Index steps() const;
 
  private:
   friend class Evaluator;
@@ -45,12 +45,20 @@ class Formula {
     StepId end = 0;
   };
 
-  void add_jacobian(Expressions& expressions, StepId value, std::size_t parameters);
-  void add_higher_orders(Expressions& expressions);
-  void finish(Expressions&& expressions);
+  // The steps of one piece. It has derivatives only in the parameters that it uses.
+  struct Program {
+    Program(const FormulaText& formula, const Scope& scope, int highest_order);
 
-  std::vector<Step> steps_;
-  std::array<Order, 4> orders_;
+    Index series = 0;
+    std::vector<Step> steps;
+    std::vector<Index> parameters;
+    std::array<Order, 4> orders;
+  };
+
+  bool has_constant_jacobian() const;
+
+  std::vector<Program> programs_;
+  Index parameters_ = 0;
   bool is_linear_ = false;
 };
 
@@ -60,31 +68,45 @@ class Formula {
 class Evaluator {
  public:
   // `coordinates` has one variable to a row. The formula must outlive its use.
-  // Throws InputError beyond limits::FORMULA_NUMBERS.
   void bind(const Formula& formula, const MatrixView& coordinates);
 
   // f, in one row.
-  MatrixView values(const Vector& parameters) { return run(0, parameters.data()); }
+  MatrixView values(const Vector& parameters);
   // F1_a, in row a.
-  MatrixView jacobian() { return run(1, nullptr); }
+  MatrixView jacobian() { return run(1); }
   // F2_ab v_b, in row a, for the direction v. Where v is long and the formula hardly changes along
   // it, this cancels once, early, whereas a product with the whole of F2 would be all rounding.
-  MatrixView second_derivatives(std::span<const double> direction) {
-    return run(2, direction.data());
-  }
+  MatrixView second_derivatives(std::span<const double> direction);
   // F3_abc v_b v_c, in row a.
-  MatrixView third_derivatives() { return run(3, nullptr); }
+  MatrixView third_derivatives() { return run(3); }
 
  private:
-  MatrixView run(int order, const double* inputs);
+  // Some points of one piece, which are run together.
+  struct Tile {
+    const Formula::Program* program;
+    // Its part of `points_`, and that count rounded up to whole vectors.
+    Index first, count, width;
+    // Where it has `width` registers for each step.
+    Index offset = 0;
+  };
+
+  void cut_into_tiles(const Formula& formula);
+  void run_without_inputs(const Tile& tile, StepId end);
+  MatrixView run(int order);
 
   const Formula* formula_ = nullptr;
-  Index points_ = 0;
-  // The points, rounded up to whole vectors.
-  Index width_ = 0;
-  // `width_` numbers for each step.
+  Matrix coordinates_;
+  // The points' positions, piece by piece.
+  std::vector<Index> points_;
+  std::vector<Tile> tiles_;
+  // Whether the tiles take turns in the same registers, and so must repeat the lower orders.
+  bool shares_registers_ = false;
   Vector registers_;
+  Vector parameters_;
+  Vector direction_;
   std::array<Matrix, 4> results_;
+  // Whether each of those has its shape, and its zeros, for the present formula.
+  std::array<bool, 4> is_cleared_ = {};
 };
 
 }  // namespace abic::average

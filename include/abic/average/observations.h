@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "abic/average/autocorrelation.h"
-#include "abic/core/matrix.h"
+#include "abic/core/panels.h"
 
 namespace abic::average {
 
@@ -92,7 +92,7 @@ class Window {
   // The log of the determinant of the covariance of the first `points`.
   double log_determinant(Index points) const { return log_determinants_[points - 1]; }
   // The numbers that it holds.
-  Index storage() const { return 2 * whitener_.size() + 2 * deviations_.size(); }
+  Index storage() const { return 2 * squared_weights_.size() + 2 * deviations_.storage(); }
 
   // Each row v of `rows` has the first d points. With W = L⁻¹, these give W v and W'v in the first
   // d columns of `result`.
@@ -113,15 +113,14 @@ class Window {
   Index samples_;
   Index raised_modes_ = 0;
   Vector log_determinants_;
-  // These three are batches.
-  Matrix whitener_;
-  Matrix transposed_whitener_;
-  Matrix deviations_;
+  Panels whitener_;
+  Panels transposed_whitener_;
+  Panels deviations_;
+  // Row d - 1, times the inverse sds, is point_weights(d) once the square root is taken.
+  Matrix squared_weights_;
+  Vector inverse_sds_;
   // Row d - 1 is squared_distances(d). They are made when first needed.
   mutable Matrix squared_distances_;
-  // The leading blocks of the first two, one BATCH_STEP wide, which spare short ranges the rest.
-  Matrix short_whitener_;
-  Matrix short_transposed_whitener_;
 };
 
 }  // namespace abic::average
