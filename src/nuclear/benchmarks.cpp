@@ -176,6 +176,14 @@ void validate(const BenchmarkSet& set) {
   }
 }
 
+bool states_errors(const BenchmarkSet& set) {
+  const auto has_any = [](const Benchmark& row) {
+    return row.measured || row.measured_sd || row.calculated_sd || row.residual;
+  };
+  return set.experiment.covariance || set.experiment.correlation || set.method.covariance ||
+         set.method.correlation || std::ranges::any_of(set.benchmarks, has_any);
+}
+
 covariance::Responses responses_of(const BenchmarkSet& set) {
   covariance::Responses responses;
   // A group is spelled as it first is.
@@ -185,6 +193,11 @@ covariance::Responses responses_of(const BenchmarkSet& set) {
     if (benchmark.group.empty()) continue;
     const auto spelling = spellings.emplace(lower_case(benchmark.group), benchmark.group).first;
     responses.experiment_groups.push_back(spelling->second);
+  }
+  for (const auto& [name, matrix] : set.matrices) responses.matrices[name] = matrix.values;
+  if (!states_errors(set)) {
+    responses.experiment_covariance.setZero(responses.experiments(), responses.experiments());
+    return responses;
   }
   const Vector scales = set_residual(set.benchmarks, responses);
   const auto relative = [&](const StatedErrors& errors, const Column& column) {
@@ -203,7 +216,6 @@ covariance::Responses responses_of(const BenchmarkSet& set) {
   }
   responses.experiment_covariance = std::move(*experiment);
   responses.method_covariance = relative(set.method, CALCULATED_SD);
-  for (const auto& [name, matrix] : set.matrices) responses.matrices[name] = matrix.values;
   return responses;
 }
 

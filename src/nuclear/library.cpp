@@ -10,8 +10,8 @@
 namespace abic::nuclear {
 namespace {
 
-// Tapes print six or seven digits.
-constexpr double PRINTED_PRECISION = 2e-5;
+// Tapes print six or seven digits, and COVERX cards five.
+constexpr double PRINTED_PRECISION = 6e-5;
 // A spectrum is under 1e-6 per eV, so its absolute covariances are far below this, and its relative
 // ones far above.
 constexpr double LARGEST_DENSITY_COVARIANCE = 1e-11;
@@ -39,6 +39,7 @@ CovarianceLibrary::CovarianceLibrary(std::vector<CovarianceSet> sets) : sets_(st
     for (std::size_t b = 0; b < set.blocks.size(); ++b) {
       add({.set = s, .block = b, .is_absolute = is_absolute(set, set.blocks[b])});
     }
+    for (const std::string& note : set.notes) notes_.push_back(set.source + ": " + note);
     if (set.passed_over.empty()) continue;
     notes_.push_back(fmt::format("{}: its covariances of {} are not used", set.source,
                                  fmt::join(set.passed_over, ", ")));
@@ -126,7 +127,8 @@ void CovarianceLibrary::add(Entry entry) {
   const std::string clash =
       fmt::format("its covariance of {} with {} differs from that of {}", reaction_name(pair.first),
                   reaction_name(pair.second), sets_[earlier.set].source);
-  if (block_of(earlier).rows.nuclide == block.rows.nuclide) {
+  const bool is_mirror = earlier.set == entry.set && earlier.is_transposed != entry.is_transposed;
+  if (block_of(earlier).rows.nuclide == block.rows.nuclide && !is_mirror) {
     throw InputError::at(
         source,
         "{}; leave one out or, if one is of an isomer, list it as {{ file = \"...\", isomer = 1 }}",

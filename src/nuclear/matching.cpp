@@ -150,15 +150,12 @@ class Matcher {
   }
 
  private:
-  // A nuclide that is bound in a moderator takes the covariances of the free one.
   Nuclide covariance_nuclide(const Nuclide& nuclide) const {
-    if (aliases_.contains(nuclide.zaid)) return {aliases_.at(nuclide.zaid), nuclide.isomer};
-    std::vector<Nuclide> choices;
-    for (const int zaid : free_zaids_of(nuclide.zaid)) {
-      choices.push_back({aliases_.contains(zaid) ? aliases_.at(zaid) : zaid, nuclide.isomer});
-      if (library_.has(choices.back())) return choices.back();
+    const std::vector<int> choices = covariance_zaids_of(nuclide.zaid, aliases_);
+    for (const int zaid : choices) {
+      if (library_.has(Nuclide{zaid, nuclide.isomer})) return {zaid, nuclide.isomer};
     }
-    return choices.front();
+    return {choices.front(), nuclide.isomer};
   }
 
   void add_nuclide(const Nuclide& given) {
@@ -252,6 +249,17 @@ void note_share(const std::vector<MatchedSystem>& systems, double MatchedSystem:
 }
 
 }  // namespace
+
+std::vector<int> covariance_zaids_of(int zaid, const Aliases& aliases) {
+  if (aliases.contains(zaid)) return {aliases.at(zaid)};
+  std::vector<int> choices = free_zaids_of(zaid);
+  // A library of SCALE's has copies for bound nuclides, and might have no more than those.
+  if (choices.front() != zaid) choices.push_back(zaid);
+  for (int& choice : choices) {
+    if (aliases.contains(choice)) choice = aliases.at(choice);
+  }
+  return choices;
+}
 
 MatchedSystem match(const Sensitivities& file, const CovarianceLibrary& library,
                     const Aliases& aliases) {

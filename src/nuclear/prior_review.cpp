@@ -110,6 +110,7 @@ std::string blocks_text(const std::vector<NamedBlock>& blocks) {
 }
 
 std::string effect_text(const std::vector<RepairEffect>& effects) {
+  if (effects.empty()) return "has no target to affect";
   const RepairEffect& largest = std::ranges::max(effects, {}, [](const RepairEffect& effect) {
     const double change = std::abs(effect.repaired.prior_sd / effect.given.prior_sd - 1);
     if (effect.repaired.prior_sd == effect.given.prior_sd) return 0.0;

@@ -62,9 +62,9 @@ std::optional<int> parent_of(int mt) {
 std::vector<int> free_zaids_of(int zaid) {
   // Since version 6.2, SCALE puts the millions before the free nuclide's zaid.
   constexpr int PREFIX = 1'000'000;
-  // Before that it added hundreds to the mass number, as in 1801 and 4309.
+  // Before that it added hundreds to the mass number, as in 1801, 4309 and 14728.
   const int z = zaid / 1000, a = zaid % 1000;
-  const bool is_old_style = z >= 1 && z <= 8 && a >= 100;
+  const bool is_old_style = ((z >= 1 && z <= 8) || z == 14) && a >= 100;
   if (zaid < PREFIX && !is_old_style) return {zaid};
   const int free = is_old_style ? 1000 * z + a % 100 : zaid % PREFIX;
   // Bound iron is evaluated for Fe-56, and a library has carbon as the element or as isotopes.

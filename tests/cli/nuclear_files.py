@@ -1,9 +1,13 @@
-"""Writes synthetic SCALE, Serpent and ERRORR files. Energies are in eV, from the lowest up."""
+"""Writes synthetic SCALE, Serpent and NJOY files. Energies are in eV, from the lowest up."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+import h5py
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 # By zaid and MT.
 Profiles = Mapping[tuple[int, int], ArrayLike]
@@ -146,3 +150,95 @@ class Tape:
         ends = [(self.mat, self.tag[0]), (self.mat, 0), (0, 0), (-1, 0)]
         marks = [f"{'':66}{mat:4}{mf:2}  0    0\n" for mat, mf in ends]
         return "".join([f"{'synthetic data':66}   1 0  0    0\n", *self.cards, *marks])
+
+
+def write_sdf_hdf5(path: Path, energies: Sequence[float], profiles: Profiles, k: float = 1.0,
+                   units: Sequence[int] | None = None) -> None:
+    values = np.array(list(profiles.values()), dtype=float)[:, ::-1]
+    zeros = np.zeros(len(values), "i4")
+    with h5py.File(path, "w") as file:
+        file.attrs.update(file_type=np.bytes_("SDF_ARCHIVE"), list_energies=energies[::-1],
+                          reference_value=k, reference_sigma=1e-4)
+        file["nuclide_id"], file["mt"] = np.array(list(profiles), "i4").T
+        file["unit"], file["region"], file["material"] = units or zeros, zeros, zeros
+        file["profile_values"], file["values_sum"] = values, values.sum(1)
+
+
+class Coverx:
+    """A library. Its blocks are by nuclide and MT of their rows, and then of their columns.
+
+    The file's bands are by the groups of the second reaction unless `by_first`. `values` has the
+    cross sections and standard deviations of those reactions that need them.
+    """
+
+    def __init__(self, energies: Sequence[float], blocks: Mapping[tuple[int, ...], ArrayLike],
+                 by_first: bool = False, kind: int = 2, parts: int = 1,
+                 values: Mapping[tuple[int, ...], ArrayLike] | None = None) -> None:
+        self.energies, self.groups = np.array(energies, dtype=float)[::-1], len(energies) - 1
+        self.blocks, self.by_first, self.kind, self.parts = blocks, by_first, kind, parts
+        self.reactions = sorted({key[:2] for key in blocks} | {key[2:] for key in blocks})
+        self.values = values or {}
+
+    def stored(self, key: tuple[int, ...]) -> NDArray[np.float64]:
+        block = np.asarray(self.blocks[key], dtype=float)[::-1, ::-1]
+        return block if self.by_first else block.T
+
+    def records(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Those with numbers, each with its label."""
+        groups, places = self.groups, np.arange(self.groups)
+        yield 1, np.array([groups, groups, 0, self.kind, len(self.reactions), len(self.blocks), 2])
+        yield 3, self.energies
+        yield 5, np.array([(*reaction, 4) for reaction in self.reactions]).ravel()
+        for reaction in self.reactions:
+            values = np.asarray(self.values.get(reaction, np.ones((2, groups))), dtype=float)
+            yield 6, values[:, ::-1].ravel()
+        for key in self.blocks:
+            block, parts = self.stored(key), np.array_split(places, self.parts)
+            filled = block != 0
+            first = filled.argmax(1)
+            widths = filled.any(1) * (groups - filled[:, ::-1].argmax(1) - first)
+            in_band = (places >= first[:, None]) & (places < (first + widths)[:, None])
+            yield 7, np.array([*key, self.parts])
+            yield 8, np.append(np.column_stack([widths, places - first + 1]), list(map(len, parts)))
+            yield from ((9, block[part][in_band[part]]) for part in parts)
+
+    def binary_pieces(self, order: str = ">") -> Iterator[bytes]:
+        def record(content: bytes) -> bytes:
+            length = struct.pack(f"{order}i", len(content))
+            return length + content + length
+
+        yield record(b"coverxsynthetic   " + struct.pack(f"{order}i", 1))
+        for label, numbers in self.records():
+            yield record(numbers.astype(f"{order}{numbers.dtype.kind}4").tobytes())
+            if label == 1:
+                yield record(b"made up data")
+
+    def binary(self, order: str = ">") -> bytes:
+        return b"".join(self.binary_pieces(order))
+
+    def cards(self) -> str:
+        lines = [" 0v coverx synthetic   *     1"]
+        for label, numbers in self.records():
+            form, count = ("{:6}", 12) if numbers.dtype.kind == "i" else ("{:12.5E}", 6)
+            fields = [f" {label}d ", *map(form.format, numbers.tolist())]
+            lines += ["".join(fields[i:i + count]) for i in range(0, len(fields), count)]
+            if label == 1:
+                lines.append(" 2d *made up 3d data")
+        return "\n".join(lines) + "\n"
+
+    def dense(self, has_lowest: bool = False) -> str:
+        def row(numbers: Iterable[int]) -> str:
+            return "".join(f"{number:12}" for number in numbers) + "\n"
+
+        return ("synthetic data\n" + row([self.groups, 2, len(self.blocks), len(self.reactions)])
+                + five_to_a_line(self.energies[:self.groups + has_lowest][::-1])
+                + "".join(row([*key, 1]) + five_to_a_line(self.stored(key).ravel()[::-1])
+                          for key in self.blocks))
+
+
+def prior_blocks(problem: Path) -> dict[tuple[int, ...], NDArray[np.float64]]:
+    """An imported problem's M, by the zaid and MT of each block's rows and columns."""
+    with h5py.File(problem) as file:
+        labels = np.column_stack([file["parameters/zaid"], file["parameters/mt"]]).tolist()
+        return {(*labels[block.attrs["row"]], *labels[block.attrs["col"]]): block[()]
+                for block in file["prior_covariance"].values()}

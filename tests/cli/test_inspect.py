@@ -4,9 +4,12 @@ import fcntl
 import gzip
 import re
 
+import h5py
 import numpy as np
 import pytest
-from nuclear_files import Tape, sdf, sdf_header, sdf_profile, serpent, serpent_array
+from nuclear_files import (
+    Tape, sdf, sdf_header, sdf_profile, serpent, serpent_array, write_sdf_hdf5,
+)
 from problems import write_problem
 from pytest import approx
 
@@ -188,9 +191,40 @@ def test_damage_is_refused_with_its_cause(abic, text, old, new, cause):
     assert cause in abic.refusal("inspect", abic.write("file", text.replace(old, new)))
 
 
-@pytest.mark.parametrize("start", [b"\0\0\0\x16coverx", b"\x1c\0\0\0scale.", b" 0v coverx *ampx*"])
-def test_coverx_is_refused_by_name(abic, start):
-    assert "COVERX" in abic.refusal("inspect", abic.write("library", start + b" " * 40))
+@pytest.mark.parametrize("start, cause", [
+    (b"\x50\0\0\0 a tape", "NJOY's tapes must be text"),
+    (b"          Code Name & Version = MCNP6, 1.0\n", "KSENTAL=TSUNAMI-B"),
+    (gzip.compress(b"\x89HDF\r\n"), "under gzip; unpack it"),
+])
+def test_unread_formats_are_refused_by_name(abic, start, cause):
+    assert cause in abic.refusal("inspect", abic.write("file", start))
+
+
+def test_files_that_mcnp_writes_end_to_end(abic):
+    first = sdf(ENERGIES, {(92235, -6): [0.3, 0.1], (92235, -7): [0.5, 0.5]})
+    zoned = sdf_header(ENERGIES, 1) + sdf_profile(92235, 18, [0.1, 0.1], unit=1)
+    second = sdf(ENERGIES, {(92235, 18): [0.3, 0.1], (92238, -1018): [0.25, 0]})
+    profiles = abic.json("inspect", abic.write("file", zoned + first + second))["profiles"]
+    assert {profile["name"]: profile["integral"] for profile in profiles} == approx(
+        {"U-235 fission": 0.4, "U-235 nu-bar": 1, "U-238 chi": 0.25})
+    other = abic.write("file", first + sdf([1e-5, 2e7], {(92238, 2): [1]}))
+    assert "file:20: a second file begins here, with other groups" in abic.refusal("inspect", other)
+
+
+def test_hdf5_sensitivities_equal_the_text(abic):
+    profiles = {(92235, 18): [0.3, 0.1], (1095242, 102): [-0.25, 0]}
+    path = abic.folder / "file"
+    write_sdf_hdf5(path, ENERGIES, {**profiles, (92238, 2): [1, 1]}, 0.99, units=[0, 0, -1])
+    found = abic.json("inspect", path)
+    text = abic.json("inspect", abic.write("text", sdf(ENERGIES, profiles, 0.99)))
+    assert all(found[key] == text[key] for key in ("profiles", "k", "k_sd", "group_boundaries"))
+    assert found["passed_over"] == ["U-238 elastic (in single regions only)"]
+    with h5py.File(path, "r+") as file:
+        file["profile_values"][1, 0] = 1
+    assert "/profile_values: row 1: this profile's groups sum" in abic.refusal("inspect", path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["list_energies"] = [2e7, 1e-5]
+    assert "list_energies has 2 boundaries" in abic.refusal("inspect", path)
 
 
 def test_tables_problems_and_results(abic, jobs):

@@ -61,7 +61,6 @@ void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::Covarianc
 TEST(NuclearFiles, MutatedSensitivitiesAreReadOrRefused) {
   const auto tape = ERRORR.parse_covariances(example("covariances/u235.errorr"), "tape");
   expect_results_or_refusals("sensitivities/core.sdf", [&](const std::string& text) {
-    format_of(text, "file");
     assemble(SDF.parse_sensitivities(text, "file", ""), tape);
   });
   expect_results_or_refusals("sensitivities/thermal-3_sens0.m", [&](const std::string& text) {
@@ -73,7 +72,6 @@ TEST(NuclearFiles, MutatedTapesAreReadOrRefused) {
   const nuclear::Sensitivities file =
       SDF.parse_sensitivities(example("sensitivities/core.sdf"), "file", "");
   expect_results_or_refusals("covariances/u235.errorr", [&](const std::string& text) {
-    format_of(text, "tape");
     assemble(file, ERRORR.parse_covariances(text, "tape"));
   });
 }

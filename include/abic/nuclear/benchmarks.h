@@ -49,8 +49,12 @@ struct BenchmarkSet {
 // Checks all that does not depend on the calculated values, which sensitivity files may yet give.
 void validate(const BenchmarkSet& set);
 
+// Whether the set has measurements or uncertainties, and not only names.
+bool states_errors(const BenchmarkSet& set);
+
 // The experiments' part of a problem: d = (E − C) / C, and Ve and Vm with entry (i, j) divided by
-// C_i C_j. The set must be valid. Throws InputError if a value is missing.
+// C_i C_j. Ve is zero if no errors are stated. The set must be valid or empty. Throws InputError if
+// a value is missing.
 covariance::Responses responses_of(const BenchmarkSet& set);
 
 }  // namespace abic::nuclear

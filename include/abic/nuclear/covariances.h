@@ -2,6 +2,7 @@
 // and they and all group values run from the lowest energy up.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -34,12 +35,15 @@ struct CovarianceBlock {
   Matrix dense(Index groups) const;
 };
 
+// Whether a block that was just read is to be kept.
+using BlockFilter = std::function<bool(const CovarianceBlock&)>;
+
 // Blocks on one group structure, such as one material of an ERRORR tape.
 struct CovarianceSet {
   // The file and the line.
   std::string source;
   Vector boundaries;
-  // The set's nuclides, by their ENDF material numbers.
+  // The set's nuclides by their ENDF material numbers, if it has those.
   std::map<int, Nuclide> materials;
   std::vector<CovarianceBlock> blocks;
   // Cross sections in barns, nu-bar, or the share of a spectrum in each group.
@@ -50,6 +54,8 @@ struct CovarianceSet {
   std::optional<bool> is_absolute;
   // The names of covariances that are not zero, yet are of nothing that a sensitivity could match.
   std::vector<std::string> passed_over;
+  // What else the user should know. Each reads on from the source.
+  std::vector<std::string> notes;
 
   Index groups() const { return boundaries.size() - 1; }
   // Makes all the set's own nuclides that isomeric state.

@@ -10,21 +10,11 @@
 
 #include "abic/covariance/problem.h"
 #include "abic/nuclear/benchmarks.h"
-#include "abic/nuclear/matching.h"
 #include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_review.h"
+#include "abic/nuclear/systems.h"
 
 namespace abic::nuclear {
-
-// The sensitivities of an experiment or a target. They are loaded one system at a time, so that
-// only what the problem needs stays in memory.
-struct SystemSpec {
-  std::function<Sensitivities()> load;
-  // The response as the user names it, or empty text.
-  std::string response;
-  // Where the user stated it, for messages.
-  std::string place;
-};
 
 struct TargetSpec {
   std::string name;
@@ -39,7 +29,10 @@ struct TargetSpec {
 
 // One file of covariances, and what the user says of all its sets.
 struct CovarianceSpec {
-  std::function<std::vector<CovarianceSet>()> load;
+  // Only a library uses the filter.
+  std::function<std::vector<CovarianceSet>(const BlockFilter&)> load;
+  // Whether it may hold far more nuclides than the problem has.
+  bool is_library = false;
   std::optional<bool> is_absolute = {};
   std::optional<int> isomer = {};
 };
@@ -68,6 +61,7 @@ struct PlainMatrices {
 };
 
 struct ImportSpec {
+  // It may be empty.
   BenchmarkSet experiments;
   std::variant<NuclearData, PlainMatrices> data;
   // Where the user stated the spec, for messages.

@@ -14,6 +14,10 @@ namespace abic::nuclear {
 // From the zaid in a sensitivity file to the zaid whose covariances it takes.
 using Aliases = std::map<int, int>;
 
+// The zaids whose covariances a sensitivity file's zaid may take, the likeliest first. A nuclide
+// that is bound in a moderator takes those of the free one.
+std::vector<int> covariance_zaids_of(int zaid, const Aliases& aliases);
+
 // Of a profile, over all its groups.
 struct ProfileSums {
   // It is 0 where a part of the profile would be counted twice.

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "abic/core/error.h"
+#include "abic/core/limits.h"
 #include "io/base/hdf5_types.h"
 
 namespace abic::io {
@@ -118,13 +119,26 @@ std::vector<std::string> Hdf5Object::attribute_names() const {
   return names;
 }
 
-std::vector<std::int64_t> Hdf5Object::list_attribute(const std::string& name) const {
+template <class List>
+List Hdf5Object::read_list_attribute(const std::string& name, std::int64_t type) const {
   if (reading(H5Aexists(handle_, name.c_str())) == 0) return {};
   const Hdf5Handle attribute(reading(H5Aopen(handle_, name.c_str(), H5P_DEFAULT)));
   const Hdf5Handle space(H5Aget_space(attribute));
-  std::vector<std::int64_t> values(reading(H5Sget_simple_extent_npoints(space)));
-  reading(H5Aread(attribute, H5T_NATIVE_INT64, values.data()));
+  const std::int64_t size = reading(H5Sget_simple_extent_npoints(space));
+  if (size > limits::PARAMETERS) {
+    throw InputError::at(place(), "the attribute \"{}\" has {} values, too many", name, size);
+  }
+  List values(size);
+  reading(H5Aread(attribute, type, values.data()));
   return values;
+}
+
+std::vector<std::int64_t> Hdf5Object::list_attribute(const std::string& name) const {
+  return read_list_attribute<std::vector<std::int64_t>>(name, H5T_NATIVE_INT64);
+}
+
+Vector Hdf5Object::numbers_attribute(const std::string& name) const {
+  return read_list_attribute<Vector>(name, H5T_NATIVE_DOUBLE);
 }
 
 void Hdf5Object::set_attribute(const std::string& name,

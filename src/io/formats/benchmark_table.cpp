@@ -14,9 +14,10 @@
 namespace abic::io {
 namespace {
 
-const std::vector<std::string_view> COLUMNS = {"name",          "sensitivity", "response",
-                                               "measured",      "measured_sd", "calculated",
-                                               "calculated_sd", "group",       "residual"};
+const std::vector<std::string_view> COLUMNS = {
+    "name",       "sensitivity",        "response",    "measured",       "measured_sd",
+    "calculated", "calculated_sd",      "group",       "residual",       "reference_file",
+    "relation",   "reference_response", "state_value", "reference_value"};
 
 std::string quoted_names(const std::vector<std::string>& names) {
   return some_of(names, 5, "\"");
@@ -52,11 +53,19 @@ BenchmarkRow benchmark_in(const Table& table, Index row, const std::filesystem::
                       .calculated = number("calculated"),
                       .calculated_sd = number("calculated_sd"),
                       .residual = number("residual")};
-  result.response = text("response");
-  if (std::string file = text("sensitivity"); !file.empty()) {
-    std::ranges::replace(file, '\\', '/');
-    result.sensitivity = folder / file;
-  }
+  const auto file = [&](std::string_view name) -> std::optional<std::filesystem::path> {
+    std::string path = text(name);
+    if (path.empty()) return std::nullopt;
+    std::ranges::replace(path, '\\', '/');
+    return folder / path;
+  };
+  result.system = {.file = file("sensitivity"),
+                   .reference_file = file("reference_file"),
+                   .response = text("response"),
+                   .reference_response = text("reference_response"),
+                   .relation = text("relation"),
+                   .state_value = number("state_value"),
+                   .reference_value = number("reference_value")};
   return result;
 }
 

@@ -34,6 +34,16 @@ class TextCursor {
   // An error to throw where `word` is not what `wanted` describes, or is the end of the file.
   InputError unexpected(std::string_view word, std::string_view wanted) const;
 
+  // Runs `work`, and gives the line of `where` to an InputError that it throws.
+  template <class Work>
+  void at_line_of(std::string_view where, const Work& work) const {
+    try {
+      work();
+    } catch (const InputError& fault) {
+      throw error(where, fault.cause());
+    }
+  }
+
   // Throws InputError unless `name`, a part of the text, is UTF-8. Titles need not be.
   void require_utf8(std::string_view name) const;
 

@@ -6,12 +6,13 @@
 #include <cctype>
 #include <limits>
 #include <map>
-#include <set>
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "abic/io/formats/nuclear_files.h"
+#include "abic/nuclear/identifiers.h"
 #include "io/formats/nuclear_text.h"
+#include "io/formats/sdf_profiles.h"
 
 namespace abic::io {
 namespace {
@@ -38,18 +39,9 @@ int isomer_in_name(const std::string& name) {
   return m + 1 == name.size() ? 1 : whole_number(name.substr(m + 1)).value_or(0);
 }
 
-// SCALE puts a digit before the zaid for an isomer (1095242), but also for a nuclide that is bound
-// in a moderator (3006000). Those are no heavier than zirconium, uranium and plutonium apart, and
-// Co-58 is the one lighter isomer in its libraries.
-int isomer_in_zaid(int zaid) {
-  const int z = zaid / 1000 % 1000;
-  const bool is_isomer = (z > 40 && z != 92 && z != 94) || zaid % 1'000'000 == 27058;
-  return is_isomer ? zaid / 1'000'000 : 0;
-}
-
 nuclear::Nuclide nuclide_of(const std::string& name, int zaid) {
   const int named_isomer = isomer_in_name(name);
-  if (named_isomer == 0) return {zaid, isomer_in_zaid(zaid)};
+  if (named_isomer == 0) return {zaid, nuclear::isomer_in_zaid(zaid)};
   // Older libraries give an isomer a mass number that no nuclide has, as 95601 for am-242m.
   if (zaid % 1000 >= 300) {
     const std::size_t first = name.find_first_of("0123456789");
@@ -66,6 +58,9 @@ std::optional<int> reaction_of(const std::string& name, int mt) {
       {"elastic", 2},  {"n,n'", 4},  {"inelastic", 4},  {"n,2n", 16},    {"n,3n", 17},
       {"fission", 18}, {"n,f", 18},  {"n,fission", 18}, {"n,4n", 37},    {"n,gamma", 102},
       {"n,p", 103},    {"n,d", 104}, {"n,t", 105},      {"n,he-3", 106}, {"n,alpha", 107}};
+  static const std::map<int, int> of_mcnp = {
+      {-6, 18}, {-7, 452}, {-1018, 1018}, {-1455, 1455}, {-1456, 1456}};
+  if (of_mcnp.contains(mt)) return of_mcnp.at(mt);
   // A Legendre moment, as "elastic-p1", has a zaid and an MT that mean nothing.
   const std::size_t moment = name.rfind("-p");
   if (moment != std::string::npos && whole_number(name.substr(moment + 2))) return std::nullopt;
@@ -85,29 +80,16 @@ bool is_sdf(std::string_view start) {
 
 class SdfReader {
  public:
-  SdfReader(std::string_view text, const std::string& file) : text_(text, file) {
-    result_.source = file;
-    // SCALE's TSAR divides the sensitivities of a reactivity by its absolute value.
-    result_.is_relative_to_magnitude = true;
-  }
+  SdfReader(TextCursor& text, const std::string& file) : text_(text), profiles_(file) {}
 
-  nuclear::Sensitivities read() && {
-    text_.line();
+  // From the line after the title.
+  SdfProfiles read() && {
     groups_ = count("the number of groups", limits::ENERGY_GROUPS);
     const int profiles = count("the number of profiles", std::numeric_limits<int>::max());
     read_k();
     read_boundaries();
     for (int i = 0; i < profiles; ++i) read_profile();
-    if (result_.profiles.empty()) {
-      throw InputError::at(result_.source,
-                           "has profiles only for single mixtures or regions, and none for the "
-                           "whole system (unit 0, region 0)");
-    }
-    for (const nuclear::Reaction& reaction : in_regions_) {
-      if (result_.profiles.contains(reaction)) continue;
-      result_.passed_over.push_back(nuclear::reaction_name(reaction) + " (in single regions only)");
-    }
-    return std::move(result_);
+    return std::move(profiles_);
   }
 
  private:
@@ -166,8 +148,9 @@ class SdfReader {
       if (!value) throw text_.unexpected(line, what);
       return value;
     };
-    result_.value = first_real(line.substr(0, sign), "k-eff");
-    if (sign != line.npos) result_.value_sd = first_real(line.substr(sign + 3), "k-eff +/- its sd");
+    profiles_.file().value = first_real(line.substr(0, sign), "k-eff");
+    if (sign != line.npos)
+      profiles_.file().value_sd = first_real(line.substr(sign + 3), "k-eff +/- its sd");
   }
 
   void read_boundaries() {
@@ -175,11 +158,8 @@ class SdfReader {
     if (lower_case(line).find("energy boundaries") == std::string::npos) {
       throw text_.unexpected(line, "\"energy boundaries:\"");
     }
-    Vector& energies = result_.boundaries = group_values(groups_ + 1, "an energy boundary");
-    if (energies[0] < 0 ||
-        (energies.tail(groups_).array() <= energies.head(groups_).array()).any()) {
-      throw text_.error(line, "the energy boundaries must fall from the highest to the lowest");
-    }
+    const Vector energies = group_values(groups_ + 1, "an energy boundary");
+    text_.at_line_of(line, [&] { profiles_.set_boundaries(energies); });
   }
 
   Heading read_heading() {
@@ -247,38 +227,49 @@ class SdfReader {
       }
       end_list(groups_);
     }
-    if (!is_total) {
-      if (heading.mt && !values.isZero(0)) in_regions_.insert({heading.nuclide, *heading.mt});
-      return;
-    }
-    // Converters that do not compute the sum leave a zero, and some print only five digits.
-    if (sum != 0 && std::abs(values.sum() - sum) > 2e-4 * values.lpNorm<1>() + 1e-10) {
-      throw text_.error(heading.line,
-                        fmt::format("this profile's groups sum to {:.6g}, but the file gives its "
-                                    "sum as {:.6g}; it is damaged",
-                                    values.sum(), sum));
-    }
+    if (is_total) text_.at_line_of(heading.line, [&] { SdfProfiles::require_sum(values, sum); });
+    std::vector<std::string>& passed_over = profiles_.file().passed_over;
     if (heading.mt) {
-      const nuclear::Reaction reaction{heading.nuclide, *heading.mt};
-      const auto [entry, is_new] = result_.profiles.emplace(reaction, values);
-      if (!is_new) entry->second += values;
-    } else if (!values.isZero(0) &&
-               std::ranges::count(result_.passed_over, heading.reaction_name) == 0) {
-      result_.passed_over.push_back(heading.reaction_name);
+      profiles_.add({heading.nuclide, *heading.mt}, values, is_total);
+    } else if (is_total && !values.isZero(0) &&
+               std::ranges::count(passed_over, heading.reaction_name) == 0) {
+      passed_over.push_back(heading.reaction_name);
     }
   }
 
-  TextCursor text_;
+  TextCursor& text_;
   Index groups_ = 0;
-  // The reactions that have a profile for one mixture or region.
-  std::set<nuclear::Reaction> in_regions_;
-  nuclear::Sensitivities result_;
+  SdfProfiles profiles_;
 };
 
+// Moves to the second line of a further file, if one follows.
+bool finds_another_file(TextCursor& text) {
+  while (!text.at_end()) {
+    TextCursor ahead(text.rest(), "");
+    const std::string_view line = ahead.line();
+    if (whole_number(TextCursor(line, "").word()) &&
+        lower_case(line).find("number of neutron groups") != std::string::npos &&
+        lower_case(ahead.line()).find("sensitivity profiles") != std::string::npos) {
+      return true;
+    }
+    text.line();
+  }
+  return false;
+}
+
 // The file has one response, so there is none to choose.
-nuclear::Sensitivities parse_sdf(std::string_view text, const std::string& file,
+nuclear::Sensitivities parse_sdf(std::string_view whole, const std::string& file,
                                  const std::string& /*response*/) {
-  return SdfReader(text, file).read();
+  TextCursor text(whole, file);
+  text.line();
+  SdfProfiles profiles = SdfReader(text, file).read();
+  // MCNP writes a whole file for each KSEN card, end to end.
+  while (finds_another_file(text)) {
+    const std::string_view start = text.rest();
+    SdfProfiles later = SdfReader(text, file).read();
+    text.at_line_of(start, [&] { profiles.merge(std::move(later)); });
+  }
+  return std::move(profiles).finish();
 }
 
 }  // namespace

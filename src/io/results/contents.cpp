@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
-#include "abic/core/limits.h"
 #include "abic/core/matrix_checks.h"
 #include "abic/io/base/number_table.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/base/summary.h"
 #include "abic/io/base/table.h"
-#include "abic/io/base/text_file.h"
 #include "abic/io/formats/benchmark_table.h"
 #include "abic/io/formats/nuclear_files.h"
 #include "abic/io/results/import_document.h"
@@ -104,8 +103,14 @@ int column_mat_of(const nuclear::CovarianceBlock& block, const nuclear::Covarian
   return block.column_mat.value_or(0);
 }
 
-Document describe_covariances(const std::vector<nuclear::CovarianceSet>& sets,
-                              std::string_view format) {
+Document describe_covariances(const std::filesystem::path& path, std::string_view format) {
+  std::vector<BlockRow> blocks, cross_material;
+  // A library need not fit in memory, so none of its blocks is kept.
+  const auto sets = read_covariances(path, [&](const nuclear::CovarianceBlock& block) {
+    const auto [first, second] = std::minmax(block.rows, block.columns);
+    blocks.push_back({first, second, 0, block.sum()});
+    return false;
+  });
   std::vector<MaterialRow> materials;
   std::map<int, nuclear::Nuclide> nuclides_by_mat;
   std::vector<std::string> passed_over;
@@ -118,7 +123,6 @@ Document describe_covariances(const std::vector<nuclear::CovarianceSet>& sets,
     passed_over.insert(passed_over.end(), set.passed_over.begin(), set.passed_over.end());
     has_one_size = has_one_size && set.groups() == sets.front().groups();
   }
-  std::vector<BlockRow> blocks, cross_material;
   for (const nuclear::CovarianceSet& set : sets) {
     for (const nuclear::CovarianceBlock& block : set.blocks) {
       BlockRow row{block.rows, block.columns, column_mat_of(block, set), block.sum()};
@@ -130,10 +134,14 @@ Document describe_covariances(const std::vector<nuclear::CovarianceSet>& sets,
       blocks.push_back(row);
     }
   }
+  std::set<nuclear::Nuclide> nuclides;
+  for (const BlockRow& block : blocks) nuclides.insert(block.rows.nuclide);
   return Document()
       .add("kind", "covariances")
       .add("format", format)
       .add("groups", has_one_size ? node_of(sets.front().groups()) : node_of(std::nan("")))
+      .add("nuclides", nuclides.size())
+      .add("matrices", blocks.size() + cross_material.size())
       .add("passed_over", passed_over)
       .add("materials", material_columns(materials))
       .add("blocks", block_columns(blocks, true))
@@ -153,7 +161,7 @@ Document describe_benchmarks(const std::filesystem::path& path, std::vector<std:
     return [field](const Row& row) { return or_nan(row.benchmark.*field); };
   };
   const auto file_name = [](const Row& row) {
-    return row.sensitivity.value_or("").filename().string();
+    return row.system.file.value_or("").filename().string();
   };
   return Document()
       .add("kind", "benchmarks")
@@ -162,7 +170,7 @@ Document describe_benchmarks(const std::filesystem::path& path, std::vector<std:
                              .add("name", [](const Row& row) { return row.benchmark.name; })
                              .add("group", [](const Row& row) { return row.benchmark.group; })
                              .add("sensitivity", file_name)
-                             .add("response", &Row::response)
+                             .add("response", [](const Row& row) { return row.system.response; })
                              .add("measured", number(&Benchmark::measured))
                              .add("measured_sd", number(&Benchmark::measured_sd))
                              .add("calculated", number(&Benchmark::calculated))
@@ -242,30 +250,20 @@ Document describe_hdf5(const std::filesystem::path& path) {
   return contents;
 }
 
-std::optional<Document> describe_nuclear_file(const std::filesystem::path& path,
-                                              const std::string& response) {
-  const std::string file = path.string();
-  const std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
-  const NuclearFormat* format = format_of(text, file);
-  if (format == nullptr) return std::nullopt;
-  if (format->parse_sensitivities != nullptr) {
-    return describe_sensitivities(format->parse_sensitivities(text, file, response), format->name);
-  }
-  return describe_covariances(format->parse_covariances(text, file), format->name);
-}
-
 Document describe(const std::filesystem::path& path, const std::string& response,
                   std::vector<std::string>& notes) {
-  require_readable(path);
+  if (const NuclearFormat* format = format_of(path)) {
+    if (format->has_covariances()) return describe_covariances(path, format->name);
+    return describe_sensitivities(read_sensitivities(path, response), format->name);
+  }
   if (Hdf5File::is_hdf5(path)) return describe_hdf5(path);
-  if (auto contents = describe_nuclear_file(path, response)) return std::move(*contents);
   if (is_benchmark_table(path)) return describe_benchmarks(path, notes);
   try {
     return describe_numbers(read_number_table(path));
   } catch (const InputError& error) {
     throw InputError::at(error.place(),
                          "{} (it was read as a table, since it does not begin as an .sdf, Serpent, "
-                         "ERRORR or HDF5 file does)",
+                         "ERRORR, COVERX or HDF5 file does)",
                          error.cause());
   }
 }

@@ -99,7 +99,8 @@ Document read_import_document(const std::filesystem::path& path) {
 std::string import_summary(const View& results) {
   Summary summary;
   summary.add_facts(results);
-  add_missing(summary, results, SIZE_MAX);
+  constexpr std::size_t SHOWN_REACTIONS = 20;
+  add_missing(summary, results, SHOWN_REACTIONS);
   add_repair(summary, results);
   return summary.text();
 }

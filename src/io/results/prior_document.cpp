@@ -1,5 +1,7 @@
 #include "abic/io/results/prior_document.h"
 
+#include <fmt/format.h>
+
 #include <array>
 
 namespace abic::io {
@@ -7,6 +9,8 @@ namespace {
 
 constexpr double PERCENT = 100;
 constexpr std::size_t SHOWN_RECORDS = 12;
+// With less, an sd of 5% would be under 1 pcm of k-eff.
+constexpr double LEAST_SHOWN = 2e-4;
 
 std::string fault_text(const nuclear::NamedBlock& block) {
   // In the order of covariance::BlockFault.
@@ -85,8 +89,16 @@ void add_missing(Summary& summary, const View& results, std::size_t most) {
   if (!missing.empty() && missing[0].has("assumed_sd")) {
     columns.push_back({"assumed sd %", "assumed_sd", "{:.3g}", PERCENT});
   }
+  std::vector<View> records = missing.items();
+  const std::size_t small = std::erase_if(
+      records, [](const View& record) { return record["sensitivity"].number() < LEAST_SHOWN; });
   summary.add_records("Sensitivities with no covariance, which add only an assumed uncertainty",
-                      missing.items(), columns, most);
+                      records, columns, most);
+  if (small == 0) return;
+  if (records.empty()) summary.add_line();
+  summary.add_line(
+      fmt::format("--json also lists {} with no covariance and a sensitivity below {:g}",
+                  small == 1 ? "a reaction" : fmt::format("{} reactions", small), LEAST_SHOWN));
 }
 
 Node files_node(const std::vector<covariance::InputFile>& files) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <memory>
@@ -10,6 +11,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/interruption.h"
+#include "abic/core/progress.h"
 #include "abic/io/base/text_file.h"
 
 namespace abic::io {
@@ -18,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // It is empty if the file cannot be read to its end.
-std::string sha256_of(const fs::path& path) {
+std::string sha256_of(const fs::path& path, Stage& stage, std::int64_t& bytes_done) {
   const auto require = [](bool has_worked) {
     if (!has_worked) throw RunError("OpenSSL gives no SHA-256");
   };
@@ -30,6 +32,8 @@ std::string sha256_of(const fs::path& path) {
     throw_if_stopped();
     file.read(buffer.data(), std::ssize(buffer));
     require(EVP_DigestUpdate(hash.get(), buffer.data(), file.gcount()) == 1);
+    bytes_done += file.gcount();
+    stage.reach(bytes_done >> 20);
   }
   std::array<unsigned char, 32> digest = {};
   require(EVP_DigestFinal_ex(hash.get(), digest.data(), nullptr) == 1);
@@ -61,10 +65,17 @@ InputFiles::InputFiles(const std::vector<fs::path>& paths) {
 }
 
 std::vector<covariance::InputFile> InputFiles::with_checksums() const {
+  std::int64_t bytes = 0, bytes_done = 0;
+  for (const auto& file : files_) {
+    // The size of what is no regular file is -1.
+    bytes += std::max<std::int64_t>(0, static_cast<std::int64_t>(file.second.first));
+  }
+  Stage stage({"MiB for checksums", (bytes >> 20) + 1});
   std::vector<covariance::InputFile> files;
   for (const auto& [path, stamp] : files_) {
     std::error_code ignored;
-    const std::string sha256 = fs::is_regular_file(path, ignored) ? sha256_of(path) : "";
+    const std::string sha256 =
+        fs::is_regular_file(path, ignored) ? sha256_of(path, stage, bytes_done) : "";
     files.push_back({text_of(path), stamp_of(path) == stamp ? sha256 : ""});
   }
   return files;

@@ -57,8 +57,9 @@ class Hdf5Object {
   std::optional<std::string> text_attribute(const std::string& name) const;
   std::optional<std::int64_t> integer_attribute(const std::string& name) const;
   std::vector<std::string> attribute_names() const;
-  // Empty if there is none.
+  // These two are empty if there is none.
   std::vector<std::int64_t> list_attribute(const std::string& name) const;
+  Vector numbers_attribute(const std::string& name) const;
   void set_attribute(const std::string& name, const std::vector<std::int64_t>& values) const;
   void set_attribute(const std::string& name, const std::string& value) const;
   void set_attribute(const std::string& name, std::int64_t value) const;
@@ -70,6 +71,8 @@ class Hdf5Object {
   // These return HDF5's answer, or throw if it is negative.
   std::int64_t reading(std::int64_t answer) const;
   std::int64_t writing(std::int64_t answer) const;
+  template <class List>
+  List read_list_attribute(const std::string& name, std::int64_t type) const;
 
   Hdf5Silencer silencer_;
   Hdf5Handle handle_;

@@ -12,11 +12,17 @@
 
 namespace abic::io {
 
+// The files of an experiment or a target, as the columns of a row or the keys of an item give them.
+struct SystemFiles {
+  std::optional<std::filesystem::path> file = {}, reference_file = {};
+  // Which of each file's responses is meant, and what is made of the two. Each may be empty text.
+  std::string response = {}, reference_response = {}, relation = {};
+  std::optional<double> state_value = {}, reference_value = {};
+};
+
 struct BenchmarkRow {
   nuclear::Benchmark benchmark;
-  std::optional<std::filesystem::path> sensitivity;
-  // Which of that file's responses was measured, or empty text.
-  std::string response;
+  SystemFiles system;
 };
 
 bool is_benchmark_table(const std::filesystem::path& path);
