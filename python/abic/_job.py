@@ -43,6 +43,9 @@ def with_keys(job: JobValue, keys: Mapping[str, Any]) -> JobValue:
 def _entry(key: str, value: Any, place: str, depth: int) -> JobValue:
     if depth == 1 and key.lower() == "problem" and isinstance(value, Mapping):
         value = _without_labels(value, place, {}, depth)
+    if key.lower() in ("compare", "adjust.compare") and isinstance(value, (Mapping, list, tuple)):
+        value = [_without_labels(one, place, {}, depth) if isinstance(one, Mapping) else one
+                 for one in ([value] if isinstance(value, Mapping) else value)]
     return _value(value, place, depth)
 
 

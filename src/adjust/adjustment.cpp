@@ -6,6 +6,7 @@
 #include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
+#include "abic/covariance/planned.h"
 #include "adjust/robust_row.h"
 
 namespace abic::adjust {
@@ -145,12 +146,12 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
   const Vector& d = *projection.responses.residual;
   const Cholesky total = stated_total(projection);
   // A placeholder such as 1e30 may be excluded or filtered out, as long as its square is finite.
-  if (!(total.whiten(d).squaredNorm() < 1e100)) {
+  if (!(total.whiten(covariance::known_residual(projection.responses)).squaredNorm() < 1e100)) {
     throw InputError("the residuals are too large for their uncertainties; check the units");
   }
   Adjustment result;
   ModelSpace& space = result.space;
-  space.used = included_experiments(given_plan, projection.responses);
+  space.used = selected_experiments(given_plan.selection, projection);
   if (given_plan.filter) result.removed = filtered_out(total, d, space.used, *given_plan.filter);
   space.used = without(space.used, result.removed);
   result.consistency = consistency_of(total, d, space.used);

@@ -6,6 +6,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/interruption.h"
+#include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
 #include "abic/covariance/total_covariance.h"
 
@@ -38,7 +39,7 @@ Estimator::Estimator(const covariance::ScaledProblem& scaled,
       posterior_(posterior),
       magnitudes_(scaled.magnitudes(scaled.problem.sensitivity.topRows(projection.experiments()))) {
   // The errors in estimates() are at most the shrinkage times the larger of these two.
-  const Vector& residual = *projection.responses.residual;
+  const Vector residual = covariance::known_residual(projection.responses);
   const double whitened_residual = (posterior.whitener * residual).norm();
   const double whitener_growth = std::sqrt(magnitudes_.dot(projection.base_precision));
   const double bound = EPSILON * std::max({1.0, whitened_residual, whitener_growth}) *

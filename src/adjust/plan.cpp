@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "abic/adjust/criticality.h"
 #include "abic/core/error.h"
 #include "abic/core/text.h"
+#include "abic/covariance/planned.h"
+#include "abic/covariance/series.h"
 
 namespace abic::adjust {
 
@@ -26,10 +29,7 @@ AdjustmentPlan with_defaults(AdjustmentPlan plan, const covariance::Responses& r
   return plan;
 }
 
-void validate_selection(const AdjustmentPlan& plan, const covariance::Responses& responses) {
-  if (included_experiments(plan, responses).empty()) {
-    throw InputError::at(plan.origin.of("exclude"), "every experiment is excluded");
-  }
+void validate_filter(const AdjustmentPlan& plan) {
   if (plan.filter && !(plan.filter->limit > 0 && std::isfinite(plan.filter->limit))) {
     throw InputError::at(plan.origin.of("target_chi2"), "\"target_chi2\" must be positive");
   }
@@ -38,7 +38,8 @@ void validate_selection(const AdjustmentPlan& plan, const covariance::Responses&
 void validate(const AdjustmentPlan& plan, const covariance::Responses& responses) {
   covariance::validate(plan.models, plan.ensembles);
   if (plan.models.empty()) throw InputError::at(plan.origin.place, "there is no model to fit");
-  validate_selection(plan, responses);
+  validate_filter(plan);
+  if (plan.limit) validate(*plan.limit, plan.origin, responses);
   named_row(plan, covariance::row_specs(plan.models, plan.ensembles));
   if (!responses.residual) {
     throw InputError::at(responses.origin.place,
@@ -46,24 +47,18 @@ void validate(const AdjustmentPlan& plan, const covariance::Responses& responses
   }
 }
 
-std::vector<Index> included_experiments(const AdjustmentPlan& plan,
-                                        const covariance::Responses& responses) {
-  const std::vector<std::string>& names = responses.experiment_names;
-  std::vector<bool> is_excluded(names.size(), false);
-  for (std::size_t i = 0; i < plan.excluded.size(); ++i) {
-    const auto found = std::ranges::find(names, plan.excluded[i]);
-    if (found == names.end()) {
-      throw InputError::at(plan.origin.of("exclude", i),
-                           "\"exclude\" names \"{}\", which is no experiment of the problem",
-                           plan.excluded[i]);
-    }
-    is_excluded[found - names.begin()] = true;
+nuclear::PriorReview prepare(covariance::Problem& problem, const nuclear::PriorTreatment& treatment,
+                             const Selection& selection) {
+  const std::optional<std::string> grouping = covariance::group_by_series(problem.responses);
+  nuclear::PriorReview review =
+      nuclear::treat_prior(problem, treatment, [&](const covariance::Problem& repaired) {
+        return selected_experiments(selection, repaired);
+      });
+  for (const std::optional<std::string>& note :
+       {grouping, covariance::note_on_planned(problem.responses)}) {
+    if (note) review.notes.push_back(*note);
   }
-  std::vector<Index> included;
-  for (Index i = 0; i < responses.experiments(); ++i) {
-    if (!is_excluded[i]) included.push_back(i);
-  }
-  return included;
+  return review;
 }
 
 std::optional<Index> named_row(const AdjustmentPlan& plan,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <numeric>
 
 #include "abic/nuclear/labels.h"
 
@@ -16,6 +17,7 @@ using covariance::ParameterLabels;
 struct Source {
   std::string name;
   nuclear::Reaction reaction = {};
+  std::int64_t first_group = 0, last_group = 0;
 };
 
 void append(ReactionColumns& columns, Source source) {
@@ -29,21 +31,40 @@ Source source_at(const ParameterLabels& labels, Index parameter) {
   return {nuclear::reaction_name_at(labels, parameter), nuclear::reaction_at(labels, parameter)};
 }
 
-// `source_of` describes a column of the shares.
+// Sets the groups that hold all but a hundredth, at each end, of the target's Σ |g| sd over a
+// reaction's parameters, which are in the order of their groups.
+void set_groups(const covariance::Problem& problem, const Propagation& propagation, Index target,
+                const std::vector<Index>& parameters, Source& source) {
+  constexpr double TAIL = 0.01;
+  const Vector g = problem.sensitivity(problem.responses.experiments() + target, parameters);
+  const Vector variance = propagation.parameter_variance(parameters);
+  const Vector weights = g.cwiseAbs().cwiseProduct(variance.cwiseMax(0).cwiseSqrt());
+  const double total = weights.sum();
+  double below = 0;
+  for (Index k = 0; k < weights.size(); ++k) {
+    if (below <= TAIL * total) source.first_group = problem.labels.group[parameters[k]];
+    if (below < (1 - TAIL) * total) source.last_group = problem.labels.group[parameters[k]];
+    below += weights[k];
+  }
+}
+
+// `source_of` describes a column of the shares, for a target.
 UncertaintyRanking rank_shares(const std::vector<std::string>& targets,
                                const VarianceShares& shares,
-                               const std::function<Source(Index)>& source_of) {
+                               const std::function<Source(Index, Index)>& source_of) {
   UncertaintyRanking ranking;
   for (Index target = 0; target < std::ssize(targets); ++target) {
     const auto add = [&](Source source, double prior, double posterior) {
       ranking.target.push_back(targets[target]);
+      ranking.first_group.push_back(source.first_group);
+      ranking.last_group.push_back(source.last_group);
       append(ranking.source, std::move(source));
       ranking.prior_variance.push_back(prior);
       ranking.variance.push_back(posterior);
     };
     Vector prior_left = shares.prior.row(target), posterior_left = shares.posterior.row(target);
     for (const Index column : largest(prior_left.cwiseAbs().cwiseMax(posterior_left.cwiseAbs()))) {
-      add(source_of(column), prior_left[column], posterior_left[column]);
+      add(source_of(column, target), prior_left[column], posterior_left[column]);
       prior_left[column] = 0;
       posterior_left[column] = 0;
     }
@@ -73,10 +94,19 @@ double signed_root(double variance) {
   return std::copysign(std::sqrt(std::abs(variance)), variance);
 }
 
-UncertaintyRanking rank_reactions(const covariance::Problem& problem, const ReactionIndex& index,
-                                  const VarianceShares& shares) {
-  return rank_shares(problem.responses.target_names, shares, [&](Index reaction) {
-    return source_at(problem.labels, index.first_parameter[reaction]);
+UncertaintyRanking rank_reactions(const covariance::Problem& problem,
+                                  const Propagation& propagation, const VarianceShares& shares) {
+  const ReactionIndex& index = propagation.index;
+  const std::vector<std::int64_t>& groups = problem.labels.group;
+  std::vector<Index> by_group(groups.size());
+  std::iota(by_group.begin(), by_group.end(), 0);
+  std::ranges::stable_sort(by_group, {}, [&](Index j) { return groups[j]; });
+  std::vector<std::vector<Index>> parameters_of(index.reactions());
+  for (const Index j : by_group) parameters_of[index.of_parameter[j]].push_back(j);
+  return rank_shares(problem.responses.target_names, shares, [&](Index reaction, Index target) {
+    Source source = source_at(problem.labels, index.first_parameter[reaction]);
+    set_groups(problem, propagation, target, parameters_of[reaction], source);
+    return source;
   });
 }
 
@@ -99,7 +129,7 @@ UncertaintyRanking rank_nuclides(const covariance::Problem& problem, const React
       sums.posterior.col(column) += shares.posterior.col(reaction);
     }
   }
-  return rank_shares(problem.responses.target_names, sums, [&](Index column) {
+  return rank_shares(problem.responses.target_names, sums, [&](Index column, Index /*target*/) {
     return Source{nuclear::nuclide_name(nuclides[column]), {nuclides[column], 0}};
   });
 }

@@ -8,6 +8,7 @@
 #include "abic/adjust/held_out.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
+#include "abic/covariance/planned.h"
 #include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_factors.h"
 #include "adjust/effects.h"
@@ -54,6 +55,9 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   columns.status.assign(r, ExperimentStatus::excluded);
   for (const Index i : adjustment.space.used) columns.status[i] = ExperimentStatus::used;
   for (const Index i : adjustment.removed) columns.status[i] = ExperimentStatus::filtered;
+  for (const Index i : covariance::planned_experiments(responses)) {
+    columns.status[i] = ExperimentStatus::planned;
+  }
 
   // A residual's variance has three parts: the data's, the experiment's own and the method's.
   const Vector data = projection.joint.diagonal().head(r);
@@ -69,6 +73,9 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   columns.residual_sd = (data + own + method).cwiseSqrt();
   columns.residual_after = columns.residual - calculated.shift;
   columns.residual_after_sd = (data_after + own + method_after).cwiseSqrt();
+  columns.c_over_e = (1 + columns.residual.array()).inverse();
+  columns.c_over_e_sd = (own + method).cwiseSqrt().cwiseProduct(columns.c_over_e.cwiseAbs2());
+  columns.c_over_e_after = (1 + calculated.shift.array()) * columns.c_over_e.array();
   columns.experiment_sd = own.cwiseSqrt();
   columns.method_sd = method.cwiseSqrt();
   columns.method_sd_after = fitted.cwiseSqrt();
@@ -142,7 +149,8 @@ std::vector<std::string> notes_on(const Results& results) {
        {notes_on_assumed(results.assumed), nuclear::notes_on_left_out(results.provenance.missing),
         notes_on_shifts(results.labels, results.parameters.shift, results.targets.name,
                         results.targets.shift),
-        results.robust ? notes_on(*results.robust) : std::vector<std::string>()}) {
+        results.robust ? notes_on(*results.robust) : std::vector<std::string>(),
+        notes_on(results.criticality), results.comparison.notes}) {
     notes.insert(notes.end(), more.begin(), more.end());
   }
   for (const AdjustmentRow& row : results.rows) {
@@ -189,10 +197,18 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
   results.robust = adjustment.robust;
   results.similarity_ck = similarity_ck(projection);
   results.similarity_e = similarity_e(problem);
+  results.criticality =
+      criticality_of(projection.responses, adjustment, results.similarity_ck, plan.limit);
+  results.experiments.in_trend.assign(projection.experiments(), false);
+  for (const Index i :
+       trend_experiments(projection.responses, adjustment.space.used, results.similarity_ck)) {
+    results.experiments.in_trend[i] = !results.criticality.empty();
+  }
+  results.worth = worth_of(projection, plan, adjustment);
 
   const VarianceShares& shares = effects.shares;
   results.by_nuclide = rank_nuclides(problem, propagation.index, shares);
-  results.by_reaction = rank_reactions(problem, propagation.index, shares);
+  results.by_reaction = rank_reactions(problem, propagation, shares);
   results.assumed = assumed_uncertainties(problem, propagation.index, shares);
   results.by_pair = rank_pairs(problem, propagation);
 
@@ -217,6 +233,11 @@ Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan,
   const Index r = responses.experiments();
   if (r * r * problem.parameters() <= CHEAP_SDS) add_parameter_sds(results);
   return results;
+}
+
+void add_comparison(Results& results, Comparison comparison) {
+  results.comparison = std::move(comparison);
+  results.notes = notes_on(results);
 }
 
 void add_parameter_sds(Results& results) {

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "abic/covariance/series.h"
 #include "abic/io/base/document_forms.h"
 #include "abic/io/base/output_file.h"
 #include "abic/io/jobs/covariance_job.h"
@@ -66,10 +65,12 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
     const Claims claims(outputs, result.inputs);
     result.input_files = io::InputFiles(result.inputs);
     covariance::Problem problem = io::load_problem(keys);
-    nuclear::PriorReview review = nuclear::treat_prior(problem, keys.treatment, plan.excluded);
-    if (const auto note = covariance::group_by_series(problem.responses))
-      review.notes.push_back(*note);
+    const std::vector<adjust::Library> others = io::compared_libraries(keys);
+    nuclear::PriorReview review = adjust::prepare(problem, keys.treatment, plan.selection);
     result.results = adjust::adjust(problem, plan, std::move(review));
+    adjust::add_comparison(
+        result.results, adjust::compare(io::problem_name(keys), problem.responses, result.results,
+                                        others, plan, keys.treatment));
     result.document = io::document_of(result.results);
     claims.write(result);
     context.note(result.results.notes);

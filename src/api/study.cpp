@@ -1,6 +1,5 @@
 #include "abic/api/study.h"
 
-#include "abic/covariance/series.h"
 #include "abic/io/jobs/covariance_job.h"
 #include "abic/io/results/prior_document.h"
 #include "abic/io/results/run_document.h"
@@ -29,7 +28,7 @@ struct PlannedStudy {
   void set_up(const io::JobValue& keys) {
     io::CovarianceJob job = io::read_covariance_job(keys);
     const adjust::AdjustmentPlan tested = io::read_adjustment_plan(job, keys.find("adjust"));
-    job.design.excluded = tested.excluded;
+    job.design.selection = tested.selection;
     job.design.filter = tested.filter;
     job.design.adjust_origin = tested.origin;
     const std::optional<Output>& output = plan.options.output;
@@ -38,10 +37,8 @@ struct PlannedStudy {
         plan.options.keeps_samples ||
         (output && !output->overwrite && io::RunFile::keeps_samples(output->path));
     covariance::Problem problem = io::load_problem(job);
-    prior_review = nuclear::treat_prior(problem, job.treatment, tested.excluded);
+    prior_review = adjust::prepare(problem, job.treatment, tested.selection);
     plan.notes = prior_review.notes;
-    if (const auto note = covariance::group_by_series(problem.responses))
-      plan.notes.push_back(*note);
     setup = study::set_up(job.design, problem);
     plan.notes.insert(plan.notes.end(), setup.notes.begin(), setup.notes.end());
     problem_name = io::problem_name(job);

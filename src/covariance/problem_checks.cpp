@@ -10,6 +10,7 @@
 #include "abic/core/matrix_checks.h"
 #include "abic/core/names.h"
 #include "abic/covariance/checks.h"
+#include "abic/covariance/planned.h"
 
 namespace abic::covariance {
 namespace {
@@ -33,6 +34,7 @@ class ShapeChecker {
     required("experiment_covariance");
     check_square("experiment_covariance");
     check_square("method_covariance");
+    check_planned();
     check_named_matrices();
     for (const char* path :
          {"residual", "experiment_names", "experiment_groups", "experiment_kinds"}) {
@@ -119,6 +121,15 @@ class ShapeChecker {
   void check_list(const std::string& path, Index length) const {
     if (!has(path) || (length == 1 && required(path).empty())) return;
     require_shape(path, {length});
+  }
+
+  void check_planned() const {
+    const std::string path = "planned_names";
+    if (!has(path) || required(path).empty()) return;
+    const Shape& shape = required(path);
+    if (shape.size() == 1 && shape[0] >= 0 && shape[0] <= size_.experiments) return;
+    throw InputError::at(place_of(path), "is {}, not a list of some of the {} experiments",
+                         text_of(shape), size_.experiments);
   }
 
   void check_named_matrices() {
@@ -297,7 +308,8 @@ ProblemSize validate(Problem& problem) {
     check_covariance("method_covariance", *responses.method_covariance);
   }
   for (auto& [name, matrix] : responses.matrices) check_covariance(MATRICES + name, matrix);
-  if (responses.residual) check("residual", [&] { require_finite_list(*responses.residual); });
+  if (responses.residual)
+    check("residual", [&] { require_finite_list(known_residual(responses)); });
   if (responses.target_calculated) {
     // NaN stands for a value that is not known.
     const Vector& values = *responses.target_calculated;

@@ -6,6 +6,8 @@
 #include <cctype>
 #include <set>
 
+#include "abic/covariance/planned.h"
+
 namespace abic::covariance {
 namespace {
 
@@ -66,7 +68,10 @@ std::optional<std::string> group_by_series(Responses& responses) {
       ++others;
     }
   }
-  if (2 * others >= responses.experiments()) return std::nullopt;
+  // Planned experiments have no say, since they must not change the adjustment.
+  Index lead = responses.experiments() - 2 * others;
+  for (const std::string& name : planned_names(responses)) lead -= series_of(name) ? 1 : -1;
+  if (lead <= 0) return std::nullopt;
   responses.experiment_groups = std::move(groups);
   return fmt::format(
       "the experiments have no groups, so they are grouped by the {} ICSBEP series in their "

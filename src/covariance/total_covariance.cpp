@@ -1,6 +1,7 @@
 #include "abic/covariance/total_covariance.h"
 
 #include "abic/core/error.h"
+#include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
 
 namespace abic::covariance {
@@ -19,10 +20,9 @@ double rounding_rate(const Term& term, const Vector& precision) {
 // threshold of negligible rounding allows for a √χ² of 100, so this says by how much the residual
 // passes that.
 double residual_magnification(const Projection& projection) {
-  const std::optional<Vector>& residual = projection.responses.residual;
-  if (!residual) return 1;
-  return std::max(1.0,
-                  projection.base_factor.whiten(Matrix(*residual)).reshaped().stableNorm() / 100);
+  if (!projection.responses.residual) return 1;
+  const Matrix residual = known_residual(projection.responses);
+  return std::max(1.0, projection.base_factor.whiten(residual).reshaped().stableNorm() / 100);
 }
 
 }  // namespace

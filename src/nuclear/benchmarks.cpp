@@ -15,12 +15,14 @@ namespace {
 struct Column {
   std::optional<double> Benchmark::*field;
   std::string_view name;
+  // Whether a planned experiment leaves it empty.
+  bool is_result = false;
 };
-constexpr Column MEASURED{&Benchmark::measured, "measured"};
+constexpr Column MEASURED{&Benchmark::measured, "measured", true};
 constexpr Column MEASURED_SD{&Benchmark::measured_sd, "measured_sd"};
 constexpr Column CALCULATED{&Benchmark::calculated, "calculated"};
 constexpr Column CALCULATED_SD{&Benchmark::calculated_sd, "calculated_sd"};
-constexpr Column RESIDUAL{&Benchmark::residual, "residual"};
+constexpr Column RESIDUAL{&Benchmark::residual, "residual", true};
 
 void validate_rows(const std::vector<Benchmark>& benchmarks) {
   const bool has_groups =
@@ -35,9 +37,9 @@ void validate_rows(const std::vector<Benchmark>& benchmarks) {
     if (has_groups && row.group.empty()) {
       throw InputError::at(row.place, "the group is empty, though other experiments have one");
     }
-    for (const auto& [field, name] : {MEASURED_SD, CALCULATED_SD}) {
-      if ((row.*field).value_or(0) >= 0) continue;
-      throw InputError::at(row.place, "{} must not be negative", name);
+    for (const Column& column : {MEASURED_SD, CALCULATED_SD}) {
+      if ((row.*column.field).value_or(0) >= 0) continue;
+      throw InputError::at(row.place, "{} must not be negative", column.name);
     }
   }
 }
@@ -92,18 +94,18 @@ void validate_matrix_name(const std::string& name, const std::string& place) {
   }
 }
 
-// A column that is filled in every row, or nothing if it is filled in none.
+// A column's values, or nothing if no row has one. A planned experiment's result is NaN.
 std::optional<Vector> values_of(const Column& column, const std::vector<Benchmark>& benchmarks) {
   const auto is_filled = [&](const Benchmark& row) { return (row.*column.field).has_value(); };
   if (std::ranges::none_of(benchmarks, is_filled)) return std::nullopt;
   Vector values(benchmarks.size());
   for (Index i = 0; i < values.size(); ++i) {
     const std::optional<double>& value = benchmarks[i].*column.field;
-    if (!value) {
+    if (!value && !column.is_result) {
       throw InputError::at(benchmarks[i].place, "has no value for {}, though other rows have",
                            column.name);
     }
-    values[i] = *value;
+    values[i] = value.value_or(std::nan(""));
   }
   return values;
 }
@@ -129,7 +131,7 @@ Vector set_residual(const std::vector<Benchmark>& benchmarks, covariance::Respon
                          "absolute responses give a column named residual");
   }
   if (measured) responses.residual = (*measured - *calculated).cwiseQuotient(*calculated);
-  if (measured && !responses.residual->allFinite()) {
+  if (measured && responses.residual->array().isInf().any()) {
     throw InputError::at(place, "a residual (E - C) / C overflows");
   }
   return calculated->cwiseInverse();

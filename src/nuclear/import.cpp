@@ -12,6 +12,7 @@
 #include "abic/core/limits.h"
 #include "abic/core/names.h"
 #include "abic/core/progress.h"
+#include "abic/covariance/planned.h"
 #include "abic/covariance/series.h"
 #include "abic/nuclear/assembly.h"
 #include "abic/nuclear/responses.h"
@@ -118,7 +119,7 @@ void append(std::vector<std::string>& notes, const std::vector<std::string>& mor
 void complete(Benchmark& benchmark, const LoadedResponse& response) {
   // Percent, cents, dollars and pcm all differ from Δk/k by more.
   constexpr double OTHER_UNIT = 50;
-  if (benchmark.calculated || benchmark.residual || !response.value) return;
+  if (benchmark.calculated || !response.value) return;
   if (std::abs(benchmark.measured.value_or(0)) > OTHER_UNIT * std::abs(*response.value) &&
       *response.value != 0) {
     throw InputError::at(benchmark.place,
@@ -146,8 +147,10 @@ covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, Import
       std::make_shared<CovarianceLibrary>(load_covariances(data, loader, results.notes));
   append(results.notes, library->notes());
   Stage stage({"systems", std::ssize(data.experiments) + std::ssize(data.targets)});
+  const bool has_residuals = std::ranges::any_of(
+      spec.experiments.benchmarks, [](const Benchmark& row) { return row.residual.has_value(); });
   // Where nothing is relative to them, it does no harm that only some files have values.
-  const bool needs_values = states_errors(spec.experiments);
+  const bool needs_values = states_errors(spec.experiments) && !has_residuals;
   std::vector<std::string> kinds;
   for (std::size_t i = 0; i < data.experiments.size(); ++i) {
     Benchmark& benchmark = spec.experiments.benchmarks[i];
@@ -223,6 +226,9 @@ ImportResults import_problem(ImportSpec spec) {
   problem.responses.origin.place = spec.place;
   if (std::optional<std::string> note = covariance::group_by_series(problem.responses)) {
     results.notes.push_back(std::move(*note));
+  }
+  if (std::optional<std::string> note = covariance::note_on_planned(problem.responses)) {
+    results.notes.push_back(fmt::format("{}: {}", spec.experiments.place, *note));
   }
   if (!problem.responses.residual && problem.responses.experiments() > 0) {
     results.notes.push_back(fmt::format(

@@ -8,6 +8,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/text.h"
+#include "abic/covariance/planned.h"
 #include "abic/covariance/prior_product.h"
 #include "abic/covariance/prior_spectrum.h"
 #include "abic/covariance/projection.h"
@@ -39,16 +40,11 @@ std::vector<NamedBlock> named_blocks(const covariance::Repair& repair,
 }
 
 // The experiments in use, with the stated Vm added to Ve, so that a projection is their adjustment.
-Problem stated_problem(const Problem& whole, const std::vector<std::string>& excluded) {
+Problem stated_problem(const Problem& whole, std::vector<Index> rows) {
   const covariance::Responses& all = whole.responses;
   Problem part;
   covariance::Responses& responses = part.responses;
-  std::vector<Index> rows;
-  for (Index i = 0; i < all.experiments(); ++i) {
-    if (std::ranges::count(excluded, all.experiment_names[i]) > 0) continue;
-    rows.push_back(i);
-    responses.experiment_names.push_back(all.experiment_names[i]);
-  }
+  for (const Index i : rows) responses.experiment_names.push_back(all.experiment_names[i]);
   responses.target_names = all.target_names;
   responses.experiment_covariance = all.experiment_covariance(rows, rows);
   if (all.method_covariance)
@@ -125,11 +121,11 @@ std::string effect_text(const std::vector<RepairEffect>& effects) {
 
 // `fate` says who repairs M.
 PriorReview review_of(const covariance::Repair& repair, const Problem& problem,
-                      const std::vector<std::string>& excluded, std::string_view fate) {
+                      const ExperimentChooser& choose, std::string_view fate) {
   PriorReview review;
   if (!repair.blocks.empty()) {
     review.blocks = named_blocks(repair, problem.labels);
-    review.effects = effects_of(repair, stated_problem(problem, excluded));
+    review.effects = effects_of(repair, stated_problem(problem, choose(problem)));
     review.notes.push_back(fmt::format(
         "M is indefinite beyond its rounding, in the blocks of {}. {}, which {}; the job key "
         "repair = false uses M as given",
@@ -142,6 +138,15 @@ PriorReview review_of(const covariance::Repair& repair, const Problem& problem,
         repair.largest_screened_set, covariance::LARGEST_TESTED_SET));
   }
   return review;
+}
+
+std::vector<Index> all_but_planned(const Problem& problem) {
+  const std::vector<Index> planned = covariance::planned_experiments(problem.responses);
+  std::vector<Index> rows;
+  for (Index i = 0; i < problem.responses.experiments(); ++i) {
+    if (!std::ranges::binary_search(planned, i)) rows.push_back(i);
+  }
+  return rows;
 }
 
 Vector prior_sds(const Problem& problem) {
@@ -172,13 +177,13 @@ void apply_noted_floor(Problem& problem, double floor, std::vector<std::string>&
 }  // namespace
 
 PriorReview treat_prior(Problem& problem, const PriorTreatment& treatment,
-                        const std::vector<std::string>& excluded) {
+                        const ExperimentChooser& choose) {
   return with_default_place(problem.responses.origin.place, [&] {
     PriorReview review;
     if (treatment.repairs) {
       const covariance::Repair repair = covariance::repair_prior(problem);
-      review = review_of(repair, problem, excluded, "It was repaired");
       problem.prior = repair.repaired;
+      review = review_of(repair, problem, choose, "It was repaired");
     }
     if (treatment.floor) apply_noted_floor(problem, *treatment.floor, review.notes);
     return review;
@@ -187,7 +192,7 @@ PriorReview treat_prior(Problem& problem, const PriorTreatment& treatment,
 
 PriorReview review_library(const Problem& problem) {
   return with_default_place(problem.responses.origin.place, [&] {
-    return review_of(covariance::repair_prior(problem), problem, {},
+    return review_of(covariance::repair_prior(problem), problem, all_but_planned,
                      "It is stored as given, and adjust and study repair it");
   });
 }

@@ -87,12 +87,16 @@ Truth truth_of(const StudyDesign& design, const covariance::Projection& projecti
 
 StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
   validate(design);
-  adjust::validate_selection(design.plan(), problem.responses);
-  const std::vector<Index> used = adjust::included_experiments(design.plan(), problem.responses);
+  adjust::validate_filter(design.plan());
   return with_default_place(problem.responses.origin.place, [&] {
     StudySetup setup{design, covariance::project(problem), {}, {}};
     nuclear::add_prior_parts(setup.projection, problem, design.models);
-    if (!design.excluded.empty()) setup.projection = covariance::restricted(setup.projection, used);
+    const std::vector<Index> used = selected_experiments(design.selection, setup.projection);
+    for (Index i = 0; i < problem.responses.experiments(); ++i) {
+      if (std::ranges::binary_search(used, i)) continue;
+      setup.excluded.push_back(problem.responses.experiment_names[i]);
+    }
+    if (!setup.excluded.empty()) setup.projection = covariance::restricted(setup.projection, used);
     if (design.models.empty()) take_defaults(setup);
     Truth truth = truth_of(setup.design, setup.projection);
     setup.true_method_covariance = std::move(truth.method_covariance);

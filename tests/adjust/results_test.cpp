@@ -141,7 +141,8 @@ TEST_F(Adjust, AnAverageHasTheMomentsOfItsMixture) {
 }
 
 TEST_F(Adjust, ExcludedExperimentsAreNamedAndNotFitted) {
-  const Results results = adjust(problem, {.excluded = {"d", "a"}, .adopted = "Stated"});
+  const Results results =
+      adjust(problem, {.selection = {.exclude = {{"d"}, {"a"}}}, .adopted = "Stated"});
   EXPECT_EQ(results.adopted, "stated");
   EXPECT_EQ(results.degrees_of_freedom, 3);
   EXPECT_EQ(results.experiments.status[3], ExperimentStatus::excluded);
@@ -151,9 +152,9 @@ TEST_F(Adjust, ExcludedExperimentsAreNamedAndNotFitted) {
 TEST_F(Adjust, ABadPlanIsRefusedAtItsOwnPlace) {
   problem.responses.origin.place = "p.h5";
   const Origin job{"job:1", {{"exclude", {"job:2", "job:3"}}, {"adopt", {"job:4"}}}};
-  EXPECT_THAT(refusal({.excluded = {"a", "x"}, .origin = job}),
+  EXPECT_THAT(refusal({.selection = {.exclude = {{"a"}, {"x"}}, .origin = job}}),
               testing::StartsWith("job:3: \"exclude\" names \"x\""));
-  EXPECT_EQ(refusal({.excluded = {"a", "b", "c", "d", "e"}, .origin = job}),
+  EXPECT_EQ(refusal({.selection = {.exclude = {{"*"}}, .origin = job}}),
             "job:2: every experiment is excluded");
   EXPECT_THAT(refusal({.adopted = "best", .origin = job}), testing::StartsWith("job:4: \"adopt\""));
   EXPECT_THAT(refusal({.filter = Chi2Filter{.limit = 0}}), HasSubstr("must be positive"));

@@ -125,19 +125,33 @@ def test_checkpoint_is_marked(abic):
 
 def test_adjustment(abic, jobs):
     abic.run("import", jobs / "criticality/import.toml", "--output", "p.h5")
-    results = abic.json("adjust", "--problem", "p.h5", "--output", "r.h5")
+    abic.run("import", jobs / "criticality/import.toml", "--output", "q.h5",
+             "--set", "missing_sd=0.5")
+    results = abic.json("adjust", "--problem", "p.h5", "--output", "r.h5",
+                        "--set", 'adjust={margin=0.05, compare="q.h5"}')
     page = report(abic, "--figures", "f", "--format", "PNG")
-    assert list(page.figures) == ["doubts", "models", "residuals", "held-out", "similarity",
-                                  "uncertainty-by-nuclide", "uncertainty-by-reaction",
-                                  "shifts-by-energy", "largest-shifts"]
+    assert list(page.figures) == ["trend", "libraries", "doubts", "models", "residuals", "c-over-e",
+                                  "held-out", "similarity", "worth", "uncertainty-by-nuclide",
+                                  "uncertainty-by-reaction", "shifts-by-energy", "largest-shifts"]
+    assert page.row("core", "95")[4] == f"{results['criticality'][0]['limit']:.5f}"
+    assert "no licensed method" in page.text and {"0.8", "0.9"} <= set(page.figures["similarity"])
+    assert floats(columns(abic.folder / "f/similarity.csv")["c_k"]) == sorted(
+        np.ravel(results["similarity"]), reverse=True)
     assert "energy (eV)" in page.figures["shifts-by-energy"]
     for experiment in results["experiments"]:
         assert_shows(page.row(experiment["name"])[3], 100 * experiment["residual_after"],
                      100 * experiment["residual_after_sd"])
     assert (abic.folder / "f/residuals.png").read_bytes().startswith(b"\x89PNG")
-    curves, top = columns(abic.folder / "f/shifts-by-energy.csv"), results["largest_shifts"][0]
-    drawn = zip(curves["reaction"], floats(curves["low_energy"]), floats(curves["shift"]))
-    assert (top["name"], top["low_energy"], approx(top["shift"])) in list(drawn)
+    curves = columns(abic.folder / "f/shifts-by-energy.csv")
+    top = results["uncertainty_by_reaction"][0]
+    drawn = [i for i, name in enumerate(curves["reaction"]) if name == top["name"]]
+    with h5py.File(abic.folder / "p.h5") as problem, h5py.File(abic.folder / "r.h5") as file:
+        own = np.all([file["parameters"][key][()] == top[key] for key in ("zaid", "mt")], axis=0)
+        groups, shifts = file["parameters/group"][own], file["parameters/shift"][own]
+        weights = np.abs(problem["target_sensitivity"][0][own]) * file["parameters/prior_sd"][own]
+    matters = np.isin(groups, floats(curves["group"][i] for i in drawn))
+    assert drawn[0] == 0 and floats(curves["shift"][i] for i in drawn) == approx(shifts[matters])
+    assert weights[matters].sum() >= 0.98 * weights.sum()
 
 
 @pytest.mark.parametrize("job, figures", [

@@ -25,6 +25,8 @@ struct UncertaintyRanking {
   // In a ranking of nuclides, every MT is 0.
   ReactionColumns source;
   std::vector<double> prior_variance, variance;
+  // The energy groups between which a reaction matters to the target; 0 where there are none.
+  std::vector<std::int64_t> first_group, last_group;
 };
 
 // Each target's largest terms g_a M_ab g_b'.
@@ -53,8 +55,8 @@ struct AdjustedParameters {
   Vector sd;
 };
 
-UncertaintyRanking rank_reactions(const covariance::Problem& problem, const ReactionIndex& index,
-                                  const VarianceShares& shares);
+UncertaintyRanking rank_reactions(const covariance::Problem& problem,
+                                  const Propagation& propagation, const VarianceShares& shares);
 // The ranking is empty if the parameters have no zaid.
 UncertaintyRanking rank_nuclides(const covariance::Problem& problem, const ReactionIndex& index,
                                  const VarianceShares& shares);

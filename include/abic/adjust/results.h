@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "abic/adjust/adjustment.h"
+#include "abic/adjust/criticality.h"
 #include "abic/adjust/data_notes.h"
+#include "abic/adjust/libraries.h"
 #include "abic/adjust/rankings.h"
+#include "abic/adjust/worth.h"
 #include "abic/covariance/provenance.h"
 #include "abic/nuclear/prior_review.h"
 
@@ -26,7 +29,7 @@ struct TargetColumns {
   Vector method_sd;
 };
 
-enum class ExperimentStatus { used, excluded, filtered };
+enum class ExperimentStatus { used, excluded, filtered, planned };
 
 // The experiments, in use or not, with an entry for each. "After" means under the adopted row, and
 // all else is under the stated Vm.
@@ -38,6 +41,9 @@ struct ExperimentColumns {
   Vector individual_chi2, diagonal_chi2, delta_chi2, chi2_share;
   Vector left_out_prediction, left_out_sd, left_out_prediction_after, left_out_sd_after;
   Vector held_out_prediction, held_out_sd;
+  // C/E, with the sd that Ve and the stated Vm give it.
+  Vector c_over_e, c_over_e_sd, c_over_e_after;
+  std::vector<bool> in_trend;
 };
 
 // How the experiments in use fare against their predictions from the other groups.
@@ -76,6 +82,9 @@ struct Results {
   std::optional<RobustFindings> robust;
   // c_k and E, each r by t.
   Matrix similarity_ck, similarity_e;
+  std::vector<Criticality> criticality;
+  std::vector<Worth> worth;
+  Comparison comparison;
   UncertaintyRanking by_nuclide, by_reaction;
   PairRanking by_pair;
   ShiftRanking largest_shifts;
@@ -91,9 +100,12 @@ struct Results {
 
 // Carries out the plan, with its defaults, on a validated problem. Throws InputError if the plan
 // is invalid, or the problem's covariances are impossible together. `review` is what
-// nuclear::treat_prior() said of the problem.
+// prepare() said of the problem.
 Results adjust(const covariance::Problem& problem, const AdjustmentPlan& plan,
                nuclear::PriorReview review = {});
+
+// Adds the comparison of libraries, and its notes.
+void add_comparison(Results& results, Comparison comparison);
 
 // Fills `parameters.sd` if the problem was too large for adjust() to do so unasked, and brings the
 // notes up to date.

@@ -1,6 +1,7 @@
 // What is done to M before an adjustment or a study uses it, and what the user is told of that.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,10 +40,14 @@ struct PriorReview {
   std::vector<std::string> notes;
 };
 
-// Treats the problem's M. The effects are those of an adjustment without the `excluded`
-// experiments. Throws InputError if there is no room for the treatment.
+// Gives the positions of the experiments to adjust to. They may depend on M, which it gets
+// repaired.
+using ExperimentChooser = std::function<std::vector<Index>(const covariance::Problem&)>;
+
+// Treats the problem's M. The effects are those of an adjustment to the chosen experiments. Throws
+// InputError if there is no room for the treatment.
 PriorReview treat_prior(covariance::Problem& problem, const PriorTreatment& treatment,
-                        const std::vector<std::string>& excluded = {});
+                        const ExperimentChooser& choose);
 
 // What the repair would do to a library that is imported, and stored as given.
 PriorReview review_library(const covariance::Problem& problem);

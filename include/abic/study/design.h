@@ -45,15 +45,15 @@ struct StudyDesign {
   covariance::Optimizer optimizer = covariance::Optimizer::automatic;
   bool keeps_samples = false;
   Origin origin = {};
-  // The job's table [adjust]: the experiments to leave out, and a filter to try as a row.
-  std::vector<std::string> excluded = {};
+  // The job's table [adjust]: the experiments to use, and a filter to try as a row.
+  adjust::Selection selection = {};
   std::optional<adjust::Chi2Filter> filter = {};
   Origin adjust_origin = {};
 
   std::string truth_name() const { return truth.value_or("Vm"); }
   // The adjustment that the study puts to the test.
   adjust::AdjustmentPlan plan() const {
-    return {models, ensembles, optimizer, excluded, filter, {}, adjust_origin};
+    return {models, ensembles, optimizer, selection, filter, {}, adjust_origin};
   }
   // The rows of that adjustment, and then the filter's.
   std::vector<covariance::RowSpec> rows() const;
@@ -61,7 +61,7 @@ struct StudyDesign {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(models, ensembles, scans, truth, seed, sampling, optimizer, keeps_samples, origin,
-            excluded, filter, adjust_origin);
+            selection, filter, adjust_origin);
   }
 };
 

@@ -9,13 +9,15 @@ namespace abic::study {
 struct StudySetup {
   // With its default models, if it had none.
   StudyDesign design;
-  // For the experiments that the design does not exclude.
+  // For the experiments that the design selects.
   covariance::Projection projection;
   Matrix true_method_covariance;
   // For full sampling alone: see prior_loadings().
   Matrix prior_loadings;
   // Only for a truth that doubts M or Ve: the projection with those that it has fitted.
   std::optional<covariance::Projection> fitted_projection = {};
+  // The names of the experiments that are left out. Only the root has them.
+  std::vector<std::string> excluded = {};
   // What a reader of the results must know. Only the root has them.
   std::vector<std::string> notes = {};
 

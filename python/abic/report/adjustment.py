@@ -7,7 +7,7 @@ from typing import Iterator
 import numpy as np
 
 from . import adjustment_figures as figures
-from . import prior, robust
+from . import criticality, prior, robust
 from .page import Page
 from .results import Group, Results
 from .text import counted, estimate, estimates, listed, number, numbers, percent, quoted
@@ -25,11 +25,14 @@ MEANINGS = {"sd": ("sd (%)", 100), "factor": ("factor on sds", 1),
 def describe(results: Results, page: Page) -> None:
     targets = results.texts("target_names")
     shown = results.in_detail(targets, DETAILED_TARGETS)
+    suffixes = {target: f"-target{target + 1}" if len(targets) > 1 else "" for target in shown}
     page.findings(findings(results, shown))
     tabulate_targets(results["targets"], page)
     if len(targets) > 1:
         page.figure("targets", figures.targets(results))
     page.note_omitted(shown, targets, "target")
+    criticality.describe_bias(results, page, suffixes)
+    criticality.describe_libraries(results, page, [targets[target] for target in shown])
 
     if "robust" in results:
         robust.describe(results, page, shown)
@@ -40,24 +43,28 @@ def describe(results: Results, page: Page) -> None:
 
     page.heading("Experiments")
     page.figure("residuals", figures.residuals(results))
-    tabulate_experiments(results["experiments"], page)
+    if "c_over_e" in (experiments := results["experiments"]):
+        # An absolute residual may give a ratio that means nothing.
+        if not (experiments["residual"] <= -1).any():
+            page.figure("c-over-e", figures.c_over_e(experiments))
+    tabulate_experiments(experiments, page)
     if "validation" in results and results["validation"]["experiments"]:
         page.figure("held-out", figures.held_out(results))
-    page.figure("similarity", figures.similarity(results))
+    page.figure("similarity", figures.similarity(results, shown[0]))
+    criticality.describe_worth(results, page, suffixes)
 
     page.heading("Sources of uncertainty")
-    for target in shown:
+    for target, suffix in suffixes.items():
         for kind in ("nuclide", "reaction"):
             shares = results.records(f"uncertainty_by_{kind}")
             if shares and targets[target] in shares["target"]:
-                suffix = f"-target{target + 1}" if len(targets) > 1 else ""
                 page.figure(f"uncertainty-by-{kind}{suffix}",
                             figures.uncertainty(shares, kind, targets[target]))
 
     if shifts := results.records("largest_shifts"):
         page.heading("Adjusted parameters")
         if shifts["group"].any():
-            page.figure("shifts-by-energy", figures.shifts_by_energy(results))
+            page.figure("shifts-by-energy", figures.shifts_by_energy(results, shown))
         page.figure("largest-shifts", figures.largest_shifts(shifts))
 
     prior.describe_missing(results, page)
@@ -69,6 +76,7 @@ def findings(results: Results, shown: list[int]) -> Iterator[str]:
     rows, targets, experiments = results["rows"], results["targets"], results["experiments"]
     if "predicted_sd" in targets:
         yield from (prediction(targets, target, results["adopted"]) for target in shown)
+    yield from criticality.findings(results, [targets["name"][target] for target in shown])
     yield (f"The adjustment uses {results['degrees_of_freedom']:,} of "
            f"{counted(len(experiments['name']), 'experiment')}, and takes its method covariance "
            f"from {quoted(results['adopted'])}.")

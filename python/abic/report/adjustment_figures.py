@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from matplotlib.axes import Axes
 
 from . import drawing, text
 from .drawing import BLUE, GREY, PALE
@@ -17,30 +14,20 @@ DRAWN = 15
 ENERGY_PANELS = 6
 # With more targets than this, their similarities are a coloured table.
 SIMILARITY_PANELS = 3
+# The customary values of c_k for a marginal and for a similar experiment.
+SIMILARITY_MARKS = {0.8: ":", 0.9: "--"}
 
 
 def _columns(records: Group, *keys: str, rows: Array | slice = slice(None)) -> Columns:
     return {key: records[key][rows] for key in keys}
 
 
-def _before_and_after(axes: Axes, before: tuple[Array, Array],
-                      after: tuple[Array, Array]) -> list[tuple[Any, str]]:
-    """Each is the values and their standard deviations, as fractions."""
-    y = np.arange(1, len(after[0]) + 1)
-    axes.axvline(0, color=GREY, lw=0.8)
-    return [
-        (drawing.points(axes, 100 * before[0], y - 0.19, 1, xerr=100 * before[1],
-                        markerfacecolor="white"), "before adjustment"),
-        (drawing.points(axes, 100 * after[0], y + 0.19, 0, xerr=100 * after[1]), "after"),
-    ]
-
-
 def targets(results: Results) -> Chart:
     records = results["targets"]
     keys = ["name", "shift", "prior_sd", "sd"]
     figure, (axes,) = drawing.list_panels(records["name"], "target", ["shift (%)"], pitch=0.34)
-    entries = _before_and_after(axes, (np.zeros_like(records["shift"]), records["prior_sd"]),
-                                (records["shift"], records["sd"]))
+    entries = drawing.before_and_after(axes, (np.zeros_like(records["shift"]), records["prior_sd"]),
+                                       (records["shift"], records["sd"]))
     caption = "The shift of each target, with its standard deviation before and after."
     if "predicted_sd" in records and np.isfinite(records["predicted_sd"]).any():
         keys += ["predicted_shift", "predicted_sd"]
@@ -73,14 +60,18 @@ def models(results: Results, shown: list[int]) -> Chart:
                     for target in shown for key in ("shift", "sd")}})
 
 
+def _names_with_status(records: Group) -> list[str]:
+    return [name if status == "used" else f"{name} ({status})"
+            for name, status in zip(records["name"], records["status"])]
+
+
 def residuals(results: Results) -> Chart:
     records = results["experiments"]
-    names = [name if status == "used" else f"{name} ({status})"
-             for name, status in zip(records["name"], records["status"])]
+    names = _names_with_status(records)
     figure, (axes,) = drawing.list_panels(
         names, "experiment", ["(measured − calculated) / calculated (%)"], pitch=0.22, top=0.5)
     axes.tick_params(axis="x", labeltop=len(names) > 40)
-    drawing.legend(figure, _before_and_after(
+    drawing.legend(figure, drawing.before_and_after(
         axes, (records["residual"], records["residual_sd"]),
         (records["residual_after"], records["residual_after_sd"])))
     return Chart(
@@ -89,6 +80,23 @@ def residuals(results: Results) -> Chart:
         "experiment, the method and the parameters together.",
         lambda: _columns(records, "name", "status", "residual", "residual_sd", "residual_after",
                          "residual_after_sd"))
+
+
+def c_over_e(records: Group) -> Chart:
+    names = _names_with_status(records)
+    figure, (axes,) = drawing.list_panels(names, "experiment", ["C/E"], pitch=0.2, top=0.5)
+    y = drawing.places(names)
+    axes.axvline(1, color=GREY, lw=0.8)
+    drawing.legend(figure, [
+        (drawing.points(axes, records["c_over_e"], y, 1, xerr=records["c_over_e_sd"],
+                        markerfacecolor="white"), "before adjustment"),
+        (drawing.points(axes, records["c_over_e_after"], y, zorder=3), "after"),
+    ])
+    return Chart(
+        figure,
+        "Calculated over measured. A bar is one standard deviation of the experiment and the "
+        "stated method error, without the parameters.",
+        lambda: _columns(records, "name", "status", "c_over_e", "c_over_e_sd", "c_over_e_after"))
 
 
 def held_out(results: Results) -> Chart:
@@ -112,22 +120,29 @@ def held_out(results: Results) -> Chart:
                          rows=known))
 
 
-def similarity(results: Results) -> Chart:
-    names, target_names = results["experiment_names"], results["target_names"]
-    c_k, e = results["similarity"], results["similarity_e"]
+def similarity(results: Results, leading: int) -> Chart:
+    """The experiments are sorted by their c_k to the target `leading`."""
+    order = np.argsort(-results["similarity"][:, leading], kind="stable")
+    names, target_names = results["experiment_names"][order], results["target_names"]
+    c_k, e = results["similarity"][order], results["similarity_e"][order]
     caption = ("The similarity of each experiment to each target. c_k is the correlation of their "
-               "calculated values that the prior covariance causes.")
+               "calculated values that the prior covariance causes, and the experiments are sorted "
+               f"by that to {text.quoted(target_names[leading])}.")
     if len(target_names) > SIMILARITY_PANELS:
-        figure = drawing.table_map(c_k, names, "experiment", target_names, "c_k", cmap="viridis_r",
-                                   vmax=1)
+        figure = drawing.table_map(c_k, names, "sorted experiment", target_names, "c_k",
+                                   cmap="viridis_r", vmax=1)
+        for mark, dashes in SIMILARITY_MARKS.items():
+            figure.axes[-1].axhline(mark, color="white", linestyle=dashes, lw=1)
     else:
         caption += " E is the cosine between their sensitivities."
-        figure, grid = drawing.list_panels(names, "experiment", ["similarity"] * len(target_names),
-                                           pitch=0.18, top=0.55)
+        figure, grid = drawing.list_panels(names, "sorted experiment",
+                                           ["similarity"] * len(target_names), pitch=0.18, top=0.55)
         y = drawing.places(names)
         for target, axes in enumerate(grid):
             entries = [(drawing.points(axes, c_k[:, target], y), "c_k"),
                        (drawing.points(axes, e[:, target], y, 1, markerfacecolor="none"), "E")]
+            entries += [(axes.axvline(mark, color=GREY, linestyle=dashes, lw=1), str(mark))
+                        for mark, dashes in SIMILARITY_MARKS.items()]
             drawing.title(axes, target_names[target])
         drawing.legend(figure, entries)
     return Chart(figure, caption, lambda: {
@@ -155,16 +170,19 @@ def uncertainty(shares: Group, kind: str, target: str) -> Chart:
         lambda: _columns(shares, "name", "prior_variance", "variance", rows=own))
 
 
-def _reaction_curve(results: Results, record: int) -> dict[str, Array]:
-    """All groups of the reaction of this entry of the largest shifts, by rising energy."""
-    parameters, shifts = results["parameters"], results["largest_shifts"]
+def _reaction_curve(results: Results, ranking: Group, record: int) -> dict[str, Array]:
+    """The groups that matter of the reaction of this entry of a ranking, by rising energy."""
+    parameters = results["parameters"]
     is_own = parameters["group"] > 0
+    if "first_group" in ranking:
+        is_own &= parameters["group"] >= ranking["first_group"][record]
+        is_own &= parameters["group"] <= ranking["last_group"][record]
     for key in ("zaid", "isomer", "mt"):
         if key in parameters:
-            is_own &= parameters[key] == shifts[key][record]
+            is_own &= parameters[key] == ranking[key][record]
     own = np.flatnonzero(is_own)
     own = own[np.argsort(parameters["group"][own])]
-    curve = {"reaction": np.full(len(own), shifts["name"][record], object),
+    curve = {"reaction": np.full(len(own), ranking["name"][record], object),
              **{key: parameters[key][own] for key in ("group", "shift", "prior_sd", "sd")}}
     if "group_boundaries" in results:
         curve["low_energy"] = results["group_boundaries"][curve["group"] - 1]
@@ -183,13 +201,30 @@ def _steps(curve: dict[str, Array]) -> Array:
     return np.column_stack([low, high, np.where(is_followed, high, np.nan)]).ravel()
 
 
-def shifts_by_energy(results: Results) -> Chart:
-    shifts = results["largest_shifts"]
-    first_records: dict[str, int] = {}
-    for record in np.flatnonzero(shifts["group"]):
-        first_records.setdefault(shifts["name"][record], record)
-    curves = [_reaction_curve(results, record)
-              for record in list(first_records.values())[:ENERGY_PANELS]]
+def _leading_curves(results: Results, ranking: Group, records: Array) -> list[dict[str, Array]]:
+    """Of the first few reactions among these records that have uncertain groups."""
+    curves: dict[str, dict[str, Array]] = {}
+    for record in records:
+        if len(curves) < ENERGY_PANELS and ranking["name"][record] not in curves:
+            curve = _reaction_curve(results, ranking, record)
+            if (curve["prior_sd"] > 0).any():
+                curves[ranking["name"][record]] = curve
+    return list(curves.values())
+
+
+def shifts_by_energy(results: Results, shown: list[int]) -> Chart:
+    curves = []
+    if shown and (shares := results.records("uncertainty_by_reaction")):
+        target = results["target_names"][shown[0]]
+        own = (shares["target"] == target) & (shares["name"] != "others")
+        curves = _leading_curves(results, shares, np.flatnonzero(own))
+        caption = (f"The shifts of the reactions that give {text.quoted(target)} most of its "
+                   "uncertainty" + ", over the energies that give it" * ("first_group" in shares)
+                   + ".")
+    if not curves:
+        shifts = results["largest_shifts"]
+        curves = _leading_curves(results, shifts, np.flatnonzero(shifts["group"]))
+        caption = "The reactions that moved most for their uncertainty, against energy."
     figure, grid = drawing.panels(len(curves), min(2, len(curves)), 1.8, top=0.6)
     for axes, curve in zip(grid, curves):
         x = _steps(curve)
@@ -210,9 +245,8 @@ def shifts_by_energy(results: Results) -> Chart:
                  ylabel="change (%)", xlim=(uncertain.min(), uncertain.max()))
         drawing.title(axes, curve["reaction"][0])
     drawing.legend(figure, entries)
-    return Chart(figure, "The reactions that moved most for their uncertainty, against energy."
-                 + _note_negative(np.concatenate([curve["sd"] for curve in curves])),
-                 lambda: joined(curves))
+    caption += _note_negative(np.concatenate([curve["sd"] for curve in curves]))
+    return Chart(figure, caption, lambda: joined(curves))
 
 
 def _note_negative(sd: Array) -> str:
@@ -228,7 +262,8 @@ def largest_shifts(shifts: Group) -> Chart:
         names, "parameter", ["shift / standard deviation before", "change (%)"], pitch=0.26)
     sigmas.barh(drawing.places(names), shifts["shift_in_sigmas"][:DRAWN], 0.65, color=BLUE)
     sigmas.axvline(0, color=GREY, lw=0.8)
-    drawing.legend(figure, _before_and_after(change, (np.zeros_like(shift), prior), (shift, sd)))
+    drawing.legend(figure,
+                   drawing.before_and_after(change, (np.zeros_like(shift), prior), (shift, sd)))
     return Chart(figure, "The parameters that moved most for their uncertainty. Groups count from "
                  "the lowest energy." + _note_negative(sd),
                  lambda: _columns(shifts, "name", "group", "low_energy", "high_energy", "shift",

@@ -204,6 +204,19 @@ def points(axes: Axes, x: Array, y: Array, style: int = 0, **options: Any) -> An
     return axes.errorbar(x, y, **{**usual, **options})
 
 
+def before_and_after(axes: Axes, before: tuple[Array, Array], after: tuple[Array, Array],
+                     y: Array | None = None) -> list[tuple[Any, str]]:
+    """Each is the values and their standard deviations, as fractions."""
+    if y is None:
+        y = np.arange(1, len(after[0]) + 1)
+    axes.axvline(0, color=GREY, lw=0.8)
+    return [
+        (points(axes, 100 * before[0], y - 0.19, 1, xerr=100 * before[1], markerfacecolor="white"),
+         "before adjustment"),
+        (points(axes, 100 * after[0], y + 0.19, 0, xerr=100 * after[1]), "after"),
+    ]
+
+
 def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
     """In a row along the top. The texts are set last, since matplotlib hides those like _name."""
     columns = min(4, len(entries))

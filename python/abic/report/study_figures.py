@@ -124,15 +124,28 @@ def error_histograms(results: Results, target: int) -> Chart:
                        for row, name in enumerate(rows["name"])))
 
 
+def _shared_panels(results: Results, terms: list[tuple[int, int]]) -> list[int]:
+    """The models take turns, each with its largest θ first. It gives positions in `terms`."""
+    places: dict[int, list[int]] = {}
+    for place in sorted(range(len(terms)), key=lambda i: -results["rows"]["mean_theta"][terms[i]]):
+        places.setdefault(terms[place][0], []).append(place)
+    turns = []
+    labels = {row: list(results["fits"]["theta_labels"][row, :len(own)])
+              for row, own in places.items()}
+    for row, own in places.items():
+        # The largest of a series of ranks has the terms of the others, which therefore wait.
+        waits = labels[row][0] == "mode 1" and any(
+            len(other) > len(own) and other[:len(own)] == labels[row] for other in labels.values())
+        turns += [(waits, turn, place) for turn, place in enumerate(own)]
+    return sorted(place for _, _, place in sorted(turns)[:THETA_PANELS])
+
+
 def theta_histograms(results: Results, terms: list[tuple[int, int]]) -> Chart:
     """Figure 8. There is a histogram for each of `terms`, which are a row and a position in θ."""
     rows, histograms = results["rows"], results["histograms"]["theta"]
     labels, samples = results["fits"]["theta_labels"], results.attributes["samples"]
     q = np.array([rows["q"][row] for row, _ in terms])
-    # A large model repeats the terms of the smaller ones of its series.
-    chosen = smallest(np.where(q == 1, -np.inf, -q), THETA_PANELS)
-    if len(chosen) < len(terms):
-        chosen = chosen[(q[chosen] == 1) | (q[chosen] == q.max())]
+    chosen = _shared_panels(results, terms)
     figure, grid = _small_panels(len(chosen), "θ", "samples in the bin (%)")
     for axes, place in zip(grid, chosen):
         row, k = terms[place]
@@ -147,8 +160,8 @@ def theta_histograms(results: Results, terms: list[tuple[int, int]]) -> Chart:
     return Chart(
         figure,
         "The fitted θ = p². A fit that ends at zero finds no method error of that kind."
-        + (f" These are {len(chosen)} of the {len(terms):,}: those of the models with one, and "
-           "then of the largest model." if len(chosen) < len(terms) else ""),
+        + (f" These are {len(chosen)} of the {len(terms):,}: the largest of each model."
+           if len(chosen) < len(terms) else ""),
         lambda: joined(_histogram_data(histograms, (place,), model=rows["name"][term[0]],
                                        term=labels[term]) for place, term in enumerate(terms)))
 

@@ -1,5 +1,7 @@
 #include "abic/io/jobs/covariance_job.h"
 
+#include <algorithm>
+
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "abic/covariance/room.h"
@@ -129,6 +131,28 @@ study::Scan read_scan(const JobValue& table) {
           table.at("points").integer(1, limits::SCAN_POINTS), origin_of(table, keys)};
 }
 
+// A name alone stands for a table with that name.
+adjust::Choice read_choice(const JobValue& item) {
+  if (!item.is_table()) return {item.name()};
+  item.allow_keys({"name", "group", "min_ck", "target"});
+  adjust::Choice choice;
+  if (const auto name = item.find("name")) choice.name = name->name();
+  if (const auto group = item.find("group")) choice.group = group->name();
+  if (const auto least = item.find("min_ck")) choice.min_ck = least->number();
+  if (const auto target = item.find("target")) {
+    if (!choice.min_ck) throw target->error("is that of a c_k, so it needs \"min_ck\" too");
+    choice.target = target->name();
+  }
+  if (item.entries().empty()) throw item.error("needs a \"name\", a \"group\" or a \"min_ck\"");
+  return choice;
+}
+
+std::vector<adjust::Choice> read_choices(const JobValue& table, std::string_view key) {
+  std::vector<adjust::Choice> choices;
+  for (const JobValue& item : table.items(key)) choices.push_back(read_choice(item));
+  return choices;
+}
+
 study::StudyDesign read_design(const JobValue& file) {
   study::StudyDesign design;
   design.origin = origin_of(file, {"truth"});
@@ -156,8 +180,11 @@ CovarianceJob read_covariance_job(const JobValue& file) {
   CovarianceJob job;
   job.problem = file.find("problem");
   if (file.source_file()) job.inputs.push_back(std::filesystem::absolute(*file.source_file()));
-  if (job.problem && is_file(*job.problem)) {
-    job.inputs.push_back(std::filesystem::absolute(job.problem->path()));
+  if (const auto table = file.find("adjust")) job.compared = table->items("compare");
+  std::vector<JobValue> problems = job.compared;
+  if (job.problem) problems.insert(problems.begin(), *job.problem);
+  for (const JobValue& problem : problems) {
+    if (is_file(problem)) job.inputs.push_back(std::filesystem::absolute(problem.path()));
   }
   if (const auto repair = file.find("repair")) job.treatment.repairs = repair->boolean();
   if (const auto floor = file.find("floor")) job.treatment.floor = floor->non_negative_number();
@@ -176,10 +203,14 @@ adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
                                             const std::optional<JobValue>& table) {
   adjust::AdjustmentPlan plan{job.design.models, job.design.ensembles, job.design.optimizer};
   if (!table) return plan;
-  const std::vector<std::string_view> keys = {"exclude", "filter", "target_chi2", "adopt"};
+  const std::vector<std::string_view> keys = {"include", "exclude", "filter",     "target_chi2",
+                                              "adopt",   "margin",  "confidence", "compare"};
   table->allow_keys(keys);
   plan.origin = origin_of(*table, keys);
-  plan.excluded = names_of(table->items("exclude"));
+  plan.selection = {read_choices(*table, "include"), read_choices(*table, "exclude"), plan.origin};
+  if (const auto include = table->find("include"); include && plan.selection.include.empty()) {
+    throw include->error("must not be empty");
+  }
   if (const auto filter = table->find("filter")) {
     plan.filter.emplace().score = static_cast<adjust::FilterScore>(filter->choice(FILTER_NAMES));
   }
@@ -188,6 +219,12 @@ adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,
     plan.filter->limit = limit->number();
   }
   if (const auto adopt = table->find("adopt")) plan.adopted = adopt->name();
+  if (const auto margin = table->find("margin")) plan.limit = {margin->number()};
+  if (const auto confidence = table->find("confidence")) {
+    if (!plan.limit)
+      throw confidence->error("is that of a subcritical limit, which needs \"margin\" too");
+    plan.limit->confidence = confidence->number();
+  }
   return plan;
 }
 
@@ -208,6 +245,22 @@ covariance::Problem load_problem(const CovarianceJob& job) {
     with_default_place(problem_name(job), [&] { covariance::require_room(size, plan.models); });
   };
   return read_any_problem(*job.problem, admit);
+}
+
+std::vector<adjust::Library> compared_libraries(const CovarianceJob& job) {
+  std::vector<adjust::Library> libraries;
+  for (const JobValue& problem : job.compared) {
+    CovarianceJob other = job;
+    other.problem = problem;
+    std::string name = problem_name(other);
+    if (!is_file(problem)) name += fmt::format(" {}", libraries.size() + 2);
+    if (name == problem_name(job) ||
+        std::ranges::count(libraries, name, &adjust::Library::name) > 0) {
+      throw problem.error(fmt::format("names {}, which is in the comparison already", name));
+    }
+    libraries.push_back({name, [other] { return load_problem(other); }});
+  }
+  return libraries;
 }
 
 }  // namespace abic::io

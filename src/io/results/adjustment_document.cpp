@@ -4,6 +4,7 @@
 
 #include "abic/io/base/job_words.h"
 #include "abic/io/results/prior_document.h"
+#include "io/results/criticality_document.h"
 
 namespace abic::io {
 namespace {
@@ -70,7 +71,7 @@ Node experiments_node(const adjust::Results& results) {
   const adjust::ExperimentColumns& experiments = results.experiments;
   const Vector missing = Vector::Constant(experiments.residual.size(), std::nan(""));
   // In the order of adjust::ExperimentStatus.
-  const std::vector<std::string> status_names = {"used", "excluded", "filtered"};
+  const std::vector<std::string> status_names = {"used", "excluded", "filtered", "planned"};
   std::vector<std::string> status;
   for (const adjust::ExperimentStatus code : experiments.status) {
     status.push_back(status_names[static_cast<int>(code)]);
@@ -98,6 +99,10 @@ Node experiments_node(const adjust::Results& results) {
       .add_column("left_out_sd_after", experiments.left_out_sd_after)
       .add_column("held_out_prediction", experiments.held_out_prediction)
       .add_column("held_out_sd", experiments.held_out_sd)
+      .add_column("c_over_e", experiments.c_over_e)
+      .add_column("c_over_e_sd", experiments.c_over_e_sd)
+      .add_column("c_over_e_after", experiments.c_over_e_after)
+      .add_column("in_trend", experiments.in_trend)
       .add_column("outlier_probability",
                   results.robust ? results.robust->outlier_probability : missing)
       .node();
@@ -155,10 +160,15 @@ Node shares_node(const adjust::UncertaintyRanking& ranking, RankingOf sources) {
       .add_column("name", ranking.source.name)
       .add_column("zaid", ranking.source.zaid)
       .add_column("isomer", ranking.source.isomer);
-  if (sources == RankingOf::reactions) records.add_column("mt", ranking.source.mt);
-  return records.add_column("prior_variance", ranking.prior_variance)
-      .add_column("variance", ranking.variance)
-      .node();
+  const bool has_reactions = sources == RankingOf::reactions;
+  if (has_reactions) records.add_column("mt", ranking.source.mt);
+  records.add_column("prior_variance", ranking.prior_variance)
+      .add_column("variance", ranking.variance);
+  if (has_reactions) {
+    records.add_column("first_group", ranking.first_group)
+        .add_column("last_group", ranking.last_group);
+  }
+  return std::move(records).node();
 }
 
 Node pairs_node(const adjust::PairRanking& pairs) {
@@ -230,6 +240,7 @@ Document document_of(const adjust::Results& results) {
           .add("uncertainty_by_reaction", shares_node(results.by_reaction, RankingOf::reactions))
           .add("uncertainty_by_pair", pairs_node(results.by_pair))
           .add("largest_shifts", shifts_node(results.largest_shifts))
+          .merge(criticality_document(results))
           .merge(document_of(results.prior_review))
           .add("without_covariance", missing_node(results.provenance.missing))
           .add("assumed_uncertainty", assumed_node(results.assumed))

@@ -10,6 +10,7 @@
 #include "abic/adjust/rankings.h"
 #include "abic/io/base/summary.h"
 #include "abic/io/results/prior_document.h"
+#include "io/results/criticality_document.h"
 #include "io/results/robust_summary.h"
 
 namespace abic::io {
@@ -207,6 +208,7 @@ void add_target(Summary& summary, const View& results, Index target) {
   add_titled(summary, fmt::format("{} by model, in %", name), table);
   add_shares(summary, results, "nuclide", name);
   add_shares(summary, results, "reaction", name);
+  add_worth(summary, results, name);
 }
 
 void add_shifts(Summary& summary, const View& ranking) {
@@ -244,6 +246,8 @@ void add_assumed(Summary& summary, const View& results) {
 std::string adjustment_summary(const View& document) {
   Summary summary;
   add_targets(summary, document);
+  add_criticality(summary, document);
+  add_libraries(summary, document);
   add_validation(summary, document);
   if (document.has("robust")) add_robust_findings(summary, document["robust"]);
   add_models(summary, document);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abic/core/error.h"
+#include "abic/covariance/planned.h"
 #include "abic/io/base/text_file.h"
 #include "io/store/problem_source.h"
 
@@ -153,6 +154,7 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
     if (std::ssize(list) > 0) file.write(path, list);
   };
   write_if_filled("experiment_groups", responses.experiment_groups);
+  write_if_filled("planned_names", covariance::planned_names(responses));
   write_if_filled("target_groups", responses.target_groups);
   write_if_filled("target_method_sd", responses.target_method_sd);
   write_if_filled("experiment_kinds", responses.experiment_kinds);

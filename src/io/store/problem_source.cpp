@@ -4,6 +4,7 @@
 
 #include "abic/core/error.h"
 #include "abic/core/large_matrix.h"
+#include "abic/covariance/planned.h"
 
 namespace abic::io {
 namespace {
@@ -51,6 +52,8 @@ class ProblemReader {
             .names = texts("parameters/name"),
             .is_assumed = whole_numbers("parameters/is_assumed")};
   }
+
+  std::vector<std::string> planned_names() const { return texts("planned_names"); }
 
  private:
   bool has(const std::string& path) const { return shapes_.arrays.contains(path); }
@@ -106,6 +109,7 @@ covariance::Problem read_problem(const ProblemSource& source, const SizeCheck& a
   covariance::Problem problem{reader.sensitivity(), source.prior(), reader.responses(),
                               reader.labels()};
   covariance::validate(problem);
+  covariance::require_planned(problem.responses, reader.planned_names());
   return problem;
 }
 

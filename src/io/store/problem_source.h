@@ -17,7 +17,8 @@ inline const std::vector<std::string> ARRAY_PATHS = {
     "residual",          "experiment_names",   "experiment_groups",     "target_names",
     "target_calculated", "group_boundaries",   "parameters/zaid",       "parameters/isomer",
     "parameters/mt",     "parameters/group",   "parameters/name",       "target_groups",
-    "target_method_sd",  "experiment_kinds",   "target_kinds",          "parameters/is_assumed"};
+    "target_method_sd",  "experiment_kinds",   "target_kinds",          "parameters/is_assumed",
+    "planned_names"};
 
 class ProblemSource {
  public:

@@ -220,8 +220,8 @@ RunIdentity identity_of(const study::StudySetup& setup) {
     identity.values.add("groups", responses.experiment_groups);
   }
   if (has_robust) identity.values.add("kinds", responses.experiment_kinds);
-  if (!design.excluded.empty()) {
-    const std::set<std::string> excluded(design.excluded.begin(), design.excluded.end());
+  if (!setup.excluded.empty()) {
+    const std::set<std::string> excluded(setup.excluded.begin(), setup.excluded.end());
     identity.values.add("exclude", std::vector<std::string>(excluded.begin(), excluded.end()));
   }
   if (design.filter) {

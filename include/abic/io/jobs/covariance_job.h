@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "abic/adjust/libraries.h"
 #include "abic/adjust/plan.h"
 #include "abic/covariance/problem.h"
 #include "abic/io/base/job_value.h"
@@ -21,6 +22,8 @@ using SharedProblem = std::shared_ptr<const covariance::Problem>;
 struct CovarianceJob {
   // The path of a problem file, "synthetic", a table of arrays, or a SharedProblem.
   std::optional<JobValue> problem;
+  // The problems that [adjust] compares with it.
+  std::vector<JobValue> compared;
   // The files that the job reads, its own too, by absolute paths. No output may replace one.
   std::vector<std::filesystem::path> inputs;
   nuclear::PriorTreatment treatment;
@@ -38,6 +41,9 @@ std::string problem_name(const CovarianceJob& job);
 // The job's problem, validated, with M as given. Throws InputError if the job names none, or
 // before any value is read if there is no room to fit the job's models to it.
 covariance::Problem load_problem(const CovarianceJob& job);
+
+// The compared problems, which are loaded in the same way. The job must name its own.
+std::vector<adjust::Library> compared_libraries(const CovarianceJob& job);
 
 // The job's models, and the keys of its table [adjust].
 adjust::AdjustmentPlan read_adjustment_plan(const CovarianceJob& job,

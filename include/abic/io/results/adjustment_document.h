@@ -38,6 +38,10 @@ inline const std::vector<std::string> ADJUSTMENT_TABLES = {"models",
                                                            "uncertainty_by_nuclide",
                                                            "uncertainty_by_reaction",
                                                            "uncertainty_by_pair",
-                                                           "parameters"};
+                                                           "parameters",
+                                                           "criticality",
+                                                           "worth",
+                                                           "library_models",
+                                                           "library_targets"};
 
 }  // namespace abic::io
