@@ -4,11 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
+#include <cmath>
 
 #include "abic/core/error.h"
 
 namespace abic::average {
+
+bool Part::drops(Index point) const {
+  return std::ranges::binary_search(dropped, point);
+}
 
 Index FitModel::variants() const {
   Index count = 1;
@@ -18,37 +22,57 @@ Index FitModel::variants() const {
 
 Index FitModel::ranges() const {
   Index count = 1;
-  for (const std::vector<double>& list : bounds) count *= std::ssize(list);
+  for (std::size_t list = 0; list < bounds.size(); ++list) count *= choices_in(list);
   return count;
 }
 
-std::vector<const NamedFormula*> FitModel::alternatives_of(Index variant) const {
-  std::vector<const NamedFormula*> chosen(variations.size());
+Index FitModel::choices_in(std::size_t list) const {
+  return follows.contains(list) ? 1 : std::ssize(bounds[list]);
+}
+
+bool FitModel::has_plain_ranges() const {
+  return follows.empty() &&
+         std::ranges::all_of(parts, [](const Part& part) { return part.dropped.empty(); });
+}
+
+std::vector<const Alternative*> FitModel::alternatives_of(Index variant) const {
+  std::vector<const Alternative*> chosen(variations.size());
   for (std::size_t i = variations.size(); i-- > 0;) {
-    const std::vector<NamedFormula>& list = variations[i].alternatives;
+    const std::vector<Alternative>& list = variations[i].alternatives;
     chosen[i] = &list[variant % std::ssize(list)];
     variant /= std::ssize(list);
   }
   return chosen;
 }
 
+double FitModel::probability_of(Index variant) const {
+  double product = probability;
+  for (const Alternative* chosen : alternatives_of(variant)) product *= chosen->probability;
+  return product;
+}
+
 std::vector<const GaussianPrior*> FitModel::priors_of(Index variant) const {
-  std::set<std::string_view> in_chosen;
-  for (const NamedFormula* chosen : alternatives_of(variant)) {
-    in_chosen.merge(names_in(chosen->formula.text));
-  }
+  const std::vector<const Alternative*> chosen = alternatives_of(variant);
   std::vector<const GaussianPrior*> used;
   used.reserve(priors.size());
   for (const GaussianPrior& prior : priors) {
-    if (!prior.is_optional || in_chosen.contains(prior.parameter)) used.push_back(&prior);
+    const auto uses_it = [&](const Alternative* alternative) {
+      return std::ranges::binary_search(alternative->names, prior.parameter);
+    };
+    if (!prior.is_optional || std::ranges::any_of(chosen, uses_it)) used.push_back(&prior);
   }
   return used;
+}
+
+Index FitModel::count_flat_priors(Index variant) const {
+  if (std::ranges::count(priors, PriorKind::flat, &GaussianPrior::kind) == 0) return 0;
+  return std::ranges::count(priors_of(variant), PriorKind::flat, &GaussianPrior::kind);
 }
 
 std::string FitModel::name_of(Index variant) const {
   if (variations.empty()) return name;
   std::string text = name;
-  const std::vector<const NamedFormula*> chosen = alternatives_of(variant);
+  const std::vector<const Alternative*> chosen = alternatives_of(variant);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     text += i == 0 ? " [" : ", ";
     text += variations[i].term;
@@ -61,8 +85,14 @@ std::string FitModel::name_of(Index variant) const {
 std::vector<double> FitModel::bounds_of(Index range) const {
   std::vector<double> chosen(bounds.size());
   for (std::size_t i = bounds.size(); i-- > 0;) {
-    chosen[i] = bounds[i][range % std::ssize(bounds[i])];
-    range /= std::ssize(bounds[i]);
+    const Index choices = choices_in(i), position = range % choices;
+    range /= choices;
+    chosen[i] = bounds[i][position];
+    if (choices == 1) continue;
+    // Followers come after their leader, so this replaces what they were given.
+    for (const auto& [list, leader] : follows) {
+      if (leader == i) chosen[list] = bounds[list][position];
+    }
   }
   return chosen;
 }
@@ -96,29 +126,42 @@ std::vector<Candidate> Analysis::candidates() const {
 
 Vector Analysis::probabilities(const std::vector<Candidate>& of) const {
   Vector result(of.size());
-  for (Index i = 0; i < result.size(); ++i) result[i] = models[of[i].model].probability;
+  for (Index i = 0; i < result.size(); ++i) {
+    result[i] = models[of[i].model].probability_of(of[i].variant);
+  }
   return result;
 }
 
 CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candidate,
                                 std::span<const std::string> variables) {
   const FitModel& model = analysis.models[candidate.model];
-  const std::vector<const NamedFormula*> chosen = model.alternatives_of(candidate.variant);
-  Scope scope = {.variables = variables, .constants = &analysis.constants};
+  const std::vector<const Alternative*> chosen = model.alternatives_of(candidate.variant);
+  Scope scope = {
+      .variables = variables, .constants = &analysis.constants, .vocabulary = &model.vocabulary};
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     scope.terms[model.variations[i].term] = &chosen[i]->formula;
   }
   const std::vector<const GaussianPrior*> priors = model.priors_of(candidate.variant);
-  for (const GaussianPrior* prior : priors) scope.parameters.push_back(prior->parameter);
+  for (const GaussianPrior* prior : priors) {
+    scope.parameters.push_back(prior->parameter);
+    if (prior->kind == PriorKind::log_normal) scope.log_normal.insert(prior->parameter);
+  }
   std::vector<Piece> pieces;
-  for (const Part& part : model.parts) pieces.push_back({&part.formula, part.series});
+  for (const Part& part : model.parts) {
+    pieces.push_back({&part.formula, part.series, &part.bindings, part.series_name});
+  }
   const Index count = std::ssize(priors);
   CompiledModel compiled = {Formula(pieces, scope), {}, Vector(count), Vector(count)};
   for (Index a = 0; a < count; ++a) {
     compiled.prior_means[a] = priors[a]->mean;
     compiled.prior_widths[a] = priors[a]->width;
   }
+  compiled.scales = compiled.prior_widths;
   for (Index a = 0; a < count; ++a) {
+    if (priors[a]->kind == PriorKind::flat) {
+      compiled.flat.push_back(a);
+      compiled.scales[a] = priors[a]->mean == 0 ? 1 : std::abs(priors[a]->mean);
+    }
     if (!priors[a]->start) continue;
     if (compiled.start.size() == 0) compiled.start = compiled.prior_means;
     compiled.start[a] = *priors[a]->start;
@@ -126,6 +169,8 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
   compiled.linear = compiled.formula.linear_parameters();
 
   scope.variables = {};
+  scope.model = pieces;
+  scope.model_variables = variables;
   for (const auto& [name, common] : analysis.observables) {
     const auto own = model.observables.find(name);
     try {

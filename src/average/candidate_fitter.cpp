@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "abic/average/safe_norm.h"
 #include "abic/core/error.h"
@@ -16,10 +17,12 @@ constexpr Index STEPS_TO_KEEP = 500'000;
 constexpr Index STEPS_PER_FORMULA = 20;
 // Models often have the same ranges, so a few megabytes of windows stay from one to the next.
 constexpr Index MOST_STORED_ACROSS_MODELS = 500'000;
+// Above this, the width that stands in for a flat prior would show in a parameter's error.
+constexpr double UNDETERMINED_SD = 1e-8 * FLAT_WIDTH;
 
 bool keeps(const Part& part, const std::vector<double>& bounds, const Points& points, Index point) {
   return points.series_of(point) == part.series && bounds[part.x_min] <= points.x(point) &&
-         points.x(point) <= bounds[part.x_max];
+         points.x(point) <= bounds[part.x_max] && !part.drops(point);
 }
 
 // The points that a range keeps. Those that the sliding bound can cut come last, in the order in
@@ -75,15 +78,25 @@ KeptPoints::KeptPoints(const FitModel& model, const std::vector<double>& bounds,
       greatest = std::max(greatest, points.x(point));
     }
     if (least > greatest) {
-      throw InputError::at(
-          model.place, "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}",
-          model.name, points.series[part.series], bounds[part.x_min], bounds[part.x_max]);
+      throw InputError::at(model.place,
+                           "model \"{}\" keeps no points of \"{}\" from x_min = {} to x_max = {}{}",
+                           model.name, points.series[part.series], bounds[part.x_min],
+                           bounds[part.x_max], part.dropped.empty() ? "" : " that meet \"keep\"");
     }
     parts.push_back({static_cast<double>(part.series), least, greatest});
+    for (const Index point : part.dropped) {
+      if (least <= points.x(point) && points.x(point) <= greatest) dropped.push_back(point);
+    }
   }
+  std::ranges::sort(dropped);
+}
+
+bool KeptPoints::operator<(const KeptPoints& other) const {
+  return std::tie(parts, dropped) < std::tie(other.parts, other.dropped);
 }
 
 bool KeptPoints::contains(const Points& points, Index point) const {
+  if (std::ranges::binary_search(dropped, point)) return false;
   return std::ranges::any_of(parts, [&](const std::array<double, 3>& part) {
     const auto [series, least, greatest] = part;
     return series == static_cast<double>(points.series_of(point)) && least <= points.x(point) &&
@@ -156,7 +169,7 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
   std::vector<double> bounds = model.bounds_of(candidate.range);
   KeptPoints kept(model, bounds, observations_.points);
   // An SVD cut changes the whole matrix, so then each range needs its own factor.
-  const bool shares_factor = analysis_.svd_cut == 0;
+  const bool shares_factor = analysis_.svd_cut == 0 && model.has_plain_ranges();
   if (shares_factor) bounds[sliding_.list] = sliding_.widest;
   for (std::size_t i = 0; i < model.parts.size(); ++i) {
     if (!sliding_.cuts(model.parts[i])) continue;
@@ -166,12 +179,12 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
     // their points are in the other order.
     series = (sliding_.is_x_max ? -0.5 : -1) - series;
   }
-  auto found = windows_.find(kept.parts);
+  auto found = windows_.find(kept);
   if (found == windows_.end()) {
     try {
       Window window(observations_, ordered_points(model, bounds, sliding_, observations_.points),
                     analysis_.svd_cut);
-      found = windows_.emplace(kept.parts, std::move(window)).first;
+      found = windows_.emplace(kept, std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
                            model.describe_range(bounds), error.what());
@@ -184,12 +197,16 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
 // Fills the row from CHI2 on.
 Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row) const {
   LeastSquares& fit = minimum.fit;
+  for (const Index a : minimum.model.flat) {
+    const double sd = safe_norm(fit.factor().covariance_factor().col(a));
+    if (sd > UNDETERMINED_SD) return Failure::undetermined;
+  }
   const Corrections corrections = fit.corrections();
   if (corrections.failure != Failure::none) return corrections.failure;
   row[FitTable::CHI2] = fit.chi2();
   row[FitTable::CHI2_PRIOR] = fit.prior_chi2();
   row[FitTable::EFFECTIVE_DOF] = std::max(0.0, row[FitTable::DOF] + fit.factor().prior_trace());
-  row[FitTable::LOG_EVIDENCE] = fit.log_evidence();
+  row[FitTable::LOG_EVIDENCE] = minimum.model.flat.empty() ? fit.log_evidence() : NAN;
   const double terms[] = {0, corrections.bpic, corrections.ppic};
   for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
     row[Index{FitTable::CRITERIA} + criterion] =

@@ -46,7 +46,8 @@ std::vector<Index> widest_range(const FitModel& model, const Points& points) {
     const double x_max = std::ranges::max(model.bounds[part.x_max]);
     for (Index point = 0; point < points.size(); ++point) {
       const double x = points.x(point);
-      if (points.series_of(point) == part.series && x_min <= x && x <= x_max) kept.push_back(point);
+      if (points.series_of(point) != part.series || part.drops(point)) continue;
+      if (x_min <= x && x <= x_max) kept.push_back(point);
     }
   }
   return kept;

@@ -21,7 +21,7 @@ double score_of(double weight) {
 // The rows of the fits that did not fail, in groups that keep the same points.
 std::vector<std::vector<Index>> rows_by_points(const Analysis& analysis, const Points& points,
                                                const FitTable& fits) {
-  std::map<std::vector<std::array<double, 3>>, std::size_t> positions;
+  std::map<KeptPoints, std::size_t> positions;
   std::vector<std::vector<Index>> groups;
   Index first = 0;
   for (const FitModel& model : analysis.models) {
@@ -29,7 +29,7 @@ std::vector<std::vector<Index>> rows_by_points(const Analysis& analysis, const P
     for (Index range = 0; range < ranges; ++range) {
       KeptPoints kept(model, model.bounds_of(range), points);
       std::ranges::sort(kept.parts);
-      const auto [found, is_new] = positions.emplace(std::move(kept.parts), groups.size());
+      const auto [found, is_new] = positions.emplace(std::move(kept), groups.size());
       if (is_new) groups.emplace_back();
       for (Index row = first + range; row < end; row += ranges) {
         if (fits.failure(row) == Failure::none) groups[found->second].push_back(row);
@@ -67,6 +67,11 @@ EvidenceWeighting weigh_by_evidence(const Analysis& analysis, const Points& poin
     const double total = weights(rows).sum();
     if (total == 0) continue;
     const Vector log_evidence = fits.values(rows, Index{FitTable::LOG_EVIDENCE});
+    // A fit with a flat prior has no evidence.
+    if (log_evidence.hasNaN()) {
+      return {Vector::Constant(fits.size(), NAN),
+              std::vector<Average>(analysis.observables.size(), {NAN, NAN, NAN})};
+    }
     const Vector probabilities = fits.probabilities(rows);
     const Vector scores = -2 * (log_evidence.array() + probabilities.array().log());
     result.weights(rows) = total * model_weights(scores);
@@ -100,7 +105,7 @@ VariationSplit split_by_variation(const Analysis& analysis, const FitTable& fits
   Index row = 0;
   for (const Candidate& candidate : analysis.candidates()) {
     const FitModel& model = analysis.models[candidate.model];
-    const std::vector<const NamedFormula*> chosen = model.alternatives_of(candidate.variant);
+    const std::vector<const Alternative*> chosen = model.alternatives_of(candidate.variant);
     for (std::size_t i = 0; i < chosen.size() && weights[row] > 0; ++i) {
       const auto found = positions.find({model.variations[i].term, chosen[i]->name});
       if (found == positions.end()) continue;

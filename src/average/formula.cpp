@@ -28,9 +28,10 @@ std::vector<StepId> first_derivatives(Expressions& expressions, StepId value, St
 
 }  // namespace
 
-Formula::Program::Program(const FormulaText& formula, const Scope& scope, int highest_order) {
+Formula::Program::Program(const Piece& piece, const Scope& scope, int highest_order)
+    : series(piece.series) {
   Expressions expressions;
-  const StepId value = parse_formula(formula, scope, expressions);
+  const StepId value = parse_formula(*piece.formula, scope, expressions, piece.bindings);
   parameters = expressions.parameters();
   orders[0] = {{value}, expressions.size()};
   orders[1].results = first_derivatives(expressions, value, expressions.constant(UNIT_STEP),
@@ -50,7 +51,7 @@ Formula::Program::Program(const FormulaText& formula, const Scope& scope, int hi
 
 Formula::Formula(const FormulaText& formula, const Scope& scope)
     : parameters_(std::ssize(scope.parameters)) {
-  programs_.emplace_back(formula, scope, 1);
+  programs_.emplace_back(Piece{&formula}, scope, 1);
   is_linear_ = has_constant_jacobian();
 }
 
@@ -58,7 +59,7 @@ Formula::Formula(std::span<const Piece> pieces, const Scope& scope)
     : parameters_(std::ssize(scope.parameters)) {
   Index total = 0;
   for (const Piece& piece : pieces) {
-    programs_.emplace_back(*piece.formula, scope, 3).series = piece.series;
+    programs_.emplace_back(piece, scope, 3);
     total += std::ssize(programs_.back().steps);
     require_few_steps(total);
   }

@@ -161,9 +161,15 @@ FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& average
     }
   };
   const auto take = [&](Index row, std::span<const double> record) {
+    const Candidate& candidate = averager.candidate(row);
+    const auto priors = averager.analysis().models[candidate.model].priors_of(candidate.variant);
     for (Index a = 0; a < std::ssize(parameters.of(row)); ++a) {
       FittedParameter& parameter = parameters.values[parameters.starts[row] + a];
       parameter = {parameter.name, record[3 * a], record[3 * a + 1], record[3 * a + 2]};
+      if (priors[a]->kind == PriorKind::flat) parameter.pull = NAN;
+      if (priors[a]->kind != PriorKind::log_normal) continue;
+      parameter.mean = std::exp(parameter.mean);
+      parameter.sd *= parameter.mean;
     }
   };
   averager.revisit(ranks, std::move(rows), 3 * most, describe, take);

@@ -54,6 +54,8 @@ std::string_view describe(Failure failure) {
              "apart; narrow their priors, or centre the variables";
     case Failure::hopeless:
       return "the fit was slow and was given up, since it could carry no weight";
+    case Failure::undetermined:
+      return "the data say nothing of a parameter that has a flat prior";
   }
   return "";
 }

@@ -73,7 +73,7 @@ Failure LeastSquares::levenberg_marquardt(const Vector& start, double tolerance)
   double* jacobian = take(Index{rows} * count);
 
   parameters = start;
-  scales = model_->prior_widths.cwiseInverse();
+  scales = model_->scales.cwiseInverse();
   int evaluations = 0;
   int jacobians = 0;
   const int status =

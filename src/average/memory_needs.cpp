@@ -26,7 +26,8 @@ Index for_windows(const Analysis& analysis, const Points& points, Index samples)
     const Index window = 2 * d * (d + samples);
     // Without an SVD cut, the ranges that differ only in the sliding bound share a window.
     const Index sharing = std::ssize(model.bounds[SlidingBound::of(model).list]);
-    const Index windows = model.ranges() / (analysis.svd_cut == 0 ? sharing : 1);
+    const bool shares = analysis.svd_cut == 0 && model.has_plain_ranges();
+    const Index windows = model.ranges() / (shares ? sharing : 1);
     const Index others = std::min((windows - 1) * window, CandidateFitter::MOST_STORED);
     most = std::max(most, d * d + window + others);
   }

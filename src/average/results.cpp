@@ -28,7 +28,9 @@ void add_notes_on_data(Results& results) {
     results.notes.emplace_back("PPIC is absent: it needs samples, and these data are means.");
   }
   const std::vector<std::string>& variables = results.fitted->points.variables;
-  if (variables.size() > 1 && results.fits.values.col(FitTable::CUT).maxCoeff() > 0) {
+  // A job with `keep` has named the variables of its cuts.
+  if (variables.size() > 1 && results.fits.values.col(FitTable::CUT).maxCoeff() > 0 &&
+      std::ranges::all_of(results.fitted->analysis.models, &FitModel::has_plain_ranges)) {
     results.notes.push_back(
         fmt::format("The ranges are in the first variable, {}.", variables.front()));
   }
@@ -198,8 +200,10 @@ double Results::p_value(Index row) const {
 
 double Results::q_value(Index row) const {
   const auto values = fits.values.row(row);
+  const Index flat =
+      fitted ? fitted->model_of(row).count_flat_priors(fitted->candidates[row].variant) : 0;
   return chi2_p_value(values[FitTable::CHI2] + values[FitTable::CHI2_PRIOR],
-                      values[FitTable::DOF] + values[FitTable::K]);
+                      values[FitTable::DOF] + values[FitTable::K] - static_cast<double>(flat));
 }
 
 std::string Results::model_name(Index row) const {

@@ -55,7 +55,7 @@ std::vector<Index> narrowest_first(const FitModel& model) {
   std::vector<Index> ranges = {0};
   for (std::size_t list = 0; list < model.bounds.size(); ++list) {
     const std::vector<double>& values = model.bounds[list];
-    if (values.size() == 1) continue;
+    if (model.choices_in(list) == 1) continue;
     const double sign = std::ranges::count(model.parts, list, &Part::x_min) > 0 ? -1 : 1;
     std::vector<Index> order(values.size());
     std::iota(order.begin(), order.end(), 0);
@@ -68,6 +68,14 @@ std::vector<Index> narrowest_first(const FitModel& model) {
     ranges = std::move(longer);
   }
   return ranges;
+}
+
+// Where one bound follows another, the range before need not be: both may move the same way.
+bool is_within(const FitModel& model, Index range, Index other) {
+  const std::vector<double> inner = model.bounds_of(range), outer = model.bounds_of(other);
+  return std::ranges::all_of(model.parts, [&](const Part& part) {
+    return outer[part.x_min] <= inner[part.x_min] && inner[part.x_max] <= outer[part.x_max];
+  });
 }
 
 }  // namespace
@@ -159,13 +167,17 @@ void SearchPlan::plan_family(const Family& family, std::vector<Turn>& turns) {
     neighbours.inner.clear();
     neighbours.outer.clear();
     Index stride = std::ssize(ranges);
-    for (const std::vector<double>& list : model.bounds) {
-      if (list.size() == 1) continue;
-      stride /= std::ssize(list);
-      const Index place = i / stride % std::ssize(list);
-      if (place > 0) neighbours.inner.push_back(family.first + ranges[i - stride]);
-      if (place + 1 < std::ssize(list))
-        neighbours.outer.push_back(family.first + ranges[i + stride]);
+    for (std::size_t list = 0; list < model.bounds.size(); ++list) {
+      const Index choices = model.choices_in(list);
+      if (choices == 1) continue;
+      stride /= choices;
+      const Index place = i / stride % choices;
+      if (place > 0) {
+        const Index before = ranges[i - stride];
+        const bool is_inner = model.follows.empty() || is_within(model, before, ranges[i]);
+        (is_inner ? neighbours.inner : neighbours.outer).push_back(family.first + before);
+      }
+      if (place + 1 < choices) neighbours.outer.push_back(family.first + ranges[i + stride]);
     }
     plan_row(family.first + ranges[i], family, neighbours, turns);
   }

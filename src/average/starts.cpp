@@ -108,7 +108,11 @@ class Explorer {
     Vector start = model_.prior_means;
     for (Index a = 0; a < start.size(); ++a) {
       const auto match = std::ranges::find(theirs, ours[a]->parameter, &GaussianPrior::parameter);
-      if (match != theirs.end()) start[a] = parameters[match - theirs.begin()];
+      if (match == theirs.end()) continue;
+      const bool is_log = ours[a]->kind == PriorKind::log_normal;
+      if (is_log == ((*match)->kind == PriorKind::log_normal)) {
+        start[a] = parameters[match - theirs.begin()];
+      }
     }
     fit_.solve_linear(start);
     descend(start);
@@ -285,8 +289,7 @@ class Explorer {
     const RandomStream stream = {static_cast<std::uint64_t>(here_.points), Purpose::starts};
     const Vector normals = stream.normals(number * MOST_SCREENED + trial, 2 * count);
     const double reach = REACHES[(number / 2 + trial) % REACHES.size()];
-    Vector start =
-        model_.prior_means + reach * model_.prior_widths.cwiseProduct(normals.head(count));
+    Vector start = model_.prior_means + reach * model_.scales.cwiseProduct(normals.head(count));
     if (number % 2 == 0 || best_ < 0 || record_[TurnRecord::NONLINEAR] < 2) return start;
     return (normals.tail(count).array() > 0).select(start, bowls_[best_].parameters);
   }

@@ -15,6 +15,13 @@ inline constexpr std::array<const char*, 3> CRITERION_NAMES = {"BAIC", "BPIC", "
 // How the points that a candidate cuts are charged.
 enum class Subset { perfect, subspace };
 
+// A fixed parameter becomes a constant, so only a spec has that kind.
+enum class PriorKind { normal, log_normal, flat, fixed };
+
+// A flat prior is a Gaussian so wide that it changes no digit of a fit.
+inline constexpr double FLAT_WIDTH = 1e100;
+
+// For a log-normal parameter all its numbers are those of the logarithm, which is what is fitted.
 struct GaussianPrior {
   std::string parameter;
   double mean = 0;
@@ -24,10 +31,11 @@ struct GaussianPrior {
   bool is_optional = false;
   // Where the job asks the first descent to begin.
   std::optional<double> start = {};
+  PriorKind kind = PriorKind::normal;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(parameter, mean, width, is_optional, start);
+    archive(parameter, mean, width, is_optional, start, kind);
   }
 };
 
@@ -41,10 +49,23 @@ struct NamedFormula {
   }
 };
 
-// The alternatives for one term of a formula.
+struct Alternative : NamedFormula {
+  // A factor on the model's.
+  double probability = 1;
+  // The parameters that it uses, sorted, as analysis_of() finds them.
+  std::vector<std::string> names = {};
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, formula, probability, names);
+  }
+};
+
+// The alternatives for one term of a formula. The value that a model takes from a list of constants
+// is a variation too, with one alternative.
 struct Variation {
   std::string term;
-  std::vector<NamedFormula> alternatives;
+  std::vector<Alternative> alternatives;
 
   template <class Archive>
   void serialize(Archive& archive) {
@@ -54,15 +75,21 @@ struct Variation {
 
 // What a model says of one series.
 struct Part {
+  bool drops(Index point) const;
+
   Index series = 0;
   FormulaText formula;
   // Which of the model's lists of bounds limit its x. Parts that share a list move together.
   std::size_t x_min = 0;
   std::size_t x_max = 0;
+  // The points of its series that it cuts whatever the bounds, sorted.
+  std::vector<Index> dropped = {};
+  Bindings bindings = {};
+  std::string series_name = {};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(series, formula, x_min, x_max);
+    archive(series, formula, x_min, x_max, dropped, bindings, series_name);
   }
 };
 
@@ -76,16 +103,25 @@ struct FitModel {
   std::vector<Part> parts;
   std::vector<Variation> variations;
   std::vector<std::vector<double>> bounds;
+  // The lists that are no choice of their own, each with the list whose position it takes.
+  std::map<std::size_t, std::size_t> follows;
+  Vocabulary vocabulary;
   // The model's own formulas for some observables, by name, in place of the job's.
   std::map<std::string, FormulaText> observables;
 
   // The numbers of variants and of ranges. Each pair of them is a candidate.
   Index variants() const;
   Index ranges() const;
+  // The number of values that a range chooses among in a list of bounds: one if it follows another.
+  Index choices_in(std::size_t list) const;
+  // Whether each list of bounds moves alone, and the bounds make the only cuts.
+  bool has_plain_ranges() const;
 
-  std::vector<const NamedFormula*> alternatives_of(Index variant) const;
+  std::vector<const Alternative*> alternatives_of(Index variant) const;
+  double probability_of(Index variant) const;
   // The priors of the parameters that a variant has, in the order of its fits.
   std::vector<const GaussianPrior*> priors_of(Index variant) const;
+  Index count_flat_priors(Index variant) const;
   // A variant's name, as in "continuum [lattice: quartic, volume: none]".
   std::string name_of(Index variant) const;
   // The value that a range takes of each list of bounds.
@@ -95,7 +131,8 @@ struct FitModel {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, place, probability, priors, parts, variations, bounds, observables);
+    archive(name, place, probability, priors, parts, variations, bounds, follows, vocabulary,
+            observables);
   }
 };
 
@@ -116,7 +153,7 @@ struct Analysis {
   Index count_candidates() const;
   // All candidates: by model, then variant, then range.
   std::vector<Candidate> candidates() const;
-  // The prior probability of each of these candidates, which is its model's.
+  // The prior probability of each of these candidates.
   Vector probabilities(const std::vector<Candidate>& of) const;
 
   template <class Archive>
@@ -135,6 +172,10 @@ struct CompiledModel {
   std::vector<Formula> observables;
   Vector prior_means;
   Vector prior_widths;
+  // How far each parameter may well be from its prior mean: the width, unless the prior is flat.
+  Vector scales = {};
+  // The parameters with flat priors.
+  std::vector<Index> flat = {};
   // The job's `start`, with the prior means for the rest; or empty if it has none.
   Vector start = {};
   // Parameters in which the formula is linear, all at once, while the others are held.

@@ -39,14 +39,18 @@ struct Minimum {
   Estimates& estimates;
 };
 
-// The series, the least x and the greatest x of each part's points, under these bounds. Ranges with
-// the same result keep the same points. Throws InputError if a part keeps none.
+// The series, the least x and the greatest x of each part's points under these bounds, and the
+// points between them that are cut. Ranges with the same result keep the same points. Throws
+// InputError if a part keeps none.
 struct KeptPoints {
   KeptPoints(const FitModel& model, const std::vector<double>& bounds, const Points& points);
 
   bool contains(const Points& points, Index point) const;
+  bool operator<(const KeptPoints& other) const;
 
   std::vector<std::array<double, 3>> parts;
+  // Sorted.
+  std::vector<Index> dropped;
   Index count = 0;
 };
 
@@ -107,7 +111,7 @@ class CandidateFitter {
   Index steps_to_keep_;
 
   // The windows, by the points that they have.
-  std::map<std::vector<std::array<double, 3>>, Window> windows_;
+  std::map<KeptPoints, Window> windows_;
   Index last_model_ = -1;
   SlidingBound sliding_;
   // The numbers that windows_ holds.

@@ -93,6 +93,7 @@ class Expressions {
   // The parameters that the steps so far use, in rising order.
   std::vector<std::ptrdiff_t> parameters() const;
 
+  const Step& operator[](StepId id) const { return steps_[id]; }
   StepId size() const { return static_cast<StepId>(steps_.size()); }
   std::vector<Step> release() && { return std::move(steps_); }
 

@@ -8,12 +8,6 @@
 
 namespace abic::average {
 
-// The formula of one series of points.
-struct Piece {
-  const FormulaText* formula = nullptr;
-  Index series = 0;
-};
-
 class Formula {
  public:
   // An observable, which has first derivatives alone.
@@ -47,7 +41,7 @@ class Formula {
 
   // The steps of one piece. It has derivatives only in the parameters that it uses.
   struct Program {
-    Program(const FormulaText& formula, const Scope& scope, int highest_order);
+    Program(const Piece& piece, const Scope& scope, int highest_order);
 
     Index series = 0;
     std::vector<Step> steps;

@@ -12,7 +12,7 @@ struct FittedParameter {
   Index name = 0;
   double mean = 0;
   double sd = 0;
-  // (mean - prior mean) / prior width.
+  // (mean - prior mean) / prior width, in the logarithm if it is log-normal. NaN if it is flat.
   double pull = 0;
 };
 

@@ -20,6 +20,7 @@ enum class Failure {
   data_too_precise,
   ill_conditioned,
   hopeless,
+  undetermined,
 };
 
 // The cause in words, as in "the fit did not converge".

@@ -80,7 +80,8 @@ struct Results {
   // The p-value of a candidate's χ², with its effective degrees of freedom if they are known. It is
   // NaN without any.
   double p_value(Index row) const;
-  // The p-value of χ² + χ²_prior, with a degree of freedom for each kept point.
+  // The p-value of χ² + χ²_prior, with a degree of freedom for each kept point, less one for
+  // each flat prior.
   double q_value(Index row) const;
   // A candidate's model with its alternatives, and the same with its range if it cuts any points.
   // They are made when asked for, since a million of them take more memory than the numbers.

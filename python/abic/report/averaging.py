@@ -63,8 +63,7 @@ def findings(results: Results, names: list[str]) -> Iterator[str]:
         yield (f"By {criterion}, {quoted(name)} is {estimate(average['mean'], error)}. The fits "
                f"give a statistical error of {number(average['statistical'], '.2g')}, and one of "
                f"{number(average['systematic'], '.2g')} from the choice of model."
-               + (f" With weights from the evidence it is {_by_evidence(results, name)}."
-                  if "evidence_averages" in results else ""))
+               + _by_evidence(results, name))
     best = np.argmax(weights)
     p_value = candidates["p_value"][best]
     yield (f"Of {counted(len(weights), 'candidate')}, the heaviest is "
@@ -73,8 +72,10 @@ def findings(results: Results, names: list[str]) -> Iterator[str]:
 
 
 def _by_evidence(results: Results, name: str) -> str:
-    average = results["evidence_averages"][name]
-    return estimate(average["mean"], average["total"])
+    average = results["evidence_averages"][name] if "evidence_averages" in results else None
+    if average is None or np.isnan(average["mean"]):
+        return ""
+    return f" With weights from the evidence it is {estimate(average['mean'], average['total'])}."
 
 
 def tabulate_averages(averages: Group, page: Page, names: list[str]) -> None:

@@ -26,8 +26,14 @@ std::set<std::string, std::less<>> names_in_formulas(const average::AnalysisSpec
   const auto add = [&](const average::FormulaText& formula) {
     for (const std::string_view name : average::names_in(formula.text)) names.emplace(name);
   };
+  for (const average::Definition& definition : analysis.definitions) add(definition.formula);
   for (const average::ModelSpec& model : analysis.models) {
-    for (const average::PartSpec& part : model.parts) add(part.formula);
+    if (model.keep) add(*model.keep);
+    for (const average::Definition& definition : model.definitions) add(definition.formula);
+    for (const average::PartSpec& part : model.parts) {
+      add(part.formula);
+      if (part.keep) add(*part.keep);
+    }
     for (const average::VariationSpec& spec : model.variations) {
       for (const average::NamedFormula& named : spec.variation.alternatives) add(named.formula);
     }

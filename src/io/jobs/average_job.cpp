@@ -16,8 +16,8 @@ constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
 // A closure test takes them all, so that it can run an averaging job as it stands.
 const std::vector<std::string_view> AVERAGE_KEYS = {
-    "data",        "bin",  "autocorrelation", "svd_cut", "subset", "constants", "model",
-    "observables", "grid", "labels",          "fits"};
+    "data",        "bin",   "autocorrelation", "svd_cut", "subset", "constants",
+    "definitions", "model", "observables",     "grid",    "labels", "fits"};
 
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace abic::io {
 namespace {
@@ -122,6 +123,30 @@ Records parameter_list(const SharedResults& results) {
   return list;
 }
 
+// The value that each candidate takes of the constants that are lists.
+void add_constants(Records& candidates, const SharedResults& results) {
+  const auto most = static_cast<std::size_t>(
+      std::min(MOST_PARAMETER_COLUMNS, MOST_PARAMETER_CELLS / results->fits.size()));
+  std::set<std::string> names;
+  for (const average::FitModel& model : results->fitted->analysis.models) {
+    for (const average::Variation& variation : model.variations) {
+      if (names.size() < most && model.vocabulary.constants.contains(variation.term)) {
+        names.insert(variation.term);
+      }
+    }
+  }
+  if (names.empty()) return;
+  Records constants(positions(results->fits.size()));
+  for (const std::string& name : names) {
+    const auto value_at = [results, name](Index row) -> double {
+      const average::Constants& own = results->fitted->model_of(row).vocabulary.constants;
+      return own.contains(name) ? own.at(name) : NAN;
+    };
+    constants.add_computed_number(name, value_at);
+  }
+  candidates.nest("constants", std::move(constants));
+}
+
 // What only abic's own fits have.
 void add_diagnostics(Records& candidates, const SharedResults& results) {
   candidates.add_computed_number("effective_dof", table_column(results, FitTable::EFFECTIVE_DOF))
@@ -144,7 +169,10 @@ Records candidates_of(const std::shared_ptr<const Results>& results) {
 
   Records candidates(positions(fits.size()));
   candidates.add_computed_text("model", [results](Index row) { return results->model_name(row); });
-  if (results->fitted) add_ranges(candidates, *results->fitted);
+  if (results->fitted) {
+    add_ranges(candidates, *results->fitted);
+    add_constants(candidates, results);
+  }
   candidates.add_computed_text("label", [results](Index row) { return results->label(row); });
   candidates.add("k", counts(FitTable::K));
   candidates.add("cut", counts(FitTable::CUT));

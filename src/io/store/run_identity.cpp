@@ -176,6 +176,51 @@ void add_starts(const std::vector<FitModel>& models, RunIdentity& identity) {
   if (!starts.node().members.empty()) identity.values.add("starts", std::move(starts));
 }
 
+// What a model has beyond one Gaussian prior a name and free bounds. A plain model gives nothing.
+Document model_extensions(const FitModel& model) {
+  Document values;
+  const auto add_bindings = [&](std::string_view owner, const auto& bindings) {
+    for (const auto& [name, value] : bindings) values.add(fmt::format("{}.{}", owner, name), value);
+  };
+  add_bindings("constants", model.vocabulary.constants);
+  for (const auto& [name, definitions] : model.vocabulary.definitions) {
+    std::vector<NamedFormula> named;
+    for (const auto& [signature, formula] : definitions)
+      named.push_back({signature.text(), formula});
+    values.add("definitions." + name, formula_values(named));
+  }
+  if (!model.vocabulary.symmetric.empty()) values.add("symmetric", model.vocabulary.symmetric);
+  for (const GaussianPrior& prior : model.priors) {
+    if (prior.kind == average::PriorKind::normal) continue;
+    const bool is_flat = prior.kind == average::PriorKind::flat;
+    values.add("priors." + prior.parameter, std::string(is_flat ? "flat" : "log_normal"));
+  }
+  for (const auto& [term, alternatives] : model.variations) {
+    for (std::size_t i = 0; i < alternatives.size(); ++i) {
+      const double probability = alternatives[i].probability;
+      if (probability != 1) values.add(fmt::format("variations.{}.{}", term, i), probability);
+    }
+  }
+  for (const auto& [list, leader] : model.follows)
+    values.add(fmt::format("follows.{}", list), leader);
+  for (std::size_t i = 0; i < model.parts.size(); ++i) {
+    const average::Part& part = model.parts[i];
+    add_bindings(fmt::format("each.{}", i), part.bindings.numbers);
+    add_bindings(fmt::format("each.{}", i), part.bindings.labels);
+    if (!part.dropped.empty()) values.add(fmt::format("dropped.{}", i), part.dropped);
+  }
+  return values;
+}
+
+void add_model_extensions(const std::vector<FitModel>& models, RunIdentity& identity) {
+  Document all;
+  for (std::size_t i = 0; i < models.size(); ++i) {
+    Document own = model_extensions(models[i]);
+    if (!own.node().members.empty()) all.add(std::to_string(i), std::move(own));
+  }
+  if (!all.node().members.empty()) identity.values.add("model_extensions", std::move(all));
+}
+
 bool has_vector(const Hdf5Group& stored, const std::string& link, const Vector& vector) {
   if (!stored.has(link) || stored.dataset(link).shape() != Shape{vector.size()}) return false;
   const Vector difference = stored.dataset(link).read_vector() - vector;
@@ -254,6 +299,7 @@ RunIdentity identity_of(const average::Closure& closure) {
     add_made_up_truth(closure.truth, identity);
   }
   add_starts(analysis.models, identity);
+  add_model_extensions(analysis.models, identity);
   if (closure.chain.bin > 1) identity.values.add("bin", closure.chain.bin);
   if (!closure.chain.allows_for_autocorrelation) identity.values.add("autocorrelation", false);
   return identity;

@@ -31,7 +31,7 @@ struct ClosureJob {
 
 ClosureJob read_closure_job(const JobValue& job);
 
-// The keys that both jobs have: model, observables, constants, subset and svd_cut.
+// The keys that both jobs have: model, observables, constants, definitions, subset and svd_cut.
 average::AnalysisSpec read_analysis(const JobValue& job);
 average::Subset read_subset(const JobValue& job);
 average::FormulaText read_formula(const JobValue& value);
