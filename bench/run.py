@@ -8,6 +8,7 @@ from pathlib import Path
 import adjustment
 import averaging
 import drawing
+import export
 import python
 import ranks
 import robust
@@ -16,7 +17,7 @@ from common import Bench
 
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
-    **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS,
+    **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
 }
 
 

@@ -11,14 +11,14 @@ docs/python.md is the manual.
 
 from . import _core
 from ._columns import Columns
-from ._commands import adjust, average, closure, import_problem, load, study
+from ._commands import adjust, average, closure, export, import_problem, load, study
 from ._errors import AbicWarning, InputError, RunError
 from ._listener import Progress
 from ._result import Result
 
 __version__: str = _core.VERSION
-__all__ = ["adjust", "study", "average", "closure", "import_problem", "load", "Result", "Columns",
-           "Progress", "InputError", "RunError", "AbicWarning"]
+__all__ = ["adjust", "study", "average", "closure", "import_problem", "export", "load", "Result",
+           "Columns", "Progress", "InputError", "RunError", "AbicWarning"]
 
 # Tracebacks and pickles then have the public names.
 for _class in (Result, Columns, Progress, InputError, RunError, AbicWarning):

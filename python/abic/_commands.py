@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
+import tempfile
 from collections.abc import Mapping
 from typing import Any, Union
 
@@ -87,6 +88,28 @@ def import_problem(job: Job = None, *, output: Path | None = None, overwrite: bo
     It takes the arguments of adjust(). The result may be the `problem` of adjust() and study().
     """
     return _run("import", job, keys, output, overwrite, comm, progress)
+
+
+def export(source: Any, output: Path, *, ace: Any = None, covariance: Any = None,
+           overwrite: bool = False, progress: ProgressChoice = True) -> Result:
+    """Writes an adjustment's factors, ACE files and covariance, and says what they lack.
+
+    Args:
+        source: What adjust() returned, or its results file. Or factors to apply to ACE files: a
+            CSV file, a dict of its columns, or a DataFrame.
+        output: The folder to write into.
+        ace: The ACE files to adjust: a path, a folder or a wildcard, or a list of them.
+        covariance: The nuclides of the ERRORR tape, as ["U-235", "U-238"], or "all".
+        overwrite: Whether to replace files that exist. An input is never replaced.
+    """
+    encoded_path(output, "output")
+    with tempfile.TemporaryDirectory() as scratch:
+        if isinstance(source, Result):
+            source = source._adjustment_file(os.path.join(scratch, "adjusted.h5"))
+        if source is None:
+            raise InputError("source", "must be an adjustment, a path or a table, not None")
+        keys = {"source": source, "ace": ace, "covariance": covariance}
+        return _run("export", None, keys, output, overwrite, None, progress)
 
 
 def load(path: Path) -> Result:

@@ -29,8 +29,8 @@ class Result:
     and an item: result.rows is result["rows"]. A list of records is Columns, a list of numbers a
     read-only NumPy array, and a list of texts a list. Printing a result shows its summary.
 
-    `command` is "adjust", "study", "average", "closure" or "import". `finished` is False for a
-    checkpoint. `job` is the job as TOML.
+    `command` is "adjust", "study", "average", "closure", "import" or "export". `finished` is False
+    for a checkpoint. `job` is the job as TOML.
     """
 
     def __init__(self, native: _core.Result, file: StoredFile | None, is_loaded: bool) -> None:
@@ -96,6 +96,7 @@ class Result:
 
         Without `overwrite` it replaces only what the command would. It never replaces an input.
         """
+        self._refuse_export()
         output = output_of(path, overwrite)
         with Listener() as listener:
             if self._native is None:
@@ -135,6 +136,7 @@ class Result:
         return self._page(target).figures_for_editing()
 
     def _page(self, target: str | None) -> Page:
+        self._refuse_export()
         if self.command == "import":
             raise InputError("", "a problem has no report; adjust it first")
         from .report import pages, results
@@ -161,6 +163,20 @@ class Result:
             raise InputError("", "a pickle has a result's values, but not all that its file holds; "
                              "save the result before it is pickled, or give output=")
         return self._file.unchanged_path()
+
+    def _refuse_export(self) -> None:
+        if self.command == "export":
+            raise InputError("", "an export has no results file or report of its own")
+
+    def _adjustment_file(self, spare: str) -> Path:
+        """The results file. If there is none as it was written, one is written as `spare`."""
+        if self.command != "adjust":
+            raise InputError("source", f"is a result of {self.command}, and not of adjust")
+        if self._native is None or (self._file and self._file == StoredFile.now(self._file.path)):
+            return self._stored_path()
+        with Listener() as listener:
+            self._native.save(output_of(spare, False), listener)
+        return spare
 
     def _as_problem(self, place: str) -> _core.JobValue:
         if self.command != "import":

@@ -6,6 +6,7 @@
 #include "abic/io/base/output_file.h"
 #include "abic/io/jobs/covariance_job.h"
 #include "abic/io/results/adjustment_document.h"
+#include "abic/io/store/adjusted_file.h"
 
 namespace abic::api {
 namespace {
@@ -41,6 +42,8 @@ class Claims {
       file_->write([&](const io::Hdf5Group& file) {
         io::write_adjustment(file, result.document, result.results, result.job_text);
         io::write_document(file, inputs_document(result));
+        io::write_library_record(file, result.results.provenance.library);
+        io::write_target_sensitivity(file, result.target_sensitivity);
       });
     }
     for (const auto& [name, claim] : tables_) {
@@ -72,6 +75,9 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
         result.results, adjust::compare(io::problem_name(keys), problem.responses, result.results,
                                         others, plan, keys.treatment));
     result.document = io::document_of(result.results);
+    if (!problem.labels.zaid.empty()) {
+      result.target_sensitivity = problem.sensitivity.bottomRows(problem.responses.targets());
+    }
     claims.write(result);
     context.note(result.results.notes);
   });

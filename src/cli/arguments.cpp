@@ -22,6 +22,11 @@ po::options_description options_of(const Command& command) {
   for (const Option& option : command.options) {
     if (option.value.empty()) {
       description.add_options()(option.name.c_str(), option.help.c_str());
+    } else if (option.value.ends_with("...")) {
+      description.add_options()(
+          option.name.c_str(),
+          po::value<std::vector<std::string>>()->multitoken()->value_name(option.value),
+          option.help.c_str());
     } else {
       description.add_options()(option.name.c_str(),
                                 po::value<std::string>()->value_name(option.value),
@@ -56,6 +61,10 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     }
     if (option.string_key == SET_OPTION.name) {
       settings_.push_back(value);
+    } else if (option.position_key < 0 &&
+               description.find(option.string_key, false).semantic()->max_tokens() > 1) {
+      std::vector<std::string>& list = lists_[option.string_key];
+      list.insert(list.end(), option.value.begin(), option.value.end());
     } else if (!values_.emplace(option.position_key == 0 ? OPERAND : option.string_key, value)
                     .second) {
       throw usage_error(command, fmt::format("--{} is given twice", option.string_key));
@@ -132,6 +141,14 @@ io::JobValue Arguments::with_text(const std::string& option, const io::JobValue&
   if (!has(option)) return job;
   const auto source = std::make_shared<io::JobValue::Source>(io::JobValue::Source{"--" + option});
   return job.with(option, io::JobValue(required_text(option), source));
+}
+
+io::JobValue Arguments::with_list(const std::string& option, const io::JobValue& job) const {
+  if (!lists_.contains(option)) return job;
+  const auto source = std::make_shared<io::JobValue::Source>(io::JobValue::Source{"--" + option});
+  io::JobValue::List items;
+  for (const std::string& word : lists_.at(option)) items.emplace_back(word, source);
+  return job.with(option, io::JobValue(std::move(items), source));
 }
 
 std::optional<api::Output> Arguments::output() const {

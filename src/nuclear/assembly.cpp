@@ -11,10 +11,16 @@
 namespace abic::nuclear {
 namespace {
 
-std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems) {
+std::vector<Reaction> reactions_of(const std::vector<MatchedSystem>& systems,
+                                   const CovarianceLibrary& library,
+                                   const std::vector<Factor>& earlier) {
   std::set<Reaction> reactions;
   for (const MatchedSystem& system : systems) {
     for (const auto& [reaction, profile] : system.profiles) reactions.insert(reaction);
+  }
+  // An adjustment has correlated its reactions, so the next one moves them all.
+  for (const Factor& factor : earlier) {
+    if (library.has(factor.reaction)) reactions.insert(factor.reaction);
   }
   return {reactions.begin(), reactions.end()};
 }
@@ -87,8 +93,8 @@ class LibraryPrior : public covariance::Prior {
 
 covariance::Problem assemble_problem(const std::vector<MatchedSystem>& systems,
                                      std::shared_ptr<const CovarianceLibrary> library,
-                                     double missing_sd) {
-  const std::vector<Reaction> reactions = reactions_of(systems);
+                                     double missing_sd, const std::vector<Factor>& earlier) {
+  const std::vector<Reaction> reactions = reactions_of(systems, *library, earlier);
   if (reactions.empty()) {
     throw InputError(
         "no sensitivity has a covariance; abic inspect lists the nuclides and reactions of each "

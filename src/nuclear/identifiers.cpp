@@ -25,6 +25,23 @@ std::optional<Nuclide> nuclide_of_mat(int mat) {
   return Nuclide{1000 * z + FIRST_MASSES[z - 1] + (place + 2) / 3 - 9, (place + 2) % 3};
 }
 
+std::optional<int> mat_of(const Nuclide& nuclide) {
+  const int first = 100 * (nuclide.zaid / 1000);
+  for (int mat = first; mat < first + 100; ++mat) {
+    if (nuclide_of_mat(mat) == nuclide) return mat;
+  }
+  return std::nullopt;
+}
+
+int isomer_of(int zaid, int mat) {
+  constexpr int EINSTEINIUM = 99;
+  constexpr int ES_254M = 9915;
+  const int z = zaid / 1000;
+  if (z >= EINSTEINIUM) return mat == ES_254M && zaid == 99254 ? 1 : 0;
+  if (mat / 100 != z || zaid % 1000 == 0 || mat % 100 == 0) return 0;
+  return (mat % 100 + 2) % 3;
+}
+
 // SCALE puts a digit before the zaid for an isomer (1095242), but also for a nuclide that is bound
 // in a moderator (3006000). Those are no heavier than zirconium, uranium and plutonium apart, and
 // Co-58 is the one lighter isomer in its libraries.

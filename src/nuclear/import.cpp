@@ -14,6 +14,7 @@
 #include "abic/core/progress.h"
 #include "abic/covariance/planned.h"
 #include "abic/covariance/series.h"
+#include "abic/nuclear/adjusted_data.h"
 #include "abic/nuclear/assembly.h"
 #include "abic/nuclear/responses.h"
 
@@ -108,6 +109,13 @@ std::vector<CovarianceSet> load_covariances(const NuclearData& data, SystemLoade
       sets.push_back(std::move(set));
     }
   }
+  const auto adjusted = std::ranges::find_if(sets, &CovarianceSet::is_adjusted);
+  if (adjusted != sets.end() && !data.factors) {
+    notes.push_back(fmt::format(
+        "{}: is an adjusted covariance, so the calculated values are taken to be those of the "
+        "adjusted library; if they are those of the original, give the key \"factors\"",
+        adjusted->source));
+  }
   return sets;
 }
 
@@ -173,9 +181,16 @@ covariance::Problem problem_of(const NuclearData& data, ImportSpec& spec, Import
   describe_targets(targets, responses);
   append(results.notes, loader.notes());
   provenance.missing = missing_reactions(loader.systems(), responses, data.missing_sd);
-  covariance::Problem problem = with_place(
-      spec.place, [&] { return assemble_problem(loader.systems(), library, data.missing_sd); });
+  covariance::Problem problem = with_place(spec.place, [&] {
+    return assemble_problem(loader.systems(), library, data.missing_sd,
+                            data.factors ? data.factors->rows() : std::vector<Factor>());
+  });
   problem.responses = std::move(responses);
+  provenance.library = record_of(*library, problem.labels);
+  if (data.factors) {
+    provenance.library.earlier_shift =
+        with_place(spec.place, [&] { return start_from(*data.factors, problem, results.notes); });
+  }
   return problem;
 }
 

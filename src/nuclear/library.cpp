@@ -29,11 +29,28 @@ bool can_make_up(int whole, std::vector<int> parts) {
   return starts_at_first && parts.back() - parts.front() + 1 == std::ssize(parts);
 }
 
+// An adjusted covariance takes the place of all that the original files say of its reactions. Their
+// blocks with other reactions would not fit its smaller variances.
+void drop_what_was_adjusted(std::vector<CovarianceSet>& sets) {
+  std::set<Reaction> adjusted;
+  for (const CovarianceSet& set : sets) {
+    if (!set.is_adjusted) continue;
+    for (const CovarianceBlock& block : set.blocks) adjusted.insert(block.rows);
+  }
+  for (CovarianceSet& set : sets) {
+    if (set.is_adjusted) continue;
+    std::erase_if(set.blocks, [&](const CovarianceBlock& block) {
+      return adjusted.contains(block.rows) || adjusted.contains(block.columns);
+    });
+  }
+}
+
 }  // namespace
 
 CovarianceLibrary::CovarianceLibrary(std::vector<CovarianceSet> sets) : sets_(std::move(sets)) {
   require_one_grid();
   name_partner_materials();
+  drop_what_was_adjusted(sets_);
   for (std::size_t s = 0; s < sets_.size(); ++s) {
     const CovarianceSet& set = sets_[s];
     for (std::size_t b = 0; b < set.blocks.size(); ++b) {

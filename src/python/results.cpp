@@ -5,6 +5,7 @@
 #include "abic/api/adjust.h"
 #include "abic/api/average.h"
 #include "abic/api/closure.h"
+#include "abic/api/export.h"
 #include "abic/api/import.h"
 #include "abic/api/study.h"
 #include "abic/io/base/output_file.h"
@@ -13,6 +14,7 @@
 #include "abic/io/results/adjustment_summary.h"
 #include "abic/io/results/average_summary.h"
 #include "abic/io/results/closure_document.h"
+#include "abic/io/results/export_document.h"
 #include "abic/io/results/import_document.h"
 #include "abic/io/results/study_summary.h"
 #include "abic/io/store/results_file.h"
@@ -86,6 +88,9 @@ Result result_of_command(const std::string& command, const io::JobValue& job,
   if (command == "study") return result_of_run(command, api::study(job, options, context));
   if (command == "closure") return result_of_run(command, api::closure(job, options, context));
   if (command == "average") return result_of_average(api::average(job, options.output, context));
+  if (command == "export") {
+    return {command, shared(api::export_data(job, options.output.value(), context)), ""};
+  }
   if (command == "import") {
     return result_of_import(api::import_problem(job, options.output, context));
   }
@@ -146,6 +151,7 @@ std::string summary_of(const std::string& command, const io::View& document) {
   if (command == "closure") return io::closure_summary(document);
   if (command == "average") return io::average_summary(document);
   if (command == "import") return io::import_summary(document);
+  if (command == "export") return io::export_summary(document);
   return io::adjustment_summary(document);
 }
 

@@ -1,4 +1,4 @@
-// The api's five kinds of result, and stored files, in the one form that Python holds.
+// The api's kinds of result, and stored files, in the one form that Python holds.
 #pragma once
 
 #include <filesystem>
@@ -20,7 +20,7 @@ namespace abic::python {
 using SharedNode = std::shared_ptr<const io::Node>;
 
 struct Result {
-  // "adjust", "study", "average", "closure" or "import".
+  // "adjust", "study", "average", "closure", "import" or "export".
   std::string command;
   SharedNode document;
   std::string job_text;
@@ -29,7 +29,7 @@ struct Result {
   // Of the release that computed it.
   std::string version = std::string(program_version());
   bool is_finished = true;
-  // Empty for a result that was loaded from a file.
+  // Empty for an export, and for a result that was loaded from a file.
   std::function<void(const api::Output&, const api::Context&)> save = {};
   // Members of the results file that take time to compute, if there are any.
   std::function<io::Document(const api::Context&)> compute_rest = {};

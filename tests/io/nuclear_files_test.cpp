@@ -53,7 +53,7 @@ void expect_results_or_refusals(const std::string& name, Read read) {
 
 void assemble(const nuclear::Sensitivities& file, std::vector<nuclear::CovarianceSet> tape) {
   const auto library = std::make_shared<nuclear::CovarianceLibrary>(std::move(tape));
-  nuclear::assemble_problem({nuclear::match(file, *library, {})}, library, 0.05)
+  nuclear::assemble_problem({nuclear::match(file, *library, {})}, library, 0.05, {})
       .prior->for_each_block(
           [](const covariance::PriorBlock& block) { EXPECT_TRUE(block.values.allFinite()); });
 }

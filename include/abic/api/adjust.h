@@ -30,6 +30,8 @@ struct AdjustResult {
   std::string job_text;
   std::vector<std::filesystem::path> inputs;
   io::InputFiles input_files;
+  // g, which the results file keeps for export. It is empty unless the parameters are reactions.
+  Matrix target_sensitivity;
 };
 
 // Runs on the root alone. The job's "problem" is a path, "synthetic", a table of arrays, or an

@@ -38,6 +38,8 @@ class Arguments {
   io::JobValue job() const;
   // The job with the option's text, if it is given, under the key of the same name.
   io::JobValue with_text(const std::string& option, const io::JobValue& job) const;
+  // The same for an option that takes any number of words.
+  io::JobValue with_list(const std::string& option, const io::JobValue& job) const;
   // From --output and --overwrite.
   std::optional<api::Output> output() const;
   api::Output required_output() const;
@@ -45,6 +47,7 @@ class Arguments {
  private:
   const Command& command_;
   std::map<std::string, std::string> values_;
+  std::map<std::string, std::vector<std::string>> lists_;
   std::vector<std::string> settings_;
 };
 

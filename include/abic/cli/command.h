@@ -12,7 +12,8 @@ enum class ExitStatus : int { done = 0, failed = 1, bad_input = 2, stopped_early
 
 struct Option {
   std::string name;
-  // What its value is called in the help; empty for a switch.
+  // What its value is called in the help; empty for a switch. One that ends in "..." takes
+  // any number of words.
   std::string value;
   std::string help;
 };

@@ -1,9 +1,11 @@
-// What an import records beside a problem's numbers. None of it enters a calculation.
+// What an import records beside a problem's numbers. None of it enters an adjustment.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "abic/core/matrix.h"
 
 namespace abic::covariance {
 
@@ -24,10 +26,22 @@ struct MissingReaction {
   double assumed_sd = 0;
 };
 
+// What an export needs to know of the library, beyond M and the labels. Any list may be empty.
+struct LibraryRecord {
+  // Each parameter's cross section, nu-bar or share of a spectrum; NaN where no file gave it.
+  Vector group_values;
+  // Each parameter's shift by earlier adjustments, which the residuals allow for.
+  Vector earlier_shift;
+  // The reactions whose covariance is a parameter's with another MT, the holder: the members of a
+  // lump, and a prompt nu-bar that stands for the total.
+  std::vector<std::int64_t> zaid, isomer, mt, holder;
+};
+
 struct Provenance {
   std::vector<InputFile> files;
   // The largest sensitivity comes first.
   std::vector<MissingReaction> missing;
+  LibraryRecord library = {};
 };
 
 }  // namespace abic::covariance

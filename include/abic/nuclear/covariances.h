@@ -52,6 +52,8 @@ struct CovarianceSet {
   std::map<Reaction, int> lumps;
   // Whether the blocks are absolute, where the format or the user says.
   std::optional<bool> is_absolute;
+  // Whether export wrote it, so that it belongs with adjusted values.
+  bool is_adjusted = false;
   // The names of covariances that are not zero, yet are of nothing that a sensitivity could match.
   std::vector<std::string> passed_over;
   // What else the user should know. Each reads on from the source.

@@ -10,6 +10,7 @@
 
 #include "abic/covariance/problem.h"
 #include "abic/nuclear/benchmarks.h"
+#include "abic/nuclear/factors.h"
 #include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_review.h"
 #include "abic/nuclear/systems.h"
@@ -45,6 +46,8 @@ struct NuclearData {
   Aliases aliases;
   // The relative sd of a reaction with no covariance; 0 leaves such reactions out.
   double missing_sd = DEFAULT_MISSING_SD;
+  // Those of an earlier adjustment, which the calculated values do not have yet.
+  std::optional<Factors> factors = {};
 };
 
 // For parameters that are not nuclear data, or that are matched already.

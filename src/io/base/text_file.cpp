@@ -66,6 +66,11 @@ std::optional<std::size_t> first_invalid_byte(std::string_view text) {
   return std::nullopt;
 }
 
+std::string utf8_text(std::string text) {
+  while (const auto position = first_invalid_byte(text)) text[*position] = '?';
+  return text;
+}
+
 void require_utf8(std::string_view text, const std::string& file) {
   const std::optional<std::size_t> position = first_invalid_byte(text);
   if (!position) return;

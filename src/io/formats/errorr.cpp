@@ -9,7 +9,9 @@
 
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
+#include "abic/io/formats/errorr_writer.h"
 #include "abic/io/formats/nuclear_files.h"
+#include "abic/nuclear/identifiers.h"
 #include "io/formats/nuclear_text.h"
 
 namespace abic::io {
@@ -33,16 +35,6 @@ struct Header {
   int n1 = 0;
   int n2 = 0;
 };
-
-// ENDF-6 numbers an element's isotopes in steps of three from 100 Z + 25, and puts isomers between.
-int isomer_of(int zaid, int mat) {
-  constexpr int EINSTEINIUM = 99;
-  constexpr int ES_254M = 9915;
-  const int z = zaid / 1000;
-  if (z >= EINSTEINIUM) return mat == ES_254M && zaid == 99254 ? 1 : 0;
-  if (mat / 100 != z || zaid % 1000 == 0 || mat % 100 == 0) return 0;
-  return (mat % 100 + 2) % 3;
-}
 
 // Files 5 and 35 are of spectra, which must not be taken for their reactions' cross sections.
 int reaction_of(int mf, int mt) {
@@ -72,6 +64,7 @@ class TapeReader {
       next_card();
       if (trimmed(card_).empty()) continue;
       const bool is_label = expects_label && !tag_text(card_).ends_with(" 1451");
+      if (expects_label) is_exported_ = card_.starts_with(EXPORTED_LABEL);
       expects_label = false;
       if (is_label) continue;
       const Tag tag = read_tag();
@@ -196,10 +189,12 @@ class TapeReader {
     if (head.c1 < 1 || head.c1 > 1e6) throw text_.unexpected(card_, "a nuclide's ZA");
     mat_ = tag.mat;
     nuclide_.zaid = static_cast<int>(std::lround(head.c1));
-    nuclide_.isomer = isomer_of(nuclide_.zaid, mat_);
+    nuclide_.isomer = nuclear::isomer_of(nuclide_.zaid, mat_);
     nuclear::CovarianceSet& material = materials_.emplace_back();
     material.source = file_line(file_, line_);
     material.materials[mat_] = nuclide_;
+    material.is_adjusted = is_exported_;
+    if (is_exported_) material.is_absolute = false;
     has_covariances_ = false;
     pairs_.clear();
 
@@ -297,6 +292,7 @@ class TapeReader {
   // The MAT, MF and MT that each card of the section repeats.
   std::string_view section_;
   std::vector<nuclear::CovarianceSet> materials_;
+  bool is_exported_ = false;
   // The rest is of the material that is being read.
   int mat_ = 0;
   nuclear::Nuclide nuclide_;

@@ -15,6 +15,7 @@
 #include "abic/io/base/symmetric_matrix.h"
 #include "abic/io/base/text_file.h"
 #include "abic/io/formats/benchmark_table.h"
+#include "abic/io/formats/factor_table.h"
 #include "abic/io/formats/nuclear_files.h"
 
 namespace abic::io {
@@ -135,7 +136,7 @@ class ImportJobReader {
     if (is_plain) {
       keys.insert(keys.end(), {"sensitivity", "target_sensitivity", "prior_covariance", "targets"});
     } else {
-      keys.insert(keys.end(), {"targets", "covariances", "aliases", "missing_sd"});
+      keys.insert(keys.end(), {"targets", "covariances", "aliases", "missing_sd", "factors"});
     }
     job_.allow_keys(keys);
 
@@ -323,6 +324,7 @@ class ImportJobReader {
     }
     data.aliases = read_aliases();
     if (const auto sd = job_.find("missing_sd")) data.missing_sd = sd->non_negative_number();
+    if (const auto table = job_.find("factors")) data.factors = read_factors(input(*table));
     return data;
   }
 

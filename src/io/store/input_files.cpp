@@ -40,13 +40,6 @@ std::string sha256_of(const fs::path& path, Stage& stage, std::int64_t& bytes_do
   return file.eof() && !file.bad() ? fmt::format("{:02x}", fmt::join(digest, "")) : "";
 }
 
-// A path may be in any encoding, but a result's text is UTF-8.
-std::string text_of(const fs::path& path) {
-  std::string text = path.string();
-  while (const auto position = first_invalid_byte(text)) text[*position] = '?';
-  return text;
-}
-
 }  // namespace
 
 FileStamp stamp_of(const fs::path& path) {
@@ -76,7 +69,7 @@ std::vector<covariance::InputFile> InputFiles::with_checksums() const {
     std::error_code ignored;
     const std::string sha256 =
         fs::is_regular_file(path, ignored) ? sha256_of(path, stage, bytes_done) : "";
-    files.push_back({text_of(path), stamp_of(path) == stamp ? sha256 : ""});
+    files.push_back({utf8_text(path.string()), stamp_of(path) == stamp ? sha256 : ""});
   }
   return files;
 }

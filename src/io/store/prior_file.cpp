@@ -85,7 +85,8 @@ class TileReader {
 
 void visit_file(const Hdf5Group& file, const std::vector<covariance::BlockShape>& blocks,
                 const Prior::Visitor& visit, ZeroTiles& zeros) {
-  const bool is_library = file.text_attribute("command") == "import";
+  const std::optional<std::string> command = file.text_attribute("command");
+  const bool is_library = command == "import" || command == "adjust";
   for (const covariance::BlockShape& block : blocks) {
     const Hdf5Dataset dataset = file.dataset(block.path);
     const auto read = std::bind_front(&Hdf5Dataset::read_block, &dataset);

@@ -5,6 +5,7 @@
 #include "abic/core/error.h"
 #include "abic/covariance/planned.h"
 #include "abic/io/base/text_file.h"
+#include "abic/io/store/adjusted_file.h"
 #include "io/store/problem_source.h"
 
 namespace abic::io {
@@ -17,7 +18,7 @@ class FileSource : public ProblemSource {
     for (const std::string& array : ARRAY_PATHS) note_shape(array);
     if (file_.has("matrices")) note_matrices("matrices");
     if (file_.has_group(PRIOR_PATH)) {
-      note_blocks();
+      shapes_.blocks = prior_blocks_in(file_);
     } else {
       note_shape(PRIOR_PATH);
     }
@@ -63,20 +64,6 @@ class FileSource : public ProblemSource {
     }
   }
 
-  void note_blocks() {
-    const Hdf5Group group = file_.group(PRIOR_PATH);
-    for (const std::string& name : group.members()) {
-      const Hdf5Dataset dataset = group.dataset(name);
-      const auto row = dataset.integer_attribute("row"), column = dataset.integer_attribute("col");
-      if (!row || !column) {
-        throw InputError::at(dataset.place(), "a block needs the attributes \"row\" and \"col\"");
-      }
-      shapes_.blocks.push_back(
-          {fmt::format("{}/{}", PRIOR_PATH, name), *row, *column, dataset.shape()});
-    }
-    if (shapes_.blocks.empty()) throw InputError::at(group.place(), "has no blocks");
-  }
-
   std::filesystem::path path_;
   Hdf5File file_;
   covariance::ProblemShapes shapes_;
@@ -116,6 +103,21 @@ void write_labels(const Hdf5Group& file, const covariance::ParameterLabels& labe
 }
 
 }  // namespace
+
+std::vector<covariance::BlockShape> prior_blocks_in(const Hdf5Group& file) {
+  const Hdf5Group group = file.group(PRIOR_PATH);
+  std::vector<covariance::BlockShape> blocks;
+  for (const std::string& name : group.members()) {
+    const Hdf5Dataset dataset = group.dataset(name);
+    const auto row = dataset.integer_attribute("row"), column = dataset.integer_attribute("col");
+    if (!row || !column) {
+      throw InputError::at(dataset.place(), "a block needs the attributes \"row\" and \"col\"");
+    }
+    blocks.push_back({fmt::format("{}/{}", PRIOR_PATH, name), *row, *column, dataset.shape()});
+  }
+  if (blocks.empty()) throw InputError::at(group.place(), "has no blocks");
+  return blocks;
+}
 
 std::vector<std::string> read_utf8(const Hdf5Dataset& dataset) {
   std::vector<std::string> texts = dataset.read_strings();
@@ -161,6 +163,7 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
   write_if_filled("target_kinds", responses.target_kinds);
   for (const auto& [name, matrix] : responses.matrices) file.write("matrices/" + name, matrix);
   write_labels(file, problem.labels);
+  if (problem.provenance) write_library_record(file, problem.provenance->library);
 }
 
 }  // namespace abic::io

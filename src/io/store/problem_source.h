@@ -34,6 +34,8 @@ class ProblemSource {
 
 covariance::Problem read_problem(const ProblemSource& source, const SizeCheck& admit);
 
+// The blocks of a file whose M is a group of them. Their shapes are not checked.
+std::vector<covariance::BlockShape> prior_blocks_in(const Hdf5Group& file);
 std::vector<std::string> read_utf8(const Hdf5Dataset& dataset);
 // Null for a problem that import did not write.
 std::shared_ptr<const covariance::Provenance> read_provenance(const Hdf5Group& file);

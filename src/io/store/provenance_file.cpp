@@ -2,6 +2,7 @@
 
 #include "abic/core/error.h"
 #include "abic/covariance/provenance.h"
+#include "abic/io/store/adjusted_file.h"
 #include "io/store/problem_source.h"
 
 namespace abic::io {
@@ -67,6 +68,7 @@ std::shared_ptr<const covariance::Provenance> read_provenance(const Hdf5Group& f
                             .read("system", &MissingReaction::system)
                             .read("assumed_sd", &MissingReaction::assumed_sd)
                             .take();
+  provenance->library = read_library_record(file);
   return provenance;
 }
 

@@ -20,6 +20,8 @@ std::string read_table_text(const std::filesystem::path& path);
 
 // The position of the first byte that is no part of a UTF-8 character, or is NUL.
 std::optional<std::size_t> first_invalid_byte(std::string_view text);
+// With "?" for each such byte. A path may be in any encoding, but a result's text is UTF-8.
+std::string utf8_text(std::string text);
 // Throws InputError, with the line, unless the text of this file is UTF-8.
 void require_utf8(std::string_view text, const std::string& file);
 
