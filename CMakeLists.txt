@@ -56,7 +56,7 @@ target_link_libraries(abic_science INTERFACE abic_study abic_adjust abic_nuclear
 abic_part(io/base USES abic_core
           PRIVATELY HDF5::HDF5 abic_lzf ZLIB::ZLIB nlohmann_json::nlohmann_json
                     tomlplusplus::tomlplusplus)
-abic_part(io/formats USES abic_io_base abic_science)
+abic_part(io/formats USES abic_io_base abic_science PRIVATELY nlohmann_json::nlohmann_json)
 abic_part(io/store USES abic_io_base abic_science PRIVATELY PkgConfig::xxhash PkgConfig::crypto)
 abic_part(io/jobs USES abic_io_formats abic_io_store)
 abic_part(io/results USES abic_io_jobs)

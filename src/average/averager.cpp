@@ -29,9 +29,14 @@ std::vector<Index> rows_with_any_weight(const AveragedFits& averaged) {
 
 }  // namespace
 
-std::vector<Criterion> criteria_for(bool has_samples) {
+std::vector<Criterion> criteria_for(const Analysis& analysis, bool has_samples) {
+  if (!analysis.is_correlated) return {BAIC};
   if (!has_samples) return {BAIC, BPIC};
   return {BAIC, BPIC, PPIC};
+}
+
+Criterion leading_criterion(const Analysis& analysis, const Observations& observations) {
+  return criteria_for(analysis, observations.samples > 0).back() == PPIC ? PPIC : BAIC;
 }
 
 Averager::Averager(const Analysis& analysis, const Observations& observations, const Matrix& grid)
@@ -45,7 +50,7 @@ AveragedFits Averager::average(const runner::Ranks& ranks) {
     minima_ = std::move(found.minima);
     result = {std::move(found.fits), {}, std::move(found.rivals)};
     if (ranks.is_root()) {
-      for (const Criterion criterion : criteria_for(observations_.samples > 0)) {
+      for (const Criterion criterion : criteria_for(analysis(), observations_.samples > 0)) {
         result.criteria.push_back(average_observables(result.fits, criterion));
       }
     }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "abic/average/safe_norm.h"
+#include "abic/average/uncorrelated.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 
@@ -58,8 +59,21 @@ void Estimates::write_pairs(std::span<double> pairs) const {
 const Estimates& Minimum::estimate(const Formula& formula, const MatrixView& coordinates) const {
   evaluator.bind(formula, coordinates);
   estimates.means = evaluator.values(fit.parameters()).transpose();
-  estimates.errors.noalias() = fit.factor().covariance_factor().lazyProduct(evaluator.jacobian());
+  estimates.steps.noalias() = fit.factor().covariance_factor().lazyProduct(evaluator.jacobian());
+  find_errors(estimates.steps, estimates.errors);
   return estimates;
+}
+
+void Minimum::find_errors(const MatrixView& steps, Matrix& errors) const {
+  if (window.is_correlated()) {
+    errors = steps;
+    return;
+  }
+  if (sandwich_at.size() == 0 || sandwich_at != fit.parameters()) {
+    sandwich = sandwich_root(window.left_out_correlation(points), fit.factor());
+    sandwich_at = fit.parameters();
+  }
+  errors.noalias() = sandwich.lazyProduct(steps);
 }
 
 const Estimates& Minimum::observable(Index which) const {
@@ -183,7 +197,7 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
   if (found == windows_.end()) {
     try {
       Window window(observations_, ordered_points(model, bounds, sliding_, observations_.points),
-                    analysis_.svd_cut);
+                    analysis_.svd_cut, analysis_.is_correlated);
       found = windows_.emplace(kept, std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
@@ -194,25 +208,56 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
   return {&found->second, kept.count};
 }
 
-// Fills the row from CHI2 on.
-Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row) const {
+// These two fill the row from EFFECTIVE_DOF to the criteria.
+Failure CandidateFitter::judge_correlated(const Minimum& minimum, std::span<double> row) const {
   LeastSquares& fit = minimum.fit;
-  for (const Index a : minimum.model.flat) {
-    const double sd = safe_norm(fit.factor().covariance_factor().col(a));
-    if (sd > UNDETERMINED_SD) return Failure::undetermined;
-  }
   const Corrections corrections = fit.corrections();
   if (corrections.failure != Failure::none) return corrections.failure;
-  row[FitTable::CHI2] = fit.chi2();
-  row[FitTable::CHI2_PRIOR] = fit.prior_chi2();
   row[FitTable::EFFECTIVE_DOF] = std::max(0.0, row[FitTable::DOF] + fit.factor().prior_trace());
+  row[FitTable::CHI2_UNIT] = 1;
   row[FitTable::LOG_EVIDENCE] = minimum.model.flat.empty() ? fit.log_evidence() : NAN;
   const double terms[] = {0, corrections.bpic, corrections.ppic};
   for (const Criterion criterion : {BAIC, BPIC, PPIC}) {
-    row[Index{FitTable::CRITERIA} + criterion] =
-        row[FitTable::CHI2] + terms[criterion] +
-        penalty(criterion, analysis_.subset, row[FitTable::K], row[FitTable::CUT],
-                observations_.samples);
+    double charge = penalty(criterion, analysis_.subset, row[FitTable::K], 0, 1);
+    for (std::size_t i = 0; i < observations_.ensembles.size(); ++i) {
+      const auto [first, end] = observations_.ensembles[i].points;
+      const WindowPart& part = minimum.window.parts()[i];
+      const Index cut =
+          std::min(end, observations_.points.size()) - first - part.among(minimum.points).size();
+      charge += penalty(criterion, analysis_.subset, 0, static_cast<double>(cut), part.samples);
+    }
+    row[Index{FitTable::CRITERIA} + criterion] = row[FitTable::CHI2] + terms[criterion] + charge;
+  }
+  return Failure::none;
+}
+
+void CandidateFitter::judge_uncorrelated(const Minimum& minimum, std::span<double> row) const {
+  const JacobianFactor& factor = minimum.fit.factor();
+  const auto [mean, unit] =
+      expected_chi2(minimum.window.left_out_correlation(minimum.points), factor);
+  std::ranges::fill(row.subspan(FitTable::EFFECTIVE_DOF), NAN);
+  row[FitTable::EFFECTIVE_DOF] = mean;
+  row[FitTable::CHI2_UNIT] = unit;
+  // The degrees of freedom that correlations take from χ² are charged as parameters are.
+  const double lost = row[FitTable::DOF] + factor.prior_trace() - mean / unit;
+  row[FitTable::CRITERIA] =
+      row[FitTable::CHI2] / unit + 2 * lost +
+      penalty(BAIC, analysis_.subset, row[FitTable::K], row[FitTable::CUT], 0);
+}
+
+// Fills the row from CHI2 on.
+Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row) const {
+  for (const Index a : minimum.model.flat) {
+    const double sd = safe_norm(minimum.fit.factor().covariance_factor().col(a));
+    if (sd > UNDETERMINED_SD) return Failure::undetermined;
+  }
+  row[FitTable::CHI2] = minimum.fit.chi2();
+  row[FitTable::CHI2_PRIOR] = minimum.fit.prior_chi2();
+  row[FitTable::LARGEST_TERM] = minimum.fit.data_residuals().cwiseAbs2().maxCoeff();
+  if (!analysis_.is_correlated) {
+    judge_uncorrelated(minimum, row);
+  } else if (const Failure failure = judge_correlated(minimum, row); failure != Failure::none) {
+    return failure;
   }
   for (Index i = 0; i < std::ssize(minimum.model.observables); ++i) {
     const std::span<double> pair = row.subspan(FitTable::columns_for(i), 2);

@@ -65,22 +65,34 @@ PointGroups points_in_use(const Analysis& analysis, const Points& points) {
   return groups;
 }
 
+PointGroups groups_within(const PointGroups& groups, const PointSpan& span) {
+  PointGroups within;
+  for (const std::vector<Index>& group : groups) {
+    if (group.empty() || !span.holds(group.front())) continue;
+    for (Index& point : within.emplace_back(group)) point -= span.first;
+  }
+  return within;
+}
+
 ChainFindings observe_chain(const MatrixView& samples, const Chain& chain,
-                            const PointGroups& in_use, Observations& observations) {
+                            const PointGroups& in_use, Index ensemble, Observations& observations) {
   ChainFindings found;
   found.of_samples = significant_autocorrelation(samples, chain.replicas, in_use, FALSE_ALARMS);
   if (chain.bin == 1) {
-    observations.set_samples(samples);
+    observations.set_samples(samples, ensemble);
     found.of_bins = found.of_samples;
   } else {
     const Matrix bins = binned(samples, chain.bin);
-    observations.set_samples(bins);
+    observations.set_samples(bins, ensemble);
     std::vector<Index> replicas = chain.replicas;
     for (Index& length : replicas) length /= chain.bin;
     const double false_alarms = found.of_samples ? FALSE_ALARMS_IN_BINS : FALSE_ALARMS;
     found.of_bins = significant_autocorrelation(bins, replicas, in_use, false_alarms);
   }
-  if (found.of_bins && chain.allows_for_autocorrelation) observations.allow_for(*found.of_bins);
+  if (found.of_bins && chain.allows_for_autocorrelation) {
+    observations.ensembles[ensemble].allowance = *found.of_bins;
+    observations.widen(ensemble, found.of_bins->factor);
+  }
   return found;
 }
 

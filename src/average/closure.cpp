@@ -44,7 +44,7 @@ const Closure& with_room(const Closure& closure) {
 
 ClosureTest::ClosureTest(const Closure& closure)
     : closure_(with_room(closure)),
-      criteria_(criteria_for(closure.has_samples())),
+      criteria_(criteria_for(closure.analysis, closure.has_samples())),
       data_sets_(closure),
       observations_(data_sets_.truth()),
       averager_(closure.analysis, observations_, no_grid_) {

@@ -16,7 +16,7 @@ void validate_noise(const Truth& truth, const Origin& origin) {
   if (!(std::abs(truth.correlation) < 1)) {
     throw key_error(origin, "correlation", "must lie between -1 and 1");
   }
-  if (!(std::abs(truth.autocorrelation.decay) < 1)) {
+  if (!(std::abs(truth.ensembles.front().autocorrelation.decay) < 1)) {
     throw key_error(origin, "autocorrelation", "must lie between -1 and 1");
   }
   if (truth.noise == 0 && truth.floor == 0) {
@@ -29,15 +29,24 @@ const Points& points_of(const ClosureSpec& spec) {
   return fitted != nullptr ? fitted->data.points() : std::get<MadeUpSpec>(spec.truth).truth.points;
 }
 
-Chain chain_of(const ClosureSpec& spec) {
-  const auto* fitted = std::get_if<FittedSpec>(&spec.truth);
-  if (fitted == nullptr) return std::get<MadeUpSpec>(spec.truth).chain;
-  return fitted->data.has_samples() ? fitted->data.chain : Chain{{1}};
-}
-
 // Zero if the data do not state it.
 Index size_of(const Data& data) {
-  return data.has_samples() ? data.samples.cols() : data.observations.covariance_samples;
+  return largest_size(ensembles_like(data));
+}
+
+// Each ensemble needs two bins.
+Index smallest_size(const ClosureSpec& spec) {
+  const auto* fitted = std::get_if<FittedSpec>(&spec.truth);
+  const std::vector<TrueEnsemble> ensembles =
+      fitted != nullptr ? ensembles_like(fitted->data)
+                        : std::get<MadeUpSpec>(spec.truth).truth.ensembles;
+  Index smallest = 0;
+  for (const TrueEnsemble& ensemble : ensembles) {
+    const Index own = ensemble.chain.samples();
+    smallest =
+        std::max(smallest, (2 * ensemble.chain.bin * largest_size(ensembles) + own - 1) / own);
+  }
+  return smallest;
 }
 
 void validate_sizes(const ClosureSpec& spec) {
@@ -54,7 +63,7 @@ void validate_sizes(const ClosureSpec& spec) {
                     "needs the number of samples behind the means, as \"samples\" in \"data\"");
   }
   const std::vector<Index>& sizes = *spec.sizes;
-  const Index smallest = 2 * chain_of(spec).bin;
+  const Index smallest = smallest_size(spec);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] >= smallest && sizes[i] <= largest) continue;
     throw key_error(spec.origin.of("sizes", i), "sizes",
@@ -101,7 +110,6 @@ Closure closure_of(const ClosureSpec& spec, std::vector<std::string>& notes) {
   Closure closure;
   closure.analysis = analysis_of(spec.analysis, points_of(spec));
   closure.seed = spec.seed;
-  closure.chain = chain_of(spec);
   if (const auto* fitted = std::get_if<FittedSpec>(&spec.truth)) {
     closure.truth = fitted_truth(closure.analysis, fitted->data, fitted->model, spec.origin, notes);
     closure.sizes = {size_of(fitted->data)};

@@ -11,6 +11,8 @@
 //
 //     B   = t' S D D (a - p) - |S D|²
 //     s_i = |G e_i|² / 2N² + ((W m - G't)' e_i - |G|²) / 2N
+//
+// With several ensembles, s_i takes the points and the N of its own.
 #include "abic/average/least_squares.h"
 
 namespace abic::average {
@@ -66,8 +68,8 @@ Corrections LeastSquares::corrections() {
 
   Corrections result;
   result.bpic = -sd.squaredNorm();
-  // With p = projectors e_i, s_i is the sum of the squares of p's first k entries, plus its last
-  // entry, plus a constant.
+  // With p = projectors e_i, s_i is the sum of the squares of p's first k entries over 2N², plus
+  // its last entry over 2N, plus a constant.
   Matrix projectors = Matrix::Zero(count + 1, points_);
   bool is_exact = model_->formula.is_linear();
   if (has_curvature_) {
@@ -81,35 +83,48 @@ Corrections LeastSquares::corrections() {
   if (!is_exact && std::abs(result.bpic) >= prior_chi2()) result.bpic = 0;
   if (window_->samples() == 0) return result;
 
-  const auto samples = static_cast<double>(window_->samples());
-  projectors.topRows(count) = g / (std::sqrt(2.0) * samples);
-  projectors.row(count) /= 2 * samples;
-  result.ppic = -2 * sum_over_samples(projectors, -g.squaredNorm() / (2 * samples));
+  projectors.topRows(count) = g;
+  result.ppic = -2 * sum_over_samples(projectors);
   if (!std::isfinite(result.ppic)) result.failure = Failure::not_finite;
   return result;
 }
 
 // The sum of log(1 + s_i) over the samples with |s_i| < 1. Whitening the projectors in place of the
 // samples makes this one product, (k + 1) × d by d × N.
-double LeastSquares::sum_over_samples(const Matrix& projectors, double offset) {
+double LeastSquares::sum_over_samples(Matrix& projectors) {
   const Index count = projectors.rows() - 1;
-  const Index samples = window_->samples();
+  // For each ensemble, the constant in s_i, and what r adds to each projection: e_i is the sample's
+  // whitened deviation from the mean, plus r.
+  Matrix shifts = Matrix::Zero(std::ssize(window_->parts()), count + 1);
+  for (Index which = 0; which < shifts.rows(); ++which) {
+    const WindowPart& part = window_->parts()[which];
+    const auto samples = static_cast<double>(part.samples);
+    for (const Index point : part.among(points_)) {
+      auto column = projectors.col(point);
+      shifts(which, count) -= column.head(count).squaredNorm() / (2 * samples);
+      column.head(count) *= 1 / (std::sqrt(2.0) * samples);
+      column[count] /= 2 * samples;
+      shifts.row(which) += residuals_[point] * column.transpose();
+    }
+  }
   Matrix unwhitened;
   window_->unwhiten(projectors, unwhitened);
-  window_->project_samples(unwhitened.leftCols(points_), projections_);
-  // e_i is the sample's whitened deviation from the mean, plus r.
-  auto s = projections_.row(count).array();
-  s += offset + projectors.row(count).dot(data_residuals());
-  for (Index a = 0; a < count; ++a) {
-    s += (projections_.row(a).array() + projectors.row(a).dot(data_residuals())).square();
-  }
   double sum = 0;
-  for (Index first = 0; first < samples; first += FACTORS_PER_LOGARITHM) {
-    double product = 1;
-    for (Index i = first; i < std::min(samples, first + FACTORS_PER_LOGARITHM); ++i) {
-      product *= std::abs(s[i]) >= 1 ? 1 : 1 + s[i];
+  for (Index which = 0; which < shifts.rows(); ++which) {
+    const WindowPart& part = window_->parts()[which];
+    if (part.among(points_).size() == 0) continue;
+    window_->project_samples(unwhitened.leftCols(points_), part, projections_);
+    auto s = projections_.row(count).array();
+    s += shifts(which, count);
+    for (Index a = 0; a < count; ++a)
+      s += (projections_.row(a).array() + shifts(which, a)).square();
+    for (Index first = 0; first < part.samples; first += FACTORS_PER_LOGARITHM) {
+      double product = 1;
+      for (Index i = first; i < std::min(part.samples, first + FACTORS_PER_LOGARITHM); ++i) {
+        product *= std::abs(s[i]) >= 1 ? 1 : 1 + s[i];
+      }
+      sum += std::log(product);
     }
-    sum += std::log(product);
   }
   return sum;
 }

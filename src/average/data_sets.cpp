@@ -61,8 +61,11 @@ void add_memory(Matrix& noise, double decay, const std::vector<Index>& replicas)
 
 }  // namespace
 
-DataSets::DataSets(const Closure& closure)
-    : closure_(closure), in_use_(points_in_use(closure.analysis, closure.truth.points)) {
+DataSets::DataSets(const Closure& closure) : closure_(closure) {
+  const PointGroups in_use = points_in_use(closure.analysis, closure.truth.points);
+  for (const TrueEnsemble& ensemble : closure.truth.ensembles) {
+    in_use_.push_back(groups_within(in_use, ensemble.points));
+  }
   if (const std::optional<FittedTruth>& fitted = closure.truth.fitted) {
     drawn_ = fitted->in_use;
     values_ = fitted->values;
@@ -94,10 +97,14 @@ Observations DataSets::truth() const {
   observations.covariance.setZero(points, points);
   observations.covariance(drawn_, drawn_) = covariance;
   // A full covariance of means needs more samples than points, as that of samples does.
-  if (closure_.has_samples() || (covariance.array() != 0).all()) {
-    observations.samples = std::ranges::min(closure_.sizes) / closure_.chain.bin;
+  const bool is_full = (covariance.array() != 0).all();
+  observations.ensembles.clear();
+  for (Index which = 0; which < std::ssize(truth.ensembles); ++which) {
+    const Chain chain = truth.chain_at(std::ranges::min(closure_.sizes), which);
+    const Index samples = chain.samples() / chain.bin;
+    const bool needs_rank = truth.ensembles[which].has_samples || (is_full && samples > 0);
+    observations.ensembles.push_back({"", truth.ensembles[which].points, samples, needs_rank});
   }
-  observations.deviations.resize(points, 0);
   return observations;
 }
 
@@ -132,42 +139,53 @@ void DataSets::draw(std::int64_t data_set) {
     return transform_batch(root_, batch);
   };
   slow_noise_ = noise(Purpose::samples);
-  if (closure_.truth.autocorrelation.share < 1) fast_noise_ = noise(Purpose::chain);
+  const auto has_fast_noise = [](const TrueEnsemble& one) { return one.autocorrelation.share < 1; };
+  if (std::ranges::any_of(closure_.truth.ensembles, has_fast_noise))
+    fast_noise_ = noise(Purpose::chain);
 }
 
-Matrix DataSets::samples(const Chain& chain) const {
-  const auto [decay, share] = closure_.truth.autocorrelation;
-  Matrix values = slow_noise_.leftCols(chain.samples());
+Matrix DataSets::samples(const Chain& chain, Index ensemble) const {
+  const TrueEnsemble& own = closure_.truth.ensembles[ensemble];
+  const auto [decay, share] = own.autocorrelation;
+  // The points of an ensemble are drawn side by side.
+  const auto holds = [&](Index point) { return own.points.holds(point); };
+  const Index first = std::ranges::find_if(drawn_, holds) - drawn_.begin();
+  const Index count = std::ranges::count_if(drawn_, holds), size = chain.samples();
+  Matrix values = slow_noise_.block(first, 0, count, size);
   if (decay != 0) add_memory(values, decay, chain.replicas);
   if (share < 1) {
-    values = std::sqrt(share) * values + std::sqrt(1 - share) * fast_noise_.leftCols(values.cols());
+    values =
+        std::sqrt(share) * values + std::sqrt(1 - share) * fast_noise_.block(first, 0, count, size);
   }
-  values.colwise() += values_;
-  if (values.rows() == closure_.truth.points.size() && std::ranges::is_sorted(drawn_))
-    return values;
-  Matrix all = Matrix::Zero(closure_.truth.points.size(), values.cols());
-  for (Index i = 0; i < values.rows(); ++i) all.row(drawn_[i]) = values.row(i);
+  values.colwise() += values_.segment(first, count);
+  const Index points = std::min(own.points.end, closure_.truth.points.size()) - own.points.first;
+  if (count == points && std::ranges::is_sorted(drawn_)) return values;
+  Matrix all = Matrix::Zero(points, size);
+  for (Index i = 0; i < count; ++i) all.row(drawn_[first + i] - own.points.first) = values.row(i);
   return all;
 }
 
 void DataSets::observe(Index size, Observations& observations) const {
-  if (!closure_.has_samples()) return observe_means(size, observations);
-  const Chain chain = closure_.chain.resized(size);
-  observe_chain(samples(chain), chain, in_use_, observations);
-}
-
-void DataSets::observe_means(Index size, Observations& observations) const {
-  const Matrix& stated = closure_.truth.fitted->covariance;
+  const Truth& truth = closure_.truth;
   if (size == 0) {
     observations.mean = samples({{1}});
-    observations.covariance(drawn_, drawn_) = stated;
-  } else {
-    observations.set_samples(samples({{size}}));
-    // Points that the job gives as uncorrelated are known to be so.
-    const Matrix estimated = observations.covariance(drawn_, drawn_);
-    observations.covariance(drawn_, drawn_) = (stated.array() == 0).select(stated, estimated);
+    observations.covariance(drawn_, drawn_) = truth.fitted->covariance;
+    return;
   }
-  observations.samples = 0;
+  for (Index which = 0; which < std::ssize(truth.ensembles); ++which) {
+    const Chain chain = truth.chain_at(size, which);
+    if (truth.ensembles[which].has_samples) {
+      observe_chain(samples(chain, which), chain, in_use_[which], which, observations);
+    } else {
+      observations.set_samples(samples(chain, which), which);
+      observations.forget_samples(which, chain.samples());
+    }
+  }
+  if (closure_.has_samples()) return;
+  // Points that the job gives as uncorrelated are known to be so.
+  const Matrix& stated = truth.fitted->covariance;
+  const Matrix estimated = observations.covariance(drawn_, drawn_);
+  observations.covariance(drawn_, drawn_) = (stated.array() == 0).select(stated, estimated);
 }
 
 }  // namespace abic::average

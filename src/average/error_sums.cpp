@@ -38,49 +38,102 @@ class Freedom {
   double per_degree_;
 };
 
+// The factor f of one ensemble. It keeps the quantiles that it has found.
+class StudentFactor {
+ public:
+  // An uncorrelated fit inverts no estimated matrix, so it loses no degrees of freedom to that.
+  StudentFactor(const Ensemble& ensemble, bool is_correlated)
+      : freedom_(ensemble.samples, ensemble.allowance.factor),
+        allowance_error_(ensemble.allowance.relative_error),
+        is_correlated_(is_correlated) {}
+
+  double of(double surplus, double chi2) {
+    const double left = freedom_.left_by(is_correlated_ ? std::max(surplus, 0.0) : 0);
+    const auto [quantile, is_new] = quantiles_.try_emplace(left);
+    if (is_new) {
+      // The allowance is an estimate too. By Satterthwaite's rule, inverse degrees of freedom add.
+      quantile->second = student_95(1 / (1 / left + std::pow(allowance_error_, 2) / 2));
+    }
+    const double widening = is_correlated_ ? std::sqrt((freedom_.all() + chi2) / left) : 1;
+    return widening * quantile->second / ERRORS_IN_INTERVAL;
+  }
+
+ private:
+  Freedom freedom_;
+  double allowance_error_;
+  bool is_correlated_;
+  std::map<double, double> quantiles_;
+};
+
 }  // namespace
 
-Vector student_factors(const FitTable& fits, Index samples, const Autocorrelation& allowance) {
-  Vector factors = Vector::Ones(fits.size());
-  if (samples == 0) return factors;
-  const Freedom freedom(samples, allowance.factor);
-  std::map<double, double> quantiles;
+StudentFactors student_factors(const FitTable& fits, const Ensemble& ensemble, bool is_correlated) {
+  StudentFactors factors = Matrix::Ones(fits.size(), 1);
+  if (ensemble.samples == 0) return factors;
+  StudentFactor factor(ensemble, is_correlated);
   for (Index row = 0; row < fits.size(); ++row) {
     if (fits.failure(row) != Failure::none) continue;
     const auto values = fits.values.row(row);
     // Finished fits state no raised modes.
     const double raised = std::fmax(values[FitTable::RAISED_MODES], 0);
-    const double left = freedom.left_by(std::max(values[FitTable::DOF] - raised, 0.0));
-    const auto [quantile, is_new] = quantiles.try_emplace(left);
-    if (is_new) {
-      // The allowance is an estimate too. By Satterthwaite's rule, inverse degrees of freedom add.
-      quantile->second = student_95(1 / (1 / left + std::pow(allowance.relative_error, 2) / 2));
-    }
-    factors[row] = std::sqrt((freedom.all() + values[FitTable::CHI2]) / left) * quantile->second /
-                   ERRORS_IN_INTERVAL;
+    factors(row, 0) = factor.of(values[FitTable::DOF] - raised, values[FitTable::CHI2]);
   }
   return factors;
 }
 
-Vector skew_bias(const Minimum& minimum) {
+void write_student_factors(const Minimum& minimum, const std::vector<Ensemble>& ensembles,
+                           std::span<double> row) {
   const Window& window = minimum.window;
-  const auto samples = static_cast<double>(window.samples());
-  // Column i of `steps` is V J'z_i: how far sample i alone would move the fit.
-  Matrix projectors, steps;
-  window.unwhiten(minimum.fit.factor().basis().leftCols(minimum.points), projectors);
-  window.project_samples(projectors.leftCols(minimum.points), steps);
-  Matrix unexplained = window.squared_distances(minimum.points);
-  for (const auto& row : steps.rowwise()) unexplained -= row.cwiseAbs2();
-  auto leverage = unexplained.row(0).array();
-  leverage = (leverage / std::pow(samples - 1, 2)).max(0).min(GREATEST_LEVERAGE);
-  leverage /= 1 - leverage;
-  return steps.lazyProduct(leverage.matrix().transpose()) / -samples;
+  const auto g = minimum.fit.factor().basis().leftCols(minimum.points);
+  // f² - 1 of each point's ensemble.
+  Vector growth(minimum.points);
+  for (std::size_t i = 0; i < ensembles.size(); ++i) {
+    const WindowPart& part = window.parts()[i];
+    double surplus = -static_cast<double>(part.raised_modes), chi2 = 0;
+    for (const Index point : part.among(minimum.points)) {
+      surplus += 1 - g.col(point).squaredNorm();
+      chi2 += std::pow(minimum.fit.data_residuals()[point], 2);
+    }
+    const double f = StudentFactor(ensembles[i], window.is_correlated()).of(surplus, chi2);
+    for (const Index point : part.among(minimum.points)) growth[point] = f * f - 1;
+  }
+  row.back() = std::sqrt(1 + growth.maxCoeff());
+  for (Index i = 0; i + 1 < std::ssize(row); ++i) {
+    const Estimates& estimate = minimum.observable(i);
+    // What each whitened residual moves the observable by, in its standard deviations.
+    const Vector moves = g.transpose() * estimate.steps.col(0) / estimate.sd(0);
+    const Vector correlated = window.is_correlated()
+                                  ? moves
+                                  : Vector(window.left_out_correlation(minimum.points) * moves);
+    row[i] = estimate.sd(0) > 0 ? std::sqrt(1 + growth.cwiseProduct(moves).dot(correlated)) : 1;
+  }
 }
 
-ErrorSums::ErrorSums(const FitTable& fits, Criterion criterion, const Vector& factors,
+Vector skew_bias(const Minimum& minimum) {
+  const Window& window = minimum.window;
+  Matrix projectors, steps;
+  window.unwhiten(minimum.fit.factor().basis().leftCols(minimum.points), projectors);
+  Vector bias = Vector::Zero(projectors.rows());
+  for (const WindowPart& part : window.parts()) {
+    if (part.among(minimum.points).size() == 0) continue;
+    const auto samples = static_cast<double>(part.samples);
+    // Column i of `steps` is V J'z_i: how far sample i alone would move the fit.
+    window.project_samples(projectors.leftCols(minimum.points), part, steps);
+    Matrix unexplained = window.squared_distances(minimum.points, part);
+    for (const auto& row : steps.rowwise()) unexplained -= row.cwiseAbs2();
+    auto leverage = unexplained.row(0).array();
+    leverage = (leverage / std::pow(samples - 1, 2)).max(0).min(GREATEST_LEVERAGE);
+    leverage /= 1 - leverage;
+    bias -= steps.lazyProduct(leverage.matrix().transpose()) / samples;
+  }
+  return bias;
+}
+
+ErrorSums::ErrorSums(const FitTable& fits, Criterion criterion, const MatrixView& factors,
                      std::span<Average> averages)
     : weights_(fits.weights(criterion)),
-      factors_(factors),
+      factors_(factors.data(), factors.rows(), factors.cols(),
+               Eigen::OuterStride<>(factors.outerStride())),
       averages_(averages),
       mean_distances_(Vector::Zero(std::ssize(averages))),
       spreads_(mean_distances_),
@@ -92,7 +145,7 @@ ErrorSums::ErrorSums(const FitTable& fits, Criterion criterion, const Vector& fa
 
 double ErrorSums::distance(Index row, std::span<const double> pairs, Index which) const {
   const double offset = pairs[2 * which] - averages_[which].mean;
-  const double sd = factors_[row] * pairs[2 * which + 1];
+  const double sd = factor(row, which) * pairs[2 * which + 1];
   return std::sqrt(sd * sd + offset * offset);
 }
 
@@ -129,7 +182,7 @@ void ErrorSums::add_covariance(Index row, std::span<const double> pairs, const M
     const double r = distance(row, pairs, i);
     if (!std::isnormal(r)) continue;
     const double scale = std::sqrt(capped(r, i)) / r;
-    root.row(i).head(errors.rows()) = (scale * factors_[row]) * errors.col(i);
+    root.row(i).head(errors.rows()) = (scale * factor(row, i)) * errors.col(i);
     root(i, errors.rows()) = scale * (pairs[2 * i] - averages_[i].mean);
   }
   moments_.selfadjointView<Eigen::Lower>().rankUpdate(root, tempered_weights_[row]);

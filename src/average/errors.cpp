@@ -17,7 +17,7 @@ constexpr double LEAST_FOR_BIAS = 1e-10;
 
 // The sums of `count` averages from the `first`, under each criterion that has an error. The
 // leading criterion comes last.
-std::vector<ErrorSums> sums_for(AveragedFits& averaged, const Vector& factors, Index first,
+std::vector<ErrorSums> sums_for(AveragedFits& averaged, const MatrixView& factors, Index first,
                                 Index count) {
   std::vector<ErrorSums> all;
   for (CriterionAverages& under : averaged.criteria) {
@@ -29,7 +29,7 @@ std::vector<ErrorSums> sums_for(AveragedFits& averaged, const Vector& factors, I
 }
 
 // The table has all that the distances and the spreads of the observables need.
-std::vector<ErrorSums> sums_from_table(AveragedFits& averaged, const Vector& factors) {
+std::vector<ErrorSums> sums_from_table(AveragedFits& averaged, const StudentFactors& factors) {
   const FitTable& fits = averaged.fits;
   const Index count = (fits.values.cols() - FitTable::ESTIMATES) / 2;
   std::vector<ErrorSums> all = sums_for(averaged, factors, 0, count);
@@ -38,6 +38,32 @@ std::vector<ErrorSums> sums_from_table(AveragedFits& averaged, const Vector& fac
     for (Index row = 0; row < fits.size(); ++row) sums.add_spreads(row, fits.estimates(row));
   }
   return all;
+}
+
+// Only the root's `averaged` counts, and the root gets the result.
+StudentFactors factors_for(const runner::Ranks& ranks, Averager& averager,
+                           const AveragedFits& averaged) {
+  const std::vector<Ensemble>& ensembles = averager.observations().ensembles;
+  const FitTable& fits = averaged.fits;
+  const Index count = ranks.is_root() ? fits.size() : 0;
+  if (ensembles.size() == 1) {
+    if (count == 0) return {};
+    return student_factors(fits, ensembles.front(), averager.analysis().is_correlated);
+  }
+  std::vector<Index> rows;
+  for (Index row = 0; row < count; ++row) {
+    if (fits.failure(row) == Failure::none) rows.push_back(row);
+  }
+  StudentFactors factors = Matrix::Ones(count, std::ssize(averager.analysis().observables) + 1);
+  averager.revisit(
+      ranks, std::move(rows), factors.cols(),
+      [&](const Minimum& minimum, std::span<double> record) {
+        write_student_factors(minimum, ensembles, record);
+      },
+      [&](Index row, std::span<const double> record) {
+        std::ranges::copy(record, &factors(row, 0));
+      });
+  return factors;
 }
 
 // The rows whose weight, or whose tempered weight, is above the given one under any criterion.
@@ -61,7 +87,7 @@ class Visits {
 
   void for_observables(std::vector<ErrorSums>& all, bool wants_covariance) {
     const Index count = std::ssize(averager_.analysis().observables);
-    Estimates joined = {Vector(count), {}};
+    Estimates joined = {Vector(count), {}, {}};
     const auto estimate = [&](const Minimum& minimum) -> const Estimates& {
       joined.errors.resize(minimum.fit.parameters().size(), count);
       for (Index i = 0; i < count; ++i) {
@@ -100,8 +126,10 @@ class Visits {
 
   // A record has the pairs, then the biases, and then for a covariance the independent errors.
   void complete(std::vector<ErrorSums>& all, const Subject& subject) {
-    // Leverages mean nothing once an SVD cut has changed the samples' own covariance.
-    const bool has_bias = averager_.observations().samples > 0 && averager_.analysis().svd_cut == 0;
+    // Leverages mean nothing unless the fit has the samples' own covariance.
+    const Analysis& analysis = averager_.analysis();
+    const bool has_bias =
+        averager_.observations().samples > 0 && analysis.svd_cut == 0 && analysis.is_correlated;
     const double least_weight = has_bias ? LEAST_FOR_BIAS : INFINITY;
     std::vector<Index> biased = rows_above(all, least_weight, INFINITY);
     runner::share(ranks_, biased);
@@ -141,17 +169,12 @@ class Visits {
 
 Covariances add_errors(const runner::Ranks& ranks, Averager& averager, AveragedFits& averaged,
                        CovariancesWanted wanted) {
-  const Observations& observations = averager.observations();
   const Analysis& analysis = averager.analysis();
   const Index grid_points = averager.grid().cols();
   const bool has_sums = ranks.is_root() && averaged.has_average();
-  Vector factors;
+  const StudentFactors factors = factors_for(ranks, averager, averaged);
   std::vector<ErrorSums> of_observables, of_grid;
-  if (has_sums) {
-    factors =
-        student_factors(averaged.fits, observations.covariance_samples, observations.allowance);
-    of_observables = sums_from_table(averaged, factors);
-  }
+  if (has_sums) of_observables = sums_from_table(averaged, factors);
   Index most_parameters = 0;
   for (const FitModel& model : analysis.models) {
     most_parameters = std::max(most_parameters, std::ssize(model.priors));
@@ -166,15 +189,18 @@ Covariances add_errors(const runner::Ranks& ranks, Averager& averager, AveragedF
   if (grid_points == 0) return result;
 
   of_observables.clear();
-  if (has_sums)
-    of_grid = sums_for(averaged, factors, std::ssize(analysis.observables), grid_points);
+  if (has_sums) {
+    of_grid =
+        sums_for(averaged, factors.rightCols(1), std::ssize(analysis.observables), grid_points);
+  }
   visits.for_grid(of_grid, wanted == CovariancesWanted::all);
   if (has_sums && wanted == CovariancesWanted::all) result.of_grid = of_grid.back().covariance();
   return result;
 }
 
 Covariances add_errors_to_finished(AveragedFits& averaged, Index samples) {
-  const Vector factors = student_factors(averaged.fits, samples, {});
+  const StudentFactors factors =
+      student_factors(averaged.fits, {.name = {}, .samples = samples}, true);
   const std::vector<ErrorSums> all = sums_from_table(averaged, factors);
   all.back().set_errors();
   return {all.back().covariance(), {}};

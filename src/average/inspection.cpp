@@ -153,10 +153,12 @@ FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& average
   }
   const auto describe = [](const Minimum& minimum, std::span<double> record) {
     const CompiledModel& model = minimum.model;
+    Matrix errors;
+    minimum.find_errors(minimum.fit.factor().covariance_factor(), errors);
     for (Index a = 0; a < model.prior_means.size(); ++a) {
       const double mean = minimum.fit.parameters()[a];
       record[3 * a] = mean;
-      record[3 * a + 1] = safe_norm(minimum.fit.factor().covariance_factor().col(a));
+      record[3 * a + 1] = safe_norm(errors.col(a));
       record[3 * a + 2] = (mean - model.prior_means[a]) / model.prior_widths[a];
     }
   };

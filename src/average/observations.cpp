@@ -1,6 +1,7 @@
 #include "abic/average/observations.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
@@ -20,13 +21,36 @@ Matrix running_sums(Matrix rows) {
   return rows;
 }
 
-// Returns the number of eigenvalues that it raised.
-Index apply_svd_cut(Matrix& correlation, double svd_cut) {
-  const Spectrum spectrum = spectrum_of(correlation);
+void apply_svd_cut(Matrix& correlation, double svd_cut, WindowPart& part) {
+  if (part.positions.empty()) return;
+  const Spectrum spectrum = spectrum_of(correlation(part.positions, part.positions));
   const double least = svd_cut * spectrum.values[0];
-  const Index raised = (spectrum.values.array() < least).count();
-  if (raised > 0) correlation = spectrum.with_values(spectrum.values.cwiseMax(least));
-  return raised;
+  part.raised_modes = (spectrum.values.array() < least).count();
+  if (part.raised_modes == 0) return;
+  correlation(part.positions, part.positions) =
+      spectrum.with_values(spectrum.values.cwiseMax(least));
+}
+
+WindowPart part_of(const Ensemble& ensemble, const Observations& observations,
+                   const std::vector<Index>& points, bool needs_full_rank) {
+  WindowPart part = {ensemble.samples};
+  std::vector<Index> own;
+  for (Index i = 0; i < std::ssize(points); ++i) {
+    if (!ensemble.points.holds(points[i])) continue;
+    part.positions.push_back(i);
+    own.push_back(points[i]);
+  }
+  if (needs_full_rank && ensemble.has_samples && part.samples <= std::ssize(own)) {
+    throw InputError(
+        "{} samples{} are too few for the covariance of {} points, which is singular; keep fewer "
+        "points or set svd_cut, or correlated = false",
+        part.samples, ensemble.name.empty() ? "" : fmt::format(" of \"{}\"", ensemble.name),
+        own.size());
+  }
+  if (observations.samples > 0 && !own.empty()) {
+    part.deviations = Panels(observations.deviations(own, Eigen::seqN(0, part.samples)));
+  }
+  return part;
 }
 
 std::optional<Matrix> whitener_of(Matrix correlation) {
@@ -69,30 +93,54 @@ Points points_at(const Vector& x) {
   return points;
 }
 
-void Observations::set_samples(const MatrixView& values) {
-  samples = covariance_samples = values.cols();
-  allowance = {};
-  mean.resize(values.rows());
-  deviations.setZero(values.rows(), batch_width(samples));
-  for (Index point = 0; point < values.rows(); ++point) {
+const Ensemble& Observations::ensemble_of(Index point) const {
+  return *std::ranges::find_if(ensembles,
+                               [&](const Ensemble& one) { return one.points.holds(point); });
+}
+
+void Observations::set_samples(const MatrixView& values, Index ensemble) {
+  Ensemble& own = ensembles[ensemble];
+  own.samples = values.cols();
+  own.has_samples = true;
+  own.allowance = {};
+  Index most = 0;
+  for (const Ensemble& one : ensembles) most = std::max(most, one.has_samples ? one.samples : 0);
+  samples = std::ranges::all_of(ensembles, &Ensemble::has_samples) ? most : 0;
+  const Index first = own.points.first, size = values.rows(), all = std::max(size, points.size());
+  mean.conservativeResizeLike(Vector::Zero(all));
+  covariance.conservativeResizeLike(Matrix::Zero(all, all));
+  deviations.conservativeResizeLike(Matrix::Zero(all, batch_width(most)));
+
+  auto rows = deviations.middleRows(first, size);
+  rows.setZero();
+  for (Index point = 0; point < size; ++point) {
     throw_if_stopped();
     // Measured from the first sample, a constant point gets a variance of exactly zero.
-    auto row = deviations.row(point).head(samples).array();
+    auto row = rows.row(point).head(own.samples).array();
     row = values.row(point).array() - values(point, 0);
     const double shift = row.mean();
     row -= shift;
-    mean[point] = values(point, 0) + shift;
+    mean[first + point] = values(point, 0) + shift;
   }
-  const auto count = static_cast<double>(samples);
-  covariance.setZero(values.rows(), values.rows());
-  covariance.selfadjointView<Eigen::Lower>().rankUpdate(deviations, 1 / (count * (count - 1)));
-  covariance.triangularView<Eigen::StrictlyUpper>() = covariance.transpose();
+  const auto count = static_cast<double>(own.samples);
+  auto block = covariance.block(first, first, size, size);
+  block.setZero();
+  block.selfadjointView<Eigen::Lower>().rankUpdate(rows.leftCols(batch_width(own.samples)),
+                                                   1 / (count * (count - 1)));
+  block.triangularView<Eigen::StrictlyUpper>() = block.transpose();
 }
 
-void Observations::allow_for(const Autocorrelation& found) {
-  allowance = found;
-  covariance *= allowance.factor;
-  deviations *= std::sqrt(allowance.factor);
+void Observations::forget_samples(Index ensemble, Index count) {
+  ensembles[ensemble].samples = count;
+  ensembles[ensemble].has_samples = false;
+  samples = 0;
+}
+
+void Observations::widen(Index ensemble, double factor) {
+  const auto [first, end] = ensembles[ensemble].points;
+  const Index size = std::min(end, mean.size()) - first;
+  covariance.block(first, first, size, size) *= factor;
+  deviations.middleRows(first, size) *= std::sqrt(factor);
 }
 
 void Observations::require_values(const std::vector<Index>& kept) const {
@@ -102,18 +150,20 @@ void Observations::require_values(const std::vector<Index>& kept) const {
   }
 }
 
-Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut)
+WindowPart::Positions WindowPart::among(Index points) const {
+  return {positions.data(), std::ranges::lower_bound(positions, points) - positions.begin()};
+}
+
+Window::Window(const Observations& observations, const std::vector<Index>& points, double svd_cut,
+               bool is_correlated)
     : points_(points),
       coordinates_(observations.points.coordinates(Eigen::indexing::all, points)),
       mean_(observations.mean(points)),
       samples_(observations.samples) {
   observations.require_values(points);
   const Index size = mean_.size();
-  if (samples_ > 0 && samples_ <= size && svd_cut == 0) {
-    throw InputError(
-        "{} samples are too few for the covariance of {} points, which is singular; keep fewer "
-        "points or set svd_cut",
-        samples_, size);
+  for (const Ensemble& ensemble : observations.ensembles) {
+    parts_.push_back(part_of(ensemble, observations, points, is_correlated && svd_cut == 0));
   }
   const Vector variances = observations.covariance.diagonal()(points);
   for (Index i = 0; i < size; ++i) {
@@ -123,7 +173,10 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
   }
   const auto correlation = [&] {
     Matrix matrix = correlation_of(observations.covariance(points, points));
-    if (svd_cut > 0) raised_modes_ = apply_svd_cut(matrix, svd_cut);
+    if (!is_correlated) left_out_correlation_ = std::exchange(matrix, Matrix::Identity(size, size));
+    for (WindowPart& part : parts_) {
+      if (svd_cut > 0) apply_svd_cut(matrix, svd_cut, part);
+    }
     return matrix;
   };
   std::optional<Matrix> whitener = whitener_of(correlation());
@@ -142,7 +195,18 @@ Window::Window(const Observations& observations, const std::vector<Index>& point
   whitener_ = Panels(*whitener);
   whitener->transposeInPlace();
   transposed_whitener_ = Panels(*whitener);
-  if (samples_ > 0) deviations_ = Panels(observations.deviations(points, Eigen::indexing::all));
+}
+
+Index Window::raised_modes() const {
+  Index count = 0;
+  for (const WindowPart& part : parts_) count += part.raised_modes;
+  return count;
+}
+
+Index Window::storage() const {
+  Index count = 2 * squared_weights_.size() + left_out_correlation_.size();
+  for (const WindowPart& part : parts_) count += 2 * part.deviations.storage();
+  return count;
 }
 
 void Window::whiten(const MatrixView& rows, Matrix& result) const {
@@ -158,17 +222,20 @@ Vector Window::point_weights(Index points) const {
   return weights.cwiseProduct(inverse_sds_.head(points));
 }
 
-void Window::project_samples(const MatrixView& rows, Matrix& result) const {
-  deviations_.multiply(rows, samples_, result);
+void Window::project_samples(const MatrixView& rows, const WindowPart& part, Matrix& result) const {
+  if (parts_.size() == 1) return part.deviations.multiply(rows, part.samples, result);
+  const Matrix own = rows(Eigen::indexing::all, part.among(rows.cols()));
+  part.deviations.multiply(own, part.samples, result);
 }
 
-MatrixView Window::squared_distances(Index points) const {
-  if (squared_distances_.size() == 0) {
+MatrixView Window::squared_distances(Index points, const WindowPart& part) const {
+  if (part.squared_distances.size() == 0) {
     Matrix whitened;
-    project_samples(whitener_.dense(), whitened);
-    squared_distances_ = running_sums(whitened.cwiseAbs2());
+    project_samples(Matrix(whitener_.dense()(part.positions, Eigen::indexing::all)), part,
+                    whitened);
+    part.squared_distances = running_sums(whitened.cwiseAbs2());
   }
-  return squared_distances_.middleRows(points - 1, 1);
+  return part.squared_distances.middleRows(part.among(points).size() - 1, 1);
 }
 
 }  // namespace abic::average

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "abic/average/memory_needs.h"
+#include "abic/average/resampling_note.h"
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
 
@@ -24,8 +25,14 @@ void add_notes_on_data(Results& results) {
     results.notes.emplace_back("BPIC and PPIC are absent: they need the models and the data.");
     return;
   }
-  if (results.fitted->samples == 0) {
-    results.notes.emplace_back("PPIC is absent: it needs samples, and these data are means.");
+  if (!results.fitted->analysis.is_correlated) {
+    results.notes.emplace_back(
+        "The fits are uncorrelated. Their errors, p-values and BAIC allow for the correlations; "
+        "BPIC, PPIC, Q and the evidence cannot, and are absent.");
+  } else if (results.fitted->samples == 0) {
+    const bool are_means = results.fitted->ensembles.front().rows == 0;
+    results.notes.push_back(fmt::format("PPIC is absent: it needs samples, and these data are {}.",
+                                        are_means ? "means" : "a bootstrap"));
   }
   const std::vector<std::string>& variables = results.fitted->points.variables;
   // A job with `keep` has named the variables of its cuts.
@@ -56,10 +63,14 @@ void add_notes_on_fits(Results& results) {
         "One candidate, {}, carries all the weight, so the systematic error says little.",
         results.label(heaviest.front())));
   }
+  if (const std::optional<std::string> note = note_on_resampling(results)) {
+    return results.notes.push_back(*note);
+  }
   double best = NAN;
   for (const Index row : heaviest) {
     // With next to no degrees of freedom, only the priors test a fit.
-    const bool is_untested = results.fits.values(row, FitTable::EFFECTIVE_DOF) < 1;
+    const bool is_untested = results.fits.values(row, FitTable::EFFECTIVE_DOF) < 1 &&
+                             results.fitted->analysis.is_correlated;
     best = std::fmax(best, is_untested ? results.q_value(row) : results.p_value(row));
     if (best >= POOR_FIT) break;
   }
@@ -168,7 +179,7 @@ Inspected fit_and_inspect(const runner::Ranks& ranks, const Task& task) {
   result.parameters = fitted_parameters(ranks, averager, result.averaged);
   if (task.wants_figures) {
     result.comparison = compare_with_data(ranks, averager, result.averaged.fits,
-                                          task.observations.samples > 0 ? PPIC : BAIC);
+                                          leading_criterion(task.analysis, task.observations));
   }
   return result;
 }
@@ -183,8 +194,7 @@ Fitted fitted_from(Task task) {
           .standard_error = data.covariance.diagonal().cwiseSqrt(),
           .samples = data.samples,
           .grid = std::move(task.grid),
-          .autocorrelation = data.autocorrelation,
-          .covariance_factor = data.allowance.factor};
+          .ensembles = std::move(data.ensembles)};
 }
 
 }  // namespace
@@ -194,11 +204,14 @@ const Weighting& Results::leading() const {
 }
 
 double Results::p_value(Index row) const {
-  const double dof = fits.values(row, fitted ? FitTable::EFFECTIVE_DOF : FitTable::DOF);
-  return dof > LEAST_DOF ? chi2_p_value(fits.values(row, FitTable::CHI2), dof) : NAN;
+  const auto [chi2, dof] =
+      fitted ? fits.standard_chi2(row)
+             : std::pair(fits.values(row, FitTable::CHI2), fits.values(row, FitTable::DOF));
+  return dof > LEAST_DOF ? chi2_p_value(chi2, dof) : NAN;
 }
 
 double Results::q_value(Index row) const {
+  if (fitted && !fitted->analysis.is_correlated) return NAN;
   const auto values = fits.values.row(row);
   const Index flat =
       fitted ? fitted->model_of(row).count_flat_priors(fitted->candidates[row].variant) : 0;
@@ -234,8 +247,10 @@ Results average(const runner::Ranks& ranks, Task task, std::vector<std::string> 
     fitted.comparison = std::move(comparison);
     add_fits(results, std::move(averaged));
     const Weighting& leading = results.leading();
-    fitted.evidence =
-        weigh_by_evidence(fitted.analysis, fitted.points, results.fits, leading.weights);
+    if (fitted.analysis.is_correlated) {
+      fitted.evidence =
+          weigh_by_evidence(fitted.analysis, fitted.points, results.fits, leading.weights);
+    }
     if (!fitted.comparison) return;
     fitted.variations =
         split_by_variation(fitted.analysis, results.fits, leading.weights, leading.observables);

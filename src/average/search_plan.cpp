@@ -190,7 +190,9 @@ void SearchPlan::plan_row(Index row, const Family& family, const Neighbours& nei
   const double least = std::fmin(state.least_chi2, fits_.values(row, FitTable::CHI2));
   const Scores margins = {SCORE_MARGIN, SCORE_MARGIN, TEMPERED_MARGIN};
   const Scores room = lowest_scores_ + margins - scores_at(row, 0);
-  const double hopeless_chi2 = std::max({room[0], room[1], TEMPERING * room[2]});
+  // The χ² of an uncorrelated fit does not bound its criterion.
+  const double hopeless_chi2 =
+      analysis_.is_correlated ? std::max({room[0], room[1], TEMPERING * room[2]}) : INFINITY;
   state.is_hopeful = least < hopeless_chi2;
   // A poor fit gets no turn until the ranges within it have had theirs.
   if (state.is_waiting && is_poor(row)) return;
@@ -283,6 +285,9 @@ SearchPlan::Scores SearchPlan::scores_at(Index row, double chi2) const {
 bool SearchPlan::is_poor(Index row) const {
   if (has_failed(row)) return true;
   const auto values = fits_.values.row(row);
+  if (const auto [chi2, dof] = fits_.standard_chi2(row); !analysis_.is_correlated) {
+    if (chi2 > dof + POOR_FIT * std::sqrt(2 * dof)) return true;
+  }
   const double points = values[FitTable::DOF] + values[FitTable::K];
   return values[FitTable::CHI2] + values[FitTable::CHI2_PRIOR] >
          points + POOR_FIT * std::sqrt(2 * points);

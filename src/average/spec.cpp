@@ -230,6 +230,9 @@ void require_observable(const AnalysisSpec& spec, const std::string& name,
 void validate(const AnalysisSpec& spec, const Points& points) {
   if (!(spec.svd_cut >= 0)) throw key_error(spec.origin, "svd_cut", "must not be negative");
   if (spec.svd_cut >= 1) throw key_error(spec.origin, "svd_cut", "must be below 1");
+  if (spec.svd_cut > 0 && !spec.is_correlated) {
+    throw key_error(spec.origin, "svd_cut", "has no meaning beside correlated = false");
+  }
   Names names;
   names.take_variables(points);
   for (const NamedNumber& constant : spec.constants) {
@@ -275,6 +278,7 @@ Analysis analysis_of(const AnalysisSpec& spec, const Points& points) {
   analysis.observables = spec.observables;
   analysis.subset = spec.subset;
   analysis.svd_cut = spec.svd_cut;
+  analysis.is_correlated = spec.is_correlated;
   return analysis;
 }
 

@@ -10,6 +10,10 @@
 namespace abic::average {
 namespace {
 
+// An uncorrelated fit may have fewer samples than points. This cut lets their covariance be
+// inverted.
+constexpr double LEAST_EIGENVALUE = 1e-8;
+
 // A name is that of a model, or of one variant of a model.
 bool is_named(const Analysis& analysis, const Candidate& candidate, const std::string& name) {
   const FitModel& model = analysis.models[candidate.model];
@@ -30,9 +34,12 @@ std::vector<Index> eligible_rows(const Analysis& analysis, const std::vector<Can
 // Writes the truth at the points `in_use`.
 void write_true_values(const Minimum& minimum, const Observations& observations,
                        const std::vector<Index>& in_use, std::span<double> record) {
-  const Window& window = minimum.window;
   const Index count = minimum.points;
-  const auto kept = Eigen::VectorX<Index>::Map(window.points().data(), count);
+  const std::vector<Index> kept(minimum.window.points().begin(),
+                                minimum.window.points().begin() + count);
+  std::optional<Window> correlated;
+  if (!minimum.window.is_correlated()) correlated.emplace(observations, kept, LEAST_EIGENVALUE);
+  const Window& window = correlated ? *correlated : minimum.window;
   const Vector fit =
       minimum.estimate(minimum.model.formula, window.coordinates().leftCols(count)).means;
   Matrix whitened, pull;
@@ -46,18 +53,17 @@ void write_true_values(const Minimum& minimum, const Observations& observations,
 
 // Sets the data's mean and the covariance, which for samples is that before binning.
 void take_noise(const Data& data, FittedTruth& fitted) {
-  Observations raw;
-  fitted.has_samples = data.has_samples();
-  if (fitted.has_samples) {
-    raw.set_samples(Matrix(data.samples(fitted.in_use, Eigen::indexing::all)));
-  } else {
-    raw.mean = data.observations.mean(fitted.in_use);
-    raw.covariance = data.observations.covariance(fitted.in_use, fitted.in_use);
-    raw.covariance_samples = data.observations.covariance_samples;
+  Observations raw = data.observations;
+  for (Index which = 0; which < std::ssize(data.chains); ++which) {
+    const Matrix& samples = data.chains[which].samples;
+    if (samples.size() > 0) raw.set_samples(samples, which);
   }
-  fitted.data_mean = std::move(raw.mean);
-  fitted.covariance = std::move(raw.covariance);
-  fitted.covariance *= static_cast<double>(std::max<Index>(raw.covariance_samples, 1));
+  fitted.data_mean = raw.mean(fitted.in_use);
+  fitted.covariance = raw.covariance(fitted.in_use, fitted.in_use);
+  for (Index i = 0; i < fitted.covariance.rows(); ++i) {
+    const Index samples = raw.ensemble_of(fitted.in_use[i]).samples;
+    fitted.covariance.row(i) *= static_cast<double>(std::max<Index>(samples, 1));
+  }
 }
 
 }  // namespace
@@ -70,6 +76,38 @@ TimeCorrelation TimeCorrelation::like(const Autocorrelation& measured) {
   if (!(measured.at_lag_one > 0 && measured.at_lag_one < only_decay)) return {only_decay, 1};
   const double decay = 1 - measured.at_lag_one / beyond_lag_zero;
   return {decay, measured.at_lag_one / decay};
+}
+
+std::vector<TrueEnsemble> ensembles_like(const Data& data) {
+  std::vector<TrueEnsemble> ensembles;
+  for (Index which = 0; which < std::ssize(data.chains); ++which) {
+    const bool has_samples = data.chains[which].samples.size() > 0;
+    const Chain chain = has_samples ? data.chains[which].chain : Chain{{data.size_of(which)}};
+    ensembles.push_back({data.observations.ensembles[which].points, chain, {}, has_samples});
+  }
+  return ensembles;
+}
+
+Index largest_size(const std::vector<TrueEnsemble>& ensembles) {
+  Index most = 0;
+  for (const TrueEnsemble& ensemble : ensembles) most = std::max(most, ensemble.chain.samples());
+  return most;
+}
+
+Chain Truth::chain_at(Index size, Index ensemble) const {
+  const TrueEnsemble& own = ensembles[ensemble];
+  const double share =
+      static_cast<double>(own.chain.samples()) / static_cast<double>(largest_size(ensembles));
+  const Index samples = size == 0 ? 0 : std::llround(share * static_cast<double>(size));
+  return own.has_samples ? own.chain.resized(samples) : Chain{{samples}};
+}
+
+double Truth::integrated_time() const {
+  double slowest = 0;
+  for (const TrueEnsemble& ensemble : ensembles) {
+    slowest = std::max(slowest, ensemble.autocorrelation.integrated_time());
+  }
+  return slowest;
 }
 
 Truth fitted_truth(const Analysis& analysis, const Data& data,
@@ -92,7 +130,7 @@ Truth fitted_truth(const Analysis& analysis, const Data& data,
   const runner::Ranks& alone = runner::Ranks::alone();
   Averager averager(searched, observations, no_grid);
   const FitTable fits = averager.average(alone).fits;
-  const Criterion leading = data.has_samples() ? PPIC : BAIC;
+  const Criterion leading = leading_criterion(analysis, observations);
   FittedTruth fitted;
   fitted.candidate =
       std::ranges::min(rows, {}, [&](Index row) { return fits.score(row - first_row, leading); });
@@ -125,8 +163,11 @@ Truth fitted_truth(const Analysis& analysis, const Data& data,
   for (Index i = 0; i < std::ssize(analysis.observables); ++i) {
     truth.observables.push_back(fits.mean(best, i));
   }
-  if (observations.is_autocorrelated) {
-    truth.autocorrelation = TimeCorrelation::like(*observations.autocorrelation);
+  truth.ensembles = ensembles_like(data);
+  for (std::size_t i = 0; i < truth.ensembles.size(); ++i) {
+    const Ensemble& observed = observations.ensembles[i];
+    if (!observed.is_autocorrelated) continue;
+    truth.ensembles[i].autocorrelation = TimeCorrelation::like(*observed.autocorrelation);
   }
   truth.fitted = std::move(fitted);
   return truth;

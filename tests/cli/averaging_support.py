@@ -89,3 +89,12 @@ def one_state(samples, keep, **options):
     return dense_fit(
         lambda a: exponentials(a, X[keep], owner), samples[:, keep], [[2, 3], [0.5, 0.4]], **options
     )
+
+
+def jackknife(samples):
+    return (samples.sum(axis=0) - samples) / (len(samples) - 1)
+
+
+def bootstrap(samples, replicas, seed=1):
+    picks = np.random.default_rng(seed).integers(len(samples), size=(replicas, len(samples)))
+    return samples[picks].mean(axis=1)

@@ -76,7 +76,7 @@ def test_hdf5_datasets(abic, clean):
     source = '{ file = "run.h5", dataset = "mesons/pion", x = { from = 1, to = 12 } }'
     assert average(abic, source) == clean
     for data, cause in {
-        '"run.h5"': "its members are cube, mesons",
+        '"run.h5"': "has the series cube, mesons/pion, so each model must name",
         source.replace("mesons/pion", "cube"): "has the shape 2×2×2",
         source.replace("12", "11"): "has 11 values",
     }.items():

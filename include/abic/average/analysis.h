@@ -149,6 +149,8 @@ struct Analysis {
   Constants constants;
   Subset subset = Subset::perfect;
   double svd_cut = 0;
+  // Whether χ² has the points' correlations, or their standard errors alone.
+  bool is_correlated = true;
 
   Index count_candidates() const;
   // All candidates: by model, then variant, then range.
@@ -158,7 +160,7 @@ struct Analysis {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(models, observables, constants, subset, svd_cut);
+    archive(models, observables, constants, subset, svd_cut, is_correlated);
   }
 };
 

@@ -9,8 +9,11 @@
 
 namespace abic::average {
 
-// The criteria that the data allow. PPIC is a sum over the samples, so means do not give it.
-std::vector<Criterion> criteria_for(bool has_samples);
+// The criteria that the data allow. PPIC is a sum over the samples, so means do not give it, and an
+// uncorrelated fit has BAIC alone.
+std::vector<Criterion> criteria_for(const Analysis& analysis, bool has_samples);
+// The one to quote.
+Criterion leading_criterion(const Analysis& analysis, const Observations& observations);
 
 // The averages under one criterion: those of the observables, and then those of the function at
 // each point of the grid.

@@ -13,7 +13,9 @@ namespace abic::average {
 // What a fit says of a formula at some points.
 struct Estimates {
   Vector means;
-  // V times the gradient: the independent errors of each mean, one mean to a column.
+  // V times the gradient, one mean to a column: how far each step of JacobianFactor moves it.
+  Matrix steps;
+  // The independent errors of each mean. In a correlated fit they are the steps themselves.
   Matrix errors;
 
   double sd(Index point) const;
@@ -27,6 +29,8 @@ struct Minimum {
   // The result lasts until the next call of either.
   const Estimates& estimate(const Formula& formula, const MatrixView& coordinates) const;
   const Estimates& observable(Index which) const;
+  // Estimates::errors from Estimates::steps.
+  void find_errors(const MatrixView& steps, Matrix& errors) const;
 
   Index row;
   const CompiledModel& model;
@@ -37,6 +41,9 @@ struct Minimum {
   // Work space.
   Evaluator& evaluator;
   Estimates& estimates;
+  // The sandwich_root() of an uncorrelated fit, and the parameters at which it was taken.
+  mutable Matrix sandwich = {};
+  mutable Vector sandwich_at = {};
 };
 
 // The series, the least x and the greatest x of each part's points under these bounds, and the
@@ -94,6 +101,8 @@ class CandidateFitter {
   std::pair<const Window*, Index> window_of(const Candidate& candidate);
   const CompiledModel& compiled(const Candidate& candidate);
   Failure describe(const Minimum& minimum, std::span<double> row) const;
+  Failure judge_correlated(const Minimum& minimum, std::span<double> row) const;
+  void judge_uncorrelated(const Minimum& minimum, std::span<double> row) const;
 
   const Analysis& analysis_;
   const Observations& observations_;

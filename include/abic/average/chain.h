@@ -29,6 +29,8 @@ struct Chain {
 std::vector<Index> widest_range(const FitModel& model, const Points& points);
 // The points that any candidate keeps, by series.
 PointGroups points_in_use(const Analysis& analysis, const Points& points);
+// The groups within a span, with their points counted from its first.
+PointGroups groups_within(const PointGroups& groups, const PointSpan& span);
 
 // The significant autocorrelation of a chain's samples, and what is left of it between the bins.
 struct ChainFindings {
@@ -36,9 +38,9 @@ struct ChainFindings {
   std::optional<Autocorrelation> of_bins;
 };
 
-// Gives the observations the chain's bins as their samples. `samples` has one sample to a column.
-// Only the points `in_use` are examined for autocorrelation.
+// Gives one ensemble of the observations the chain's bins as its samples. `samples` has one sample
+// to a column. Only its rows `in_use` are examined for autocorrelation.
 ChainFindings observe_chain(const MatrixView& samples, const Chain& chain,
-                            const PointGroups& in_use, Observations& observations);
+                            const PointGroups& in_use, Index ensemble, Observations& observations);
 
 }  // namespace abic::average

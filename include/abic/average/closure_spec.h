@@ -14,8 +14,6 @@ struct MadeUpSpec {
   Truth truth;
   std::vector<NamedNumber> true_observables;
   Origin origin = {};
-  // How the data sets are to be treated, in one replica.
-  Chain chain = {{1}};
 };
 
 // A truth to be fitted to the data of an averaging job.

@@ -6,28 +6,11 @@
 #include <vector>
 
 #include "abic/average/chain.h"
+#include "abic/average/series.h"
 
 namespace abic::average {
 
-// The samples of one correlator, say.
-struct Series {
-  std::string name;
-  // The file with its tag or dataset, or the array, to begin a message.
-  std::string place;
-  // Without values, x counts from 0.
-  Vector x;
-  // One sample to a row.
-  Matrix samples;
-  // The columns that hold NaN or infinity.
-  Gaps gaps = {};
-  // The lengths of the replicas that the samples are made of, or none if they are one chain.
-  std::vector<Index> replicas = {};
-};
-
-// Adds the samples of an independent run. Throws InputError unless it has the same points.
-void add_replica(Series& series, Series replica);
-
-// Series with the same samples in the same order.
+// The series of one ensemble have the same samples in the same order.
 struct SampledData {
   std::vector<Series> series;
   // So many consecutive samples are averaged first. Those that fill no last bin of their replica
@@ -55,16 +38,22 @@ void validate(const MeanData& data);
 // For a reader to call before it takes memory for the points.
 void require_few_points(const std::string& place, Index points);
 
+struct ChainSamples {
+  // One sample to a column. It is empty if only the mean and its covariance are known.
+  Matrix samples = {};
+  Chain chain = {{1}};
+};
+
 // Data of either kind, with their series joined.
 struct Data {
-  // With samples, these have only their points and gaps so far.
+  // The ensembles that have samples have only their points and gaps here so far.
   Observations observations;
-  // One sample to a column. It is empty for means.
-  Matrix samples = {};
-  Chain chain = {};
+  // One for each ensemble.
+  std::vector<ChainSamples> chains = {{}};
 
   const Points& points() const { return observations.points; }
-  bool has_samples() const { return samples.size() > 0; }
+  // The samples of an ensemble before binning, or zero if their number is not known.
+  Index size_of(Index ensemble) const;
 };
 
 // These validate the data first. What the user should know goes to `notes`, here and below.

@@ -1,6 +1,7 @@
 // The synthetic data sets of a closure test.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "abic/average/truth.h"
@@ -11,18 +12,19 @@ namespace abic::average {
 struct Closure {
   Analysis analysis;
   Truth truth;
-  // The numbers of samples in a data set, before binning. Means of an unknown number have zero.
+  // The numbers of samples in a data set's largest ensemble, before binning. Means of an unknown
+  // number have zero.
   std::vector<Index> sizes;
   std::uint64_t seed = 1;
-  // A data set's replicas are in the proportions of these.
-  Chain chain = {{1}};
 
   // Whether an average gets the samples of a data set, and not just its means.
-  bool has_samples() const { return !truth.fitted || truth.fitted->has_samples; }
+  bool has_samples() const {
+    return std::ranges::all_of(truth.ensembles, &TrueEnsemble::has_samples);
+  }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(analysis, truth, sizes, seed, chain);
+    archive(analysis, truth, sizes, seed);
   }
 };
 
@@ -40,19 +42,19 @@ class DataSets {
   Observations truth() const;
 
   void draw(std::int64_t data_set);
-  // The data set in hand as this chain, with one sample to a column. Points that a fitted truth
-  // lacks, which no candidate keeps, are zero.
-  Matrix samples(const Chain& chain) const;
+  // An ensemble of the data set in hand as this chain, with one sample to a column. Points that a
+  // fitted truth lacks, which no candidate keeps, are zero.
+  Matrix samples(const Chain& chain, Index ensemble = 0) const;
   // Replaces the observations by those that `average` would make of the data set at this size.
   void observe(Index size, Observations& observations) const;
 
  private:
   Index largest() const;
   Matrix made_up_noise(std::int64_t data_set) const;
-  void observe_means(Index size, Observations& observations) const;
 
   const Closure& closure_;
-  PointGroups in_use_;
+  // For each ensemble.
+  std::vector<PointGroups> in_use_;
   // The points that are drawn, their true values, and the root of a fitted truth's covariance.
   std::vector<Index> drawn_;
   Vector values_;

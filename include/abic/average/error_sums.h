@@ -1,6 +1,7 @@
 // The arithmetic of the error to quote. docs/averaging-method.md has the formulas and the symbols.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "abic/average/candidate_fitter.h"
@@ -8,10 +9,17 @@
 
 namespace abic::average {
 
-// For each candidate, f: what its standard deviations grow by because the covariance was estimated
-// from so many samples, with this autocorrelation. It is 1 for zero samples, which stands for an
-// unknown number.
-Vector student_factors(const FitTable& fits, Index samples, const Autocorrelation& allowance);
+// The f of the manual: what a standard deviation grows by because the covariance was estimated. It
+// has a row for each candidate. With several ensembles it has a column for each observable, and a
+// last one for all other estimates; otherwise that is the only one.
+using StudentFactors = Matrix;
+
+// For data of one ensemble. It is 1 for zero samples, which stands for an unknown number.
+StudentFactors student_factors(const FitTable& fits, const Ensemble& ensemble, bool is_correlated);
+// One row of them for data of several. Each ensemble's share of a variance gets its own factor, and
+// the last column has the largest.
+void write_student_factors(const Minimum& minimum, const std::vector<Ensemble>& ensembles,
+                           std::span<double> row);
 
 // The bias that skewed samples give a fit, in the independent steps of JacobianFactor: an
 // estimate's bias is its product with that estimate's column of Estimates::errors.
@@ -22,13 +30,19 @@ Vector skew_bias(const Minimum& minimum);
 // deviation for each average, in turn.
 class ErrorSums {
  public:
-  // `factors` are the student_factors(). They and the averages must outlive the sums.
-  ErrorSums(const FitTable& fits, Criterion criterion, const Vector& factors,
+  // `factors` has a column for each average, or one for all. They and the averages must outlive the
+  // sums.
+  ErrorSums(const FitTable& fits, Criterion criterion, const MatrixView& factors,
             std::span<Average> averages);
 
   // A candidate's weight w, and its tempered weight v.
   const Vector& weights() const { return weights_; }
   const Vector& tempered_weights() const { return tempered_weights_; }
+
+  // f.
+  double factor(Index row, Index which) const {
+    return factors_(row, std::min(which, factors_.cols() - 1));
+  }
 
   void add_distances(Index row, std::span<const double> pairs);
   void add_spreads(Index row, std::span<const double> pairs);
@@ -48,7 +62,7 @@ class ErrorSums {
 
   Vector weights_;
   Vector tempered_weights_;
-  const Vector& factors_;
+  Eigen::Map<const Matrix, 0, Eigen::OuterStride<>> factors_;
   std::span<Average> averages_;
   // ∑ w r, s and b.
   Vector mean_distances_;

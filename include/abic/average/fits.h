@@ -21,8 +21,13 @@ struct FitTable {
     RAISED_MODES,
     CHI2,
     CHI2_PRIOR,
-    // d - k + tr(P C), in which a parameter counts only as far as the data fix it.
+    // The largest term of χ².
+    LARGEST_TERM,
+    // d - k + tr(P C), in which a parameter counts only as far as the data fix it. It is the mean
+    // of χ².
     EFFECTIVE_DOF,
+    // χ² is this many times a variable of χ²'s own distribution. It is 1 for a correlated fit.
+    CHI2_UNIT,
     // The log of the kept data's probability density under the model, by Laplace's method.
     LOG_EVIDENCE,
     // The criteria take three columns.
@@ -41,6 +46,11 @@ struct FitTable {
   }
   double mean(Index row, Index estimate) const { return values(row, columns_for(estimate)); }
   double sd(Index row, Index estimate) const { return values(row, columns_for(estimate) + 1); }
+  // χ² and its degrees of freedom, in the units in which they have χ²'s distribution.
+  std::pair<double, double> standard_chi2(Index row) const {
+    const double unit = values(row, CHI2_UNIT);
+    return {values(row, CHI2) / unit, values(row, EFFECTIVE_DOF) / unit};
+  }
   // A row's means and standard deviations, in turn.
   std::span<const double> estimates(Index row) const {
     return std::span(&values(row, 0), values.cols()).subspan(ESTIMATES);

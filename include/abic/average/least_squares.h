@@ -66,6 +66,8 @@ class LeastSquares {
 
   // The rest describe the minimum, after a success.
   const Vector& parameters() const { return parameters_; }
+  // r.
+  Eigen::VectorBlock<const Vector> data_residuals() const { return residuals_.head(points_); }
   // The χ² of the data alone.
   double chi2() const { return data_residuals().squaredNorm(); }
   double prior_chi2() const { return prior_residuals().squaredNorm(); }
@@ -118,9 +120,8 @@ class LeastSquares {
   Failure with_rounding_as_cause(Failure failure);
   // corrections.cpp
   Skew skew(const Matrix& directions, const Matrix& basis);
-  double sum_over_samples(const Matrix& projectors, double offset);
+  double sum_over_samples(Matrix& projectors);
 
-  Eigen::VectorBlock<const Vector> data_residuals() const { return residuals_.head(points_); }
   Eigen::VectorBlock<const Vector> prior_residuals() const {
     return residuals_.tail(parameters_.size());
   }

@@ -45,13 +45,12 @@ struct Fitted {
   // The data's mean at each point, and its standard error.
   Vector mean;
   Vector standard_error;
-  // N, or zero if only the mean and its covariance were given.
+  // The N of the largest ensemble, or zero if only the mean and its covariance were given.
   Index samples = 0;
   Matrix grid;
-  // That of the samples, if there are any, and what their covariance was multiplied by for it.
-  std::optional<Autocorrelation> autocorrelation;
-  double covariance_factor = 1;
+  std::vector<Ensemble> ensembles;
   FittedParameters parameters = {};
+  // It is empty for uncorrelated fits.
   EvidenceWeighting evidence = {};
   // These two only if the task wants figures.
   std::optional<Comparison> comparison = {};
@@ -81,7 +80,7 @@ struct Results {
   // NaN without any.
   double p_value(Index row) const;
   // The p-value of χ² + χ²_prior, with a degree of freedom for each kept point, less one for
-  // each flat prior.
+  // each flat prior. It is NaN for an uncorrelated fit.
   double q_value(Index row) const;
   // A candidate's model with its alternatives, and the same with its range if it cuts any points.
   // They are made when asked for, since a million of them take more memory than the numbers.

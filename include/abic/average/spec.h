@@ -95,6 +95,7 @@ struct AnalysisSpec {
   std::vector<Definition> definitions = {};
   Subset subset = Subset::perfect;
   double svd_cut = 0;
+  bool is_correlated = true;
   Origin origin = {};
 };
 

@@ -24,6 +24,26 @@ struct TimeCorrelation {
   }
 };
 
+// How a closure test draws the samples of one ensemble.
+struct TrueEnsemble {
+  PointSpan points = {};
+  // A data set's ensembles and replicas are in the proportions of these chains.
+  Chain chain = {{1}};
+  TimeCorrelation autocorrelation = {};
+  // Whether an average gets the samples themselves, and not just their means.
+  bool has_samples = true;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(points, chain, autocorrelation, has_samples);
+  }
+};
+
+// Those of the data, as yet without autocorrelation.
+std::vector<TrueEnsemble> ensembles_like(const Data& data);
+// The samples of the ensemble that has most.
+Index largest_size(const std::vector<TrueEnsemble>& ensembles);
+
 // A candidate as fitted to a job's data, with the noise of those data. The vectors and the matrix
 // have only the points `in_use`.
 struct FittedTruth {
@@ -34,12 +54,10 @@ struct FittedTruth {
   Vector data_mean;
   // Of one sample, or of the mean where the number of samples is not known.
   Matrix covariance;
-  // Whether the job gives the samples themselves, and not just means.
-  bool has_samples = true;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(candidate, label, in_use, values, data_mean, covariance, has_samples);
+    archive(candidate, label, in_use, values, data_mean, covariance);
   }
 };
 
@@ -53,12 +71,17 @@ struct Truth {
   double floor = 0;
   // The true value of each observable, in the order of the analysis.
   std::vector<double> observables;
-  TimeCorrelation autocorrelation = {};
+  std::vector<TrueEnsemble> ensembles = {{}};
   std::optional<FittedTruth> fitted = {};
+
+  // An ensemble's chain in a data set whose largest ensemble has this size.
+  Chain chain_at(Index size, Index ensemble) const;
+  // The integrated autocorrelation time of the slowest ensemble.
+  double integrated_time() const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(points, formula, noise, correlation, floor, observables, autocorrelation, fitted);
+    archive(points, formula, noise, correlation, floor, observables, ensembles, fitted);
   }
 };
 

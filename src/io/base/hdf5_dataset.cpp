@@ -6,11 +6,13 @@
 namespace abic::io {
 namespace {
 
-Hdf5Handle select(hid_t dataset, const Shape& start, const Shape& count) {
+Hdf5Handle select(hid_t dataset, const Shape& start, const Shape& count, const Shape& step = {}) {
   Hdf5Handle space(H5Dget_space(dataset));
   const std::vector<hsize_t> from(start.begin(), start.end()), size(count.begin(), count.end());
+  std::vector<hsize_t> stride(step.begin(), step.end());
+  stride.resize(size.size(), 1);
   if (!size.empty()) {
-    H5Sselect_hyperslab(space, H5S_SELECT_SET, from.data(), nullptr, size.data(), nullptr);
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, from.data(), stride.data(), size.data(), nullptr);
   }
   return space;
 }
@@ -96,6 +98,22 @@ void Hdf5Dataset::read_slab(const Shape& start, const Shape& count, double* valu
   reading(H5Dread(handle_, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, values));
 }
 
+void Hdf5Dataset::read_strided(const Shape& start, const Shape& count, const Shape& step,
+                               bool imaginary, double* values) const {
+  const Hdf5Handle stored_type(H5Dget_type(handle_));
+  Hdf5Handle type(H5Tcopy(H5T_NATIVE_DOUBLE));
+  if (holds_complex()) {
+    type = Hdf5Handle(H5Tcreate(H5T_COMPOUND, sizeof(double)));
+    const std::string member = member_named(stored_type, imaginary ? 'i' : 'r').value();
+    H5Tinsert(type, member.c_str(), 0, H5T_NATIVE_DOUBLE);
+  } else if (H5Tget_class(stored_type) != H5T_FLOAT && !holds_integers()) {
+    throw InputError::at(place(), "must hold numbers");
+  }
+  prepare_once();
+  const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count, step);
+  reading(H5Dread(handle_, type, memory, stored, H5P_DEFAULT, values));
+}
+
 Vector Hdf5Dataset::read_vector() const {
   Vector values(checked_size());
   const Shape count = shape();
@@ -118,24 +136,6 @@ Matrix Hdf5Dataset::read_matrix() const {
   Matrix values(count.size() == 2 ? count.front() : 1, count.empty() ? 1 : count.back());
   read_slab(Shape(count.size()), count, values.data());
   return values;
-}
-
-std::pair<Matrix, Matrix> Hdf5Dataset::read_complex_matrix() const {
-  const Shape count = shape();
-  if (count.size() != 2 || !holds_complex()) {
-    throw InputError::at(place(), "must be a matrix of complex numbers");
-  }
-  checked_size();
-  prepare_once();
-  const Hdf5Handle type(H5Dget_type(handle_));
-  const auto read_part = [&](char initial) {
-    const Hdf5Handle part(H5Tcreate(H5T_COMPOUND, sizeof(double)));
-    H5Tinsert(part, member_named(type, initial).value().c_str(), 0, H5T_NATIVE_DOUBLE);
-    Matrix values(count[0], count[1]);
-    reading(H5Dread(handle_, part, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
-    return values;
-  };
-  return {read_part('r'), read_part('i')};
 }
 
 Matrix Hdf5Dataset::read_block(Index row, Index column, Index rows, Index columns) const {

@@ -33,6 +33,11 @@ void create_parents(hid_t group, const std::string& path) {
   }
 }
 
+herr_t note_link(hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* names) {
+  static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  return 0;
+}
+
 }  // namespace
 
 Hdf5Handle open_to_read(const std::filesystem::path& path) {
@@ -97,14 +102,20 @@ std::vector<std::string> Hdf5Group::members_as_written() const {
   return members((order & H5P_CRT_ORDER_TRACKED) != 0);
 }
 
+std::vector<std::string> Hdf5Group::datasets() const {
+  std::vector<std::string> paths;
+  reading(H5Lvisit(handle_, H5_INDEX_NAME, H5_ITER_INC, note_link, &paths));
+  std::erase_if(paths, [&](const std::string& path) {
+    const Hdf5Handle object(H5Oopen(handle_, path.c_str(), H5P_DEFAULT));
+    return object < 0 || H5Iget_type(object) != H5I_DATASET;
+  });
+  return paths;
+}
+
 std::vector<std::string> Hdf5Group::members(bool as_written) const {
   std::vector<std::string> names;
-  const auto note = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return 0;
-  };
   const H5_index_t index = as_written ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-  reading(H5Literate(handle_, index, H5_ITER_INC, nullptr, note, &names));
+  reading(H5Literate(handle_, index, H5_ITER_INC, nullptr, note_link, &names));
   return names;
 }
 

@@ -5,51 +5,53 @@
 
 #include "abic/core/text.h"
 #include "abic/io/base/job_value.h"
-#include "abic/io/formats/samples.h"
+#include "abic/io/formats/sample_arrays.h"
 
 namespace abic::io {
 namespace {
 
 // Where `may_be_scalars`, as in a gvar dataset, one axis holds the samples of a single point.
-StoredSamples samples_in_array(const JobValue& value, const std::string& name,
-                               bool may_be_scalars) {
-  const Shape shape = value.array()->shape;
-  const bool is_scalars = may_be_scalars && shape.size() == 1;
-  if (shape.size() != 2 && !is_scalars) {
+SampleArray job_array(const JobValue& value, const std::string& name, bool may_be_scalars) {
+  const std::shared_ptr<const NumberArray> array = value.array();
+  Shape shape = array->shape;
+  if (may_be_scalars && shape.size() == 1) shape.push_back(1);
+  if (shape.size() < 2 || array->values.empty()) {
     throw value.error(
         fmt::format("must be a file's name, or have one sample to a row and one point to a column, "
                     "but its shape is {}",
-                    shape_text(shape)));
+                    shape_text(array->shape)));
   }
-  NumberTable table = number_table_of(value);
-  if (is_scalars) {
-    table.values.transposeInPlace();
-    table.imaginary.transposeInPlace();
-  }
-  return {name, source_of(value), std::move(table)};
+  const auto read = [array, shape](const Slab& slab, ComplexPart part, double* values) {
+    const std::vector<double>& all = part == ComplexPart::real ? array->values : array->imaginary;
+    gather(
+        slab, row_major_strides(shape), [&](Index offset) { return all[offset]; }, values);
+  };
+  return {name, source_of(value), shape, !array->imaginary.empty(), read};
 }
 
-// As a data frame that was read from a table of samples.
 bool is_column_at_x(const std::pair<std::string, JobValue>& entry) {
   return parse_number(entry.first) && entry.second.array()->shape.size() == 1;
 }
 
 }  // namespace
 
-std::vector<StoredSamples> samples_in_arrays(const JobValue& value, const std::string& name) {
-  std::vector<StoredSamples> all;
-  if (!value.is_table()) {
-    all.push_back(samples_in_array(value, name, false));
-    return all;
-  }
+bool is_table_of_samples(const JobValue& value) {
+  if (!value.is_table()) return false;
   const JobValue::Table entries = value.entries();
-  if (entries.size() > 1 && std::ranges::all_of(entries, is_column_at_x)) {
-    Vector x(entries.size());
-    for (Index i = 0; i < x.size(); ++i) x[i] = parse_number(entries[i].first).value_or(0);
-    all.push_back({name, source_of(value), number_table_of(value), std::move(x)});
-    return all;
-  }
-  for (const auto& [tag, array] : entries) all.push_back(samples_in_array(array, tag, true));
+  return entries.size() > 1 && std::ranges::all_of(entries, is_column_at_x);
+}
+
+StoredSamples samples_in_columns(const JobValue& table) {
+  const JobValue::Table entries = table.entries();
+  Vector x(entries.size());
+  for (Index i = 0; i < x.size(); ++i) x[i] = parse_number(entries[i].first).value_or(0);
+  return {"samples", source_of(table), number_table_of(table), std::move(x)};
+}
+
+std::vector<SampleArray> job_arrays(const JobValue& value) {
+  if (!value.is_table()) return {job_array(value, "samples", false)};
+  std::vector<SampleArray> all;
+  for (const auto& [tag, array] : value.entries()) all.push_back(job_array(array, tag, true));
   return all;
 }
 

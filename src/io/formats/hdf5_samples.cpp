@@ -1,49 +1,27 @@
-// An HDF5 dataset with one sample to a row.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include <tuple>
-
+// The datasets of an HDF5 file, as arrays of samples.
 #include "abic/io/base/hdf5.h"
-#include "abic/io/formats/samples.h"
+#include "abic/io/formats/sample_arrays.h"
 
 namespace abic::io {
 
-StoredSamples read_hdf5_samples(const std::filesystem::path& path,
-                                const std::optional<std::string>& dataset, bool is_complex) {
+std::vector<SampleArray> hdf5_arrays(
+    const std::filesystem::path& path,
+    const std::function<std::vector<std::string>(const ListNames& all)>& choose) {
   const Hdf5File file = Hdf5File::open(path);
-  const std::vector<std::string> members = file.members();
-  if (!dataset && members.size() != 1) {
-    throw InputError::at(path.string(),
-                         "say which dataset holds the samples, as in data = {{ file = \"{}\", "
-                         "dataset = \"...\" }}; its members are {}",
-                         path.filename().string(), fmt::join(members, ", "));
+  std::vector<SampleArray> arrays;
+  for (const std::string& name : choose([&] { return file.datasets(); })) {
+    // An open dataset holds a cache, and a process may hold only so many files.
+    const auto read = [path, name](const Slab& slab, ComplexPart part, double* values) {
+      const Hdf5File again = Hdf5File::open(path);
+      const Hdf5Dataset dataset = again.dataset(name);
+      dataset.require_all_written();
+      const bool imaginary = part == ComplexPart::imaginary;
+      dataset.read_strided(slab.start, slab.count, slab.step, imaginary, values);
+    };
+    const Hdf5Dataset stored = file.dataset(name);
+    arrays.push_back({name, stored.place(), stored.shape(), stored.holds_complex(), read});
   }
-  const std::string name = dataset ? *dataset : members.front();
-  const Hdf5Dataset stored = file.dataset(name);
-  const Shape shape = stored.shape();
-  const bool has_pairs = shape.size() == 3 && shape[2] == 2;
-  if ((shape.size() != 2 && !(has_pairs && is_complex)) || shape[1] == 0) {
-    throw InputError::at(
-        stored.place(),
-        "has the shape {}, but must have one sample to a row and one point to a column{}",
-        shape_text(shape), has_pairs ? "; if it is complex, choose its \"part\"" : "");
-  }
-  average::require_few_points(stored.place(), shape[1]);
-  stored.require_all_written();
-
-  NumberTable table = {stored.place()};
-  if (has_pairs) {
-    const Vector pairs = stored.read_vector();
-    const Eigen::InnerStride<2> every_other;
-    table.values = Matrix::Map(pairs.data(), shape[0], shape[1], every_other);
-    table.imaginary = Matrix::Map(pairs.data() + 1, shape[0], shape[1], every_other);
-  } else if (stored.holds_complex()) {
-    std::tie(table.values, table.imaginary) = stored.read_complex_matrix();
-  } else {
-    table.values = stored.read_matrix();
-  }
-  return {name, stored.place(), std::move(table)};
+  return arrays;
 }
 
 }  // namespace abic::io

@@ -22,9 +22,16 @@ average::Series series_of(StoredSamples stored, std::optional<ComplexPart> part)
     if (!is_complex) throw InputError::at(stored.place, "is real, and has no imaginary part");
     table.values = std::move(table.imaginary);
   }
+  const Index points = table.values.cols();
+  if (stored.x.size() == 0) stored.x.setLinSpaced(points, 0, static_cast<double>(points - 1));
+  if (stored.x.size() != points) {
+    throw InputError::at(stored.place, "has {} points, one to a column, but \"x\" has {} values",
+                         points, stored.x.size());
+  }
   Gaps gaps = table.gaps_by_column();
-  return {std::move(stored.name), std::move(stored.place), std::move(stored.x),
-          std::move(table.values), std::move(gaps)};
+  return {std::move(stored.name),           std::move(stored.place),   std::move(stored.x),
+          std::move(table.values),          std::move(gaps),           std::move(stored.replicas),
+          std::move(stored.configurations), std::move(stored.ensemble)};
 }
 
 }  // namespace abic::io

@@ -110,14 +110,16 @@ average::Data read_data(const JobValue& job, const average::AnalysisSpec& analys
                         ReadingLog& log) {
   const JobValue data = job.at("data");
   if (data.is_table() && (data.find("points") || data.find("mean"))) {
-    for (const char* key : {"bin", "autocorrelation"}) {
+    for (const char* key : {"series", "bin", "autocorrelation"}) {
       if (job.find(key))
         throw job.at(key).error("needs samples, and the data are a table of points");
     }
     return average::data_of(read_means(data, analysis, log));
   }
   const average::Chain chain = read_chain(job);
-  return average::data_of({read_series(data, series_named_in(analysis), log), chain.bin,
+  average::Constants constants;
+  for (const average::NamedNumber& named : analysis.constants) constants[named.name] = named.value;
+  return average::data_of({read_series(job, series_named_in(analysis), constants, log), chain.bin,
                            chain.allows_for_autocorrelation},
                           log.notes);
 }

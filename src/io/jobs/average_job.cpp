@@ -16,8 +16,8 @@ constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
 // A closure test takes them all, so that it can run an averaging job as it stands.
 const std::vector<std::string_view> AVERAGE_KEYS = {
-    "data",        "bin",   "autocorrelation", "svd_cut", "subset", "constants",
-    "definitions", "model", "observables",     "grid",    "labels", "fits"};
+    "data",      "series",      "bin",   "autocorrelation", "correlated", "svd_cut", "subset",
+    "constants", "definitions", "model", "observables",     "grid",       "labels",  "fits"};
 
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
@@ -52,12 +52,13 @@ average::MadeUpSpec read_made_up_truth(const JobValue& job) {
   if (const auto value = table.find("floor")) truth.floor = value->number();
   if (const auto value = table.find("correlation")) truth.correlation = value->number();
   if (const auto value = table.find("autocorrelation")) {
-    truth.autocorrelation.decay = value->number();
+    truth.ensembles.front().autocorrelation.decay = value->number();
   }
   spec.true_observables = read_named_numbers(table.at("observables"));
   spec.origin =
       origin_of(table, {"noise", "correlation", "autocorrelation", "floor", "observables"});
-  spec.chain = read_chain(job);
+  truth.ensembles.front().chain = read_chain(job);
+  if (const auto series = job.find("series")) throw series->error("needs \"data\"");
   return spec;
 }
 

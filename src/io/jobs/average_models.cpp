@@ -215,6 +215,7 @@ average::AnalysisSpec read_analysis(const JobValue& job) {
   average::AnalysisSpec spec;
   spec.subset = read_subset(job);
   if (const auto value = job.find("svd_cut")) spec.svd_cut = value->number();
+  if (const auto value = job.find("correlated")) spec.is_correlated = value->boolean();
   ModelReader reader;
   if (const auto table = job.find("constants")) read_constants(*table, reader, spec);
   spec.definitions = read_definitions(job);

@@ -1,22 +1,30 @@
 #include "io/jobs/average_samples.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fnmatch.h>
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <utility>
 
 #include "abic/core/limits.h"
+#include "abic/core/text.h"
 #include "abic/io/base/hdf5.h"
 #include "abic/io/base/text_file.h"
-#include "abic/io/formats/samples.h"
+#include "abic/io/formats/sample_arrays.h"
+#include "io/jobs/series_catalog.h"
 
 namespace abic::io {
 namespace {
 
-const std::vector<std::string_view> SOURCE_KEYS = {"file", "samples", "name", "dataset",
-                                                   "tag",  "x",       "part", "replicas"};
+using average::Resampling;
+
+constexpr std::size_t MOST_LISTED = 40;
+
+const std::vector<std::string_view> SOURCE_KEYS = {
+    "file", "samples", "name",      "dataset",    "tag",      "slice",    "x",
+    "part", "fold",    "resampled", "drawn_from", "replicas", "ensemble", "bin"};
 
 // Whether the value is a table of keys, and not of the user's own names for arrays.
 bool has_keys(const JobValue& value) {
@@ -26,6 +34,27 @@ bool has_keys(const JobValue& value) {
   const auto is_text = [](const auto& entry) { return entry.second.is_text(); };
   return std::ranges::any_of(SOURCE_KEYS, is_given) ||
          std::ranges::any_of(value.entries(), is_text);
+}
+
+// A file's name without its endings, as "f_P" of "f_P.json.gz".
+std::string stem_of(const std::filesystem::path& path) {
+  return (path.extension() == ".gz" ? path.stem() : path).stem();
+}
+
+// The names that a name or a wildcard stands for. Throws InputError if there is none.
+std::vector<std::string> matching(const JobValue& pattern, const std::vector<std::string>& names,
+                                  const std::string& source) {
+  const std::string text = pattern.name();
+  if (std::ranges::count(names, text) > 0) return {text};
+  std::vector<std::string> found;
+  for (const std::string& name : names) {
+    // The path of a dataset may begin with a slash, or not.
+    const std::string written = text.starts_with('/') && !name.starts_with('/') ? "/" + name : name;
+    if (fnmatch(text.c_str(), written.c_str(), 0) == 0) found.push_back(written);
+  }
+  if (!found.empty()) return found;
+  throw pattern.error(fmt::format("asks for \"{}\", which is not in {}; that has {}", text, source,
+                                  some_of(names, MOST_LISTED)));
 }
 
 // One file, array or table of arrays, with the keys beside it.
@@ -40,72 +69,170 @@ class Source {
     samples_ = value.find("samples") ? value.at("samples") : value.at("file");
     if (const auto given = value.find("name")) name_ = given->name();
     if (const auto x = value.find("x")) x_ = read_axis(*x, limits::DATA_POINTS);
+    if (const auto slice = value.find("slice")) slice_ = Slice(*slice);
     if (const auto part = value.find("part")) {
       const bool is_real = part->choice({"real", "imaginary"}) == 0;
       part_ = is_real ? ComplexPart::real : ComplexPart::imaginary;
     }
+    if (const auto kind = value.find("resampled")) {
+      const bool is_jackknife = kind->choice({"jackknife", "bootstrap"}) == 0;
+      resampling_ = is_jackknife ? Resampling::jackknife : Resampling::bootstrap;
+    }
+    if (resampling_ != Resampling::bootstrap) refuse("drawn_from", "is only for a bootstrap");
+    if (const auto period = value.find("fold"); period && period->number() == 0) {
+      throw period->error("must be the period T, or -T for an antiperiodic series");
+    }
   }
 
-  std::optional<ComplexPart> part() const { return part_; }
   std::string place() const { return source_of(samples_); }
 
-  std::vector<StoredSamples> read(ReadingLog& log) const {
-    std::vector<StoredSamples> all = samples_.is_text() ? read_file(log) : read_arrays();
-    if (all.size() > 1) refuse("name", "needs \"tag\", since there are several series");
-    for (StoredSamples& stored : all) {
-      if (name_ && all.size() == 1) stored.name = *name_;
-      if (x_.size() > 0) stored.x = x_;
+  // The source and the log must outlive the result.
+  std::vector<PendingSeries> list(ReadingLog& log) const {
+    std::vector<Stored> all = samples_.is_text() ? list_file(log) : list_arrays();
+    const bool has_wildcard = name_ && name_->find('*') != std::string::npos;
+    if (all.size() > 1 && !has_wildcard) {
+      refuse("name", "needs a * for each series' own name, since there are several");
     }
-    return all;
+    std::vector<PendingSeries> pending;
+    for (Stored& stored : all) {
+      std::string name = name_ && (all.size() == 1 || has_wildcard) ? *name_ : stored.name;
+      if (has_wildcard) name.replace(name.find('*'), 1, stored.name);
+      const auto make = [this, name, read = std::move(stored.read), &log] {
+        return finished(read(), name, log.notes);
+      };
+      pending.push_back({name, make});
+    }
+    return pending;
   }
 
  private:
+  struct Stored {
+    std::string name;
+    // It is called once at most.
+    std::function<StoredSamples()> read;
+  };
+
   void refuse(std::string_view key, std::string_view why) const {
     if (const std::optional<JobValue> value = keys_.find(key)) throw value->error(why);
   }
 
-  std::vector<StoredSamples> read_file(ReadingLog& log) const {
+  average::Series finished(StoredSamples stored, const std::string& name,
+                           std::vector<std::string>& notes) const {
+    stored.name = name;
+    if (x_.size() > 0) stored.x = x_;
+    average::Series series = series_of(std::move(stored), part_);
+    if (const auto value = keys_.find("ensemble")) series.ensemble = value->name();
+    if (const auto value = keys_.find("bin"))
+      series.bin = value->integer(1, limits::MATRIX_ENTRIES);
+    if (const auto value = keys_.find("drawn_from")) {
+      series.drawn_from = value->integer(2, limits::SAMPLES);
+    }
+    average::restore_samples(series, resampling_);
+    if (const auto period = keys_.find("fold")) average::fold(series, period->number(), notes);
+    return series;
+  }
+
+  std::vector<Stored> list_file(ReadingLog& log) const {
     const std::filesystem::path path = log.files.emplace_back(samples_.path());
-    std::vector<StoredSamples> one;
     if (Hdf5File::is_hdf5(path)) {
-      refuse("tag", "is for gvar files; an HDF5 file takes \"dataset\"");
-      std::optional<std::string> dataset;
-      if (const auto given = keys_.find("dataset")) dataset = given->name();
-      one.push_back(read_hdf5_samples(path, dataset, part_.has_value()));
-      return one;
+      refuse("tag", "is not for an HDF5 file, which takes \"dataset\"");
+      return sliced(hdf5_arrays(path, [&](const ListNames& all) { return chosen_datasets(all); }));
     }
-    const std::string text = read_table_text(path);
+    refuse("dataset", "is for HDF5 files; the series of others are chosen by \"tag\"");
+    std::string text = read_text_file(path, limits::DATA_FILE_BYTES);
+    if (is_npy(text)) {
+      refuse("tag", "is not for a .npy file, which holds one array");
+      return sliced({npy_array(std::move(text), stem_of(path), path)});
+    }
+    if (text.starts_with("PK\3\4")) {
+      throw InputError::at(path,
+                           "is a zip archive, as .npz and .xlsx are; unpack it, or save it "
+                           "as .npy, HDF5 or CSV");
+    }
+    require_utf8(text, path);
+    if (is_pyerrors_json(text)) {
+      refuse("resampled", "is not for pyerrors' files, which hold samples");
+      return sliced(with_chosen_tags(pyerrors_arrays(text, stem_of(path), path)));
+    }
     if (is_gvar_dataset(text)) {
-      refuse("dataset", "is for HDF5 files; a gvar file takes \"tag\"");
-      return with_chosen_tag(parse_gvar_dataset(text, path.string(), log.notes));
+      return held(with_chosen_tags(parse_gvar_dataset(text, path, log.notes)));
     }
-    for (const char* key : {"dataset", "tag"}) refuse(key, "is not for a table of samples");
+    refuse("tag", "is not for a table of samples");
+    std::vector<StoredSamples> one;
     one.push_back(parse_sample_table(text, path, x_, log.notes));
-    return one;
+    one.front().name = stem_of(path);
+    return held(std::move(one));
   }
 
-  std::vector<StoredSamples> read_arrays() const {
+  std::vector<Stored> list_arrays() const {
     refuse("dataset", "is for HDF5 files");
-    return with_chosen_tag(samples_in_arrays(samples_, "samples"));
+    if (is_table_of_samples(samples_)) return held({samples_in_columns(samples_)});
+    return sliced(with_chosen_tags(job_arrays(samples_)));
   }
 
-  std::vector<StoredSamples> with_chosen_tag(std::vector<StoredSamples> all) const {
-    const std::optional<JobValue> tag = keys_.find("tag");
-    if (!tag) return all;
+  std::vector<Stored> held(std::vector<StoredSamples> tables) const {
+    refuse("slice", "is for arrays, and not for tables");
+    std::vector<Stored> all;
+    for (StoredSamples& table : tables) {
+      const auto kept = std::make_shared<StoredSamples>(std::move(table));
+      all.push_back({kept->name, [kept] { return std::move(*kept); }});
+    }
+    return all;
+  }
+
+  std::vector<Stored> sliced(const std::vector<SampleArray>& arrays) const {
+    std::vector<Stored> all;
+    for (const SampleArray& array : arrays) {
+      const auto shared = std::make_shared<const SampleArray>(array);
+      for (const auto& named : slice_.expanded(array)) {
+        const auto read = [this, shared, slice = named.second] {
+          // One row may be the mean, as pyerrors exports it.
+          if (resampling_ == Resampling::jackknife && slice.samples_left_out(*shared) > 1) {
+            refuse("slice", "leaves out replicas of a jackknife, each of which holds all samples");
+          }
+          return slice.samples_in(*shared, part_.has_value());
+        };
+        all.push_back({array.name + named.first, read});
+      }
+    }
+    return all;
+  }
+
+  // A large file is listed only if a name may be a wildcard.
+  std::vector<std::string> chosen_datasets(const ListNames& list_all) const {
+    if (!keys_.find("dataset")) return list_all();
+    std::vector<std::string> names;
+    for (const JobValue& item : keys_.items("dataset")) {
+      const bool is_plain = item.name().find_first_of("*?") == std::string::npos;
+      for (std::string& name :
+           is_plain ? std::vector{item.name()} : matching(item, list_all(), place())) {
+        names.push_back(std::move(name));
+      }
+    }
+    return names;
+  }
+
+  template <class Named>
+  std::vector<Named> with_chosen_tags(std::vector<Named> all) const {
+    if (!keys_.find("tag")) return all;
     std::vector<std::string> tags;
     tags.reserve(all.size());
-    for (const StoredSamples& stored : all) tags.push_back(stored.name);
-    std::erase_if(all, [&](const StoredSamples& stored) { return stored.name != tag->text(); });
-    if (!all.empty()) return all;
-    throw tag->error(
-        fmt::format("is not in {}, whose tags are {}", source_of(samples_), fmt::join(tags, ", ")));
+    for (const Named& named : all) tags.push_back(named.name);
+    std::set<std::string> chosen;
+    for (const JobValue& item : keys_.items("tag")) {
+      for (const std::string& tag : matching(item, tags, place())) chosen.insert(tag);
+    }
+    std::erase_if(all, [&](const Named& named) { return !chosen.contains(named.name); });
+    return all;
   }
 
   JobValue samples_;
   JobValue keys_;
   std::optional<std::string> name_;
   Vector x_;
+  Slice slice_;
   std::optional<ComplexPart> part_;
+  Resampling resampling_ = Resampling::none;
 };
 
 // A source, or its replicas. Each of those takes the keys beside the list, unless it has its own.
@@ -135,21 +262,31 @@ Replicas replicas_in(const JobValue& value, const std::optional<std::string>& na
   return replicas;
 }
 
-// Adds another replica of the series in `kept`, which are some of the `count` that the first had.
-// A lone series may go by another name in each.
-void add_replica(const Source& source, std::size_t count, std::span<average::Series> kept,
-                 ReadingLog& log) {
-  std::vector<StoredSamples> all = source.read(log);
-  for (average::Series& series : kept) {
-    const auto found = count == 1 && all.size() == 1
-                           ? all.begin()
-                           : std::ranges::find(all, series.name, &StoredSamples::name);
-    if (found == all.end()) {
-      throw InputError::at(source.place(), "lacks the series \"{}\", which the first replica has",
-                           series.name);
-    }
-    average::add_replica(series, series_of(std::exchange(*found, {}), source.part()));
+// The series of the first replica, each followed by those of its name in the others. A lone series
+// may go by another name in each.
+std::vector<PendingSeries> joined(const Replicas& replicas, ReadingLog& log) {
+  std::vector<PendingSeries> firsts = replicas.front().list(log);
+  if (replicas.size() == 1) return firsts;
+  const auto others = std::make_shared<std::vector<std::vector<PendingSeries>>>();
+  for (const Source& source : std::span(replicas).subspan(1)) others->push_back(source.list(log));
+  for (PendingSeries& pending : firsts) {
+    pending.make = [first = pending, is_lone = firsts.size() == 1, others, &replicas] {
+      average::Series series = first.make();
+      for (std::size_t i = 0; i < others->size(); ++i) {
+        const std::vector<PendingSeries>& all = (*others)[i];
+        const auto found = is_lone && all.size() == 1
+                               ? all.begin()
+                               : std::ranges::find(all, first.name, &PendingSeries::name);
+        if (found == all.end()) {
+          throw InputError::at(replicas[i + 1].place(),
+                               "lacks the series \"{}\", which the first replica has", first.name);
+        }
+        average::add_replica(series, found->make());
+      }
+      return series;
+    };
   }
+  return firsts;
 }
 
 // `data` is one source, a list of them, or a table of them by name.
@@ -175,37 +312,24 @@ std::vector<Replicas> sources_in(const JobValue& data) {
 
 }  // namespace
 
-std::vector<average::Series> read_series(const JobValue& data, const std::set<std::string>& wanted,
-                                         ReadingLog& log) {
-  std::vector<average::Series> kept;
-  std::set<std::string> names;
-  for (const Replicas& replicas : sources_in(data)) {
-    const Source& source = replicas.front();
-    const std::size_t kept_before = kept.size();
-    std::vector<StoredSamples> all = source.read(log);
-    for (StoredSamples& stored : all) {
-      if (!names.insert(stored.name).second) {
-        throw data.error(
-            fmt::format("has a second series called \"{}\"; give each a \"name\"", stored.name));
-      }
-      if (!wanted.empty() && !wanted.contains(stored.name)) continue;
-      kept.push_back(series_of(std::move(stored), source.part()));
+std::vector<average::Series> read_series(const JobValue& job, const std::set<std::string>& wanted,
+                                         const average::Constants& constants, ReadingLog& log) {
+  const std::vector<Replicas> sources = sources_in(job.at("data"));
+  std::vector<PendingSeries> stored;
+  for (const Replicas& replicas : sources) {
+    for (PendingSeries& pending : joined(replicas, log)) stored.push_back(std::move(pending));
+  }
+  SeriesCatalog catalog(job.at("data"), std::move(stored));
+  if (const std::optional<JobValue> table = job.find("series")) {
+    const JobValue::Table formulas = table->entries();
+    // Each may build on the one before it, which takes room on the stack.
+    if (std::ssize(formulas) > limits::DATA_POINTS) {
+      throw table->error(
+          fmt::format("has more than the limit of {} formulas", limits::DATA_POINTS));
     }
-    for (const Source& other : std::span(replicas).subspan(1)) {
-      add_replica(other, all.size(), std::span(kept).subspan(kept_before), log);
-    }
+    for (const auto& [name, formula] : formulas) catalog.define(name, formula, constants);
   }
-  if (names.empty()) throw data.error("must name a file, or hold samples");
-  for (const std::string& name : wanted) {
-    if (names.contains(name)) continue;
-    throw data.error(fmt::format("has no series \"{}\", which a model asks for; it has {}", name,
-                                 fmt::join(names, ", ")));
-  }
-  if (wanted.empty() && names.size() > 1) {
-    throw data.error(fmt::format("has the series {}, so each model must name its own in \"data\"",
-                                 fmt::join(names, ", ")));
-  }
-  return kept;
+  return std::move(catalog).take(wanted);
 }
 
 }  // namespace abic::io

@@ -1,4 +1,4 @@
-// The key `data` of an averaging job, where it gives samples.
+// The keys `data` and `series` of an averaging job, where it gives samples.
 #pragma once
 
 #include <set>
@@ -9,7 +9,7 @@
 namespace abic::io {
 
 // The series that are `wanted`. With none wanted, there must be just one.
-std::vector<average::Series> read_series(const JobValue& data, const std::set<std::string>& wanted,
-                                         ReadingLog& log);
+std::vector<average::Series> read_series(const JobValue& job, const std::set<std::string>& wanted,
+                                         const average::Constants& constants, ReadingLog& log);
 
 }  // namespace abic::io

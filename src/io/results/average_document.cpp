@@ -150,8 +150,12 @@ void add_constants(Records& candidates, const SharedResults& results) {
 // What only abic's own fits have.
 void add_diagnostics(Records& candidates, const SharedResults& results) {
   candidates.add_computed_number("effective_dof", table_column(results, FitTable::EFFECTIVE_DOF))
-      .add_computed_number("chi2_prior", table_column(results, FitTable::CHI2_PRIOR))
-      .add_computed_number("Q", [results](Index row) { return results->q_value(row); })
+      .add_computed_number("chi2_prior", table_column(results, FitTable::CHI2_PRIOR));
+  if (!results->fitted->analysis.is_correlated) {
+    candidates.add_computed_number("chi2_unit", table_column(results, FitTable::CHI2_UNIT));
+    return;
+  }
+  candidates.add_computed_number("Q", [results](Index row) { return results->q_value(row); })
       .add_computed_number("log_evidence", table_column(results, FitTable::LOG_EVIDENCE))
       .add_computed_number("evidence_weight",
                            [results](Index row) { return results->fitted->evidence.weights[row]; });
@@ -299,13 +303,35 @@ void add_comparison(Records& data, const BySeries& by_series, const average::Com
   data.nest("effective_mass", std::move(mass));
 }
 
-Document autocorrelation_of(const Fitted& fitted) {
-  const average::Autocorrelation& measured = *fitted.autocorrelation;
-  return Document()
-      .add("tau_int", measured.integrated_time())
-      .add("tau_int_se", measured.integrated_time_se())
-      .add("window", measured.window)
-      .add("factor", fitted.covariance_factor);
+// A bootstrap has none.
+average::Autocorrelation measured_in(const average::Ensemble& ensemble) {
+  return ensemble.autocorrelation.value_or(average::Autocorrelation{NAN, NAN, 0, NAN});
+}
+
+// The slowest ensemble's autocorrelation, and a list of all if the job names them.
+void add_ensembles(Document& document, const std::vector<average::Ensemble>& ensembles) {
+  using average::Ensemble;
+  const Ensemble& slowest = *std::ranges::max_element(ensembles, {}, [](const Ensemble& one) {
+    return one.autocorrelation ? std::fmax(one.autocorrelation->factor, 0) : -1;
+  });
+  if (const auto& measured = slowest.autocorrelation) {
+    document.add("autocorrelation", Document()
+                                        .add("tau_int", measured->integrated_time())
+                                        .add("tau_int_se", measured->integrated_time_se())
+                                        .add("window", measured->window)
+                                        .add("factor", slowest.allowance.factor));
+  }
+  if (slowest.name.empty()) return;
+  document.add(
+      "ensembles",
+      Columns(ensembles)
+          .add("name", &Ensemble::name)
+          .add("points", [](const Ensemble& one) { return one.points.end - one.points.first; })
+          .add("samples", &Ensemble::samples)
+          .add("tau_int", [](const Ensemble& one) { return measured_in(one).integrated_time(); })
+          .add("tau_int_se",
+               [](const Ensemble& one) { return measured_in(one).integrated_time_se(); })
+          .add("factor", [](const Ensemble& one) { return one.allowance.factor; }));
 }
 
 Records data_of(const Fitted& fitted) {
@@ -369,14 +395,15 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
       .add("points", fitted.points.size())
       .add("samples", fitted.samples);
   if (fitted.grid.size() > 0) document.add("functions", functions_of(*results), functions);
-  document.add("evidence_averages", evidence_averages_of(*results));
+  if (fitted.analysis.is_correlated)
+    document.add("evidence_averages", evidence_averages_of(*results));
   if (names_with_columns(*results) < std::ssize(fitted.parameters.names)) {
     document.add("parameters", parameter_list(results));
   }
   if (const Matrix& covariance = results->covariances.of_grid; covariance.size() > 0) {
     document.add("function_covariance", covariance);
   }
-  if (fitted.autocorrelation) document.add("autocorrelation", autocorrelation_of(fitted));
+  add_ensembles(document, fitted.ensembles);
   document.add("data", data_of(fitted), Shown::in_file);
   if (!fitted.variations.alternatives.empty()) {
     document.add("variations", variations_of(*results), Shown::in_file);

@@ -39,6 +39,17 @@ void add_autocorrelation(Summary& summary, const View& autocorrelation) {
                   with_uncertainty(time, autocorrelation["tau_int_se"].number())));
 }
 
+void add_ensembles(Summary& summary, const View& ensembles) {
+  TextTable table({"ensemble", "points", "samples", "autocorrelation time"});
+  for (const View& one : ensembles.items()) {
+    table.add_row({one["name"].text(), std::to_string(one["points"].integer()),
+                   std::to_string(one["samples"].integer()),
+                   with_uncertainty(one["tau_int"].number(), one["tau_int_se"].number())});
+  }
+  summary.add_line();
+  summary.add_table(table);
+}
+
 void add_averages(Summary& summary, const View& results) {
   const std::string leading = results["criterion"].text();
   std::vector<std::string> criteria = {leading};
@@ -60,7 +71,11 @@ void add_averages(Summary& summary, const View& results) {
     summary.add_line();
     summary.add_line("In brackets is the error to quote. BPIC has none, and shows its total.");
   }
-  if (results.has("autocorrelation")) add_autocorrelation(summary, results["autocorrelation"]);
+  if (results.has("ensembles") && results["ensembles"].size() > 1) {
+    add_ensembles(summary, results["ensembles"]);
+  } else if (results.has("autocorrelation")) {
+    add_autocorrelation(summary, results["autocorrelation"]);
+  }
 }
 
 void add_parameters(Summary& summary, const View& fit) {
@@ -91,11 +106,9 @@ void add_heaviest(Summary& summary, const View& results) {
 
   std::vector<std::string> header = {"candidate", "weight", "k", "cut", "χ²", "dof", "p"};
   // Fits made elsewhere, and those of release 1.0.0, lack what follows from the priors.
-  const bool has_priors = candidates[0].has("Q");
-  if (has_priors) {
-    header[5] = "eff. dof";
-    header.emplace_back("Q");
-  }
+  const bool has_priors = candidates[0].has("effective_dof"), has_q = candidates[0].has("Q");
+  if (has_priors) header[5] = has_q ? "eff. dof" : "expected";
+  if (has_q) header.emplace_back("Q");
   header.insert(header.end(), observables.begin(), observables.end());
   TextTable table(header);
   for (const Index i : listed) {
@@ -107,9 +120,12 @@ void add_heaviest(Summary& summary, const View& results) {
                                       number_text(fit["chi2"].number(), "{:.2f}"),
                                       number_text(fit["dof"].number(), "{:g}"),
                                       number_text(fit["p_value"].number(), "{:.2g}")};
-    if (has_priors) {
+    if (has_q) {
       cells[5] = number_text(fit["effective_dof"].number(), "{:.1f}");
       cells.push_back(number_text(fit["Q"].number(), "{:.2g}"));
+    } else if (has_priors) {
+      cells[4] = number_text(fit["chi2"].number(), "{:.3g}");
+      cells[5] = number_text(fit["effective_dof"].number(), "{:.3g}");
     }
     for (const std::string& name : observables) {
       const View estimate = fit["observables"][name];

@@ -73,7 +73,7 @@ Document document_of(const average::Closure& closure, const std::vector<Row>& ro
   Document document;
   document.add("seed", closure.seed)
       .add("candidates", analysis.count_candidates())
-      .add("tau_int", closure.truth.autocorrelation.integrated_time());
+      .add("tau_int", closure.truth.integrated_time());
   if (closure.truth.fitted) document.add("truth_candidate", closure.truth.fitted->label);
   return document.add("rows", std::move(columns));
 }

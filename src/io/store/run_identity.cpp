@@ -144,7 +144,7 @@ void add_made_up_truth(const average::Truth& truth, RunIdentity& identity) {
                                    .add("correlation", truth.correlation)
                                    .add("floor", truth.floor)
                                    .add("observables", truth.observables));
-  const double decay = truth.autocorrelation.decay;
+  const double decay = truth.ensembles.front().autocorrelation.decay;
   if (decay != 0) identity.values.add("truth_autocorrelation", decay);
 }
 
@@ -152,17 +152,26 @@ void add_made_up_truth(const average::Truth& truth, RunIdentity& identity) {
 void add_fitted_truth(const average::Closure& closure, RunIdentity& identity) {
   const average::Truth& truth = closure.truth;
   const average::FittedTruth& fitted = *truth.fitted;
+  const average::TrueEnsemble& first = truth.ensembles.front();
   identity.values.add("truth", fitted.candidate)
-      .add("data", Document()
-                       .add("variables", truth.points.variables)
-                       .add("has_samples", fitted.has_samples)
-                       .add("replicas", closure.chain.replicas))
+      .add("data",
+           Document()
+               .add("variables", truth.points.variables)
+               .add("has_samples", first.has_samples)
+               .add("replicas", first.has_samples ? first.chain.replicas : std::vector<Index>{1}))
       .add("parts", part_values(closure.analysis.models));
-  const auto [decay, share] = truth.autocorrelation;
+  std::vector<double> times, chains;
+  for (const average::TrueEnsemble& own : truth.ensembles) {
+    times.insert(times.end(), {own.autocorrelation.decay, own.autocorrelation.share});
+    chains.push_back(static_cast<double>(own.points.first));
+    chains.push_back(own.has_samples ? static_cast<double>(own.chain.bin) : 0);
+    chains.insert(chains.end(), own.chain.replicas.begin(), own.chain.replicas.end());
+  }
+  if (truth.ensembles.size() > 1) identity.values.add("ensembles", chains);
   identity.covariances = {{DATA + "covariance", fitted.covariance}};
   identity.vectors = {{DATA + "points", truth.points.coordinates.reshaped()},
                       {DATA + "mean", fitted.data_mean},
-                      {DATA + "autocorrelation", Eigen::Vector2d(decay, share)}};
+                      {DATA + "autocorrelation", Vector::Map(times.data(), std::ssize(times))}};
 }
 
 // The starts that the job gives, as model, parameter and value.
@@ -300,8 +309,10 @@ RunIdentity identity_of(const average::Closure& closure) {
   }
   add_starts(analysis.models, identity);
   add_model_extensions(analysis.models, identity);
-  if (closure.chain.bin > 1) identity.values.add("bin", closure.chain.bin);
-  if (!closure.chain.allows_for_autocorrelation) identity.values.add("autocorrelation", false);
+  const average::Chain& chain = closure.truth.ensembles.front().chain;
+  if (chain.bin > 1) identity.values.add("bin", chain.bin);
+  if (!chain.allows_for_autocorrelation) identity.values.add("autocorrelation", false);
+  if (!analysis.is_correlated) identity.values.add("correlated", false);
   return identity;
 }
 

@@ -99,8 +99,9 @@ class Hdf5Dataset : public Hdf5Object {
   std::vector<std::int64_t> read_integers() const;
   // A list counts as one row.
   Matrix read_matrix() const;
-  // The real parts and the imaginary parts of a complex matrix.
-  std::pair<Matrix, Matrix> read_complex_matrix() const;
+  // `count` entries along each axis, `step` apart. Of complex numbers it takes one part.
+  void read_strided(const Shape& start, const Shape& count, const Shape& step, bool imaginary,
+                    double* values) const;
   Matrix read_block(Index row, Index column, Index rows, Index columns) const;
   // Numbers are read as their text.
   std::vector<std::string> read_strings() const;
@@ -131,6 +132,8 @@ class Hdf5Group : public Hdf5Object {
   std::vector<std::string> members() const;
   // In the order in which they were written, where the file keeps that.
   std::vector<std::string> members_as_written() const;
+  // The paths of the datasets in it and in all groups below it, in alphabetical order.
+  std::vector<std::string> datasets() const;
 
   Hdf5Group create_group(const std::string& path) const;
   // Of doubles, to be filled by write_rows.

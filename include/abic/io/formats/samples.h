@@ -1,4 +1,4 @@
-// The samples of an average, in each format that holds them.
+// The samples of an average as tables of text hold them. Arrays are in sample_arrays.h.
 #pragma once
 
 #include <filesystem>
@@ -19,11 +19,15 @@ struct StoredSamples {
   NumberTable table;
   // It is empty unless the file or the job gives x.
   Vector x = {};
+  // These three are as in Series, where the file gives them.
+  std::vector<Index> replicas = {};
+  std::vector<Index> configurations = {};
+  std::string ensemble = {};
 };
 
 enum class ComplexPart { real, imaginary };
 
-// Complex samples need a `part`.
+// Complex samples need a `part`. Without values, x counts from 0.
 average::Series series_of(StoredSamples stored, std::optional<ComplexPart> part);
 
 // A table of text whose first row holds x. If the job gives `x`, the table may lack that row. Names
@@ -37,13 +41,8 @@ bool is_gvar_dataset(std::string_view text);
 std::vector<StoredSamples> parse_gvar_dataset(std::string_view text, const std::string& file,
                                               std::vector<std::string>& notes);
 
-// The dataset may go unnamed if it is the file's only member. Where `is_complex`, a third axis of
-// two may hold the real and the imaginary parts.
-StoredSamples read_hdf5_samples(const std::filesystem::path& path,
-                                const std::optional<std::string>& dataset, bool is_complex);
-
-// One array gives one series, with this `name`, and so does a table of columns that are named by
-// their x. Any other table of arrays gives a series for each of its names.
-std::vector<StoredSamples> samples_in_arrays(const JobValue& value, const std::string& name);
+// Whether the value is a table of columns that are named by their x, as a data frame may be.
+bool is_table_of_samples(const JobValue& value);
+StoredSamples samples_in_columns(const JobValue& table);
 
 }  // namespace abic::io
