@@ -253,7 +253,9 @@ Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row)
   }
   row[FitTable::CHI2] = minimum.fit.chi2();
   row[FitTable::CHI2_PRIOR] = minimum.fit.prior_chi2();
-  row[FitTable::LARGEST_TERM] = minimum.fit.data_residuals().cwiseAbs2().maxCoeff();
+  // An offset that all residuals share counts as one term.
+  const auto r = minimum.fit.data_residuals();
+  row[FitTable::LARGEST_TERM] = std::max(r.cwiseAbs2().maxCoeff(), r.sum() * r.mean());
   if (!analysis_.is_correlated) {
     judge_uncorrelated(minimum, row);
   } else if (const Failure failure = judge_correlated(minimum, row); failure != Failure::none) {

@@ -210,7 +210,7 @@ void fold(Series& series, double period, std::vector<std::string>& notes) {
   if (4 * far_apart > pairs) {
     notes.push_back(fmt::format(
         "{}: {} of the {} pairs of points that fold = {} averages are more than {} standard errors "
-        "apart. Check the period, its sign, and x.",
+        "apart. Check the period, its sign, x, and whether the rows are \"resampled\".",
         series.place, far_apart, pairs, period, FAR_APART));
   }
   series = std::move(folded);

@@ -90,9 +90,11 @@ TEST(Averager, StopsOnRequest) {
 }
 
 TEST(Averager, WeightsFinishedFitsByBaicAndTheirProbabilities) {
-  FinishedFits fits = {{"a", "b"}, {"E"}, {Matrix(2, 14), Eigen::Vector2d(1, 3)}};
-  fits.table.values.row(0) << 0, 1, 2, NAN, NAN, 5, NAN, NAN, NAN, NAN, NAN, NAN, 10, 2;
-  fits.table.values.row(1) << 0, 3, 0, NAN, NAN, 3, NAN, NAN, NAN, NAN, NAN, NAN, 14, 2;
+  Matrix values = Matrix::Constant(2, FitTable::columns_for(1), NAN);
+  values.leftCols(FitTable::DOF) << 0, 1, 2, 0, 3, 0;
+  values.col(FitTable::CHI2) << 5, 3;
+  values.rightCols(2) << 10, 2, 14, 2;
+  const FinishedFits fits = {{"a", "b"}, {"E"}, {values, Eigen::Vector2d(1, 3)}};
   const Results results = average(fits, Subset::subspace);
   EXPECT_NEAR(results.fits.criterion(0, BAIC), 9, 1e-12);
   EXPECT_TRUE(results.leading().weights.isApprox(Eigen::Vector2d(0.25, 0.75), 1e-12));

@@ -40,7 +40,8 @@ TEST(LeastSquares, StartsAnywhereAndStopsOnRequest) {
   const Window window(observations, {0}, 0);
   const FormulaText text = {"a^2", "job.toml:3"};
   const Formula formula(std::vector<Piece>{{&text}}, {.parameters = {"a"}});
-  const CompiledModel model = {formula, {}, Vector::Ones(1), Vector::Constant(1, 10)};
+  CompiledModel model = {formula, {}, Vector::Ones(1), Vector::Constant(1, 10)};
+  model.scales = model.prior_widths;
 
   LeastSquares fit;
   fit.bind(model, window, 1);

@@ -134,3 +134,12 @@ def test_a_jackknife_of_real_samples(abic, shared):
     found = abic.json("average", path, "--set", 'data={file="samples.csv", resampled="jackknife"}')
     expected = abic.json("average", folder / "job.toml")["averages"]["BAIC"]["E0"]
     assert found["averages"]["BAIC"]["E0"] == approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("x_min", [1, 6])
+def test_a_wrong_model_with_a_chi2_of_that_size_is_not_taken_for_replicas(abic, shared, x_min):
+    data = f'"{shared}/data/averaging/etas/samples.csv"'
+    model = MODEL.replace("[3, 6, 9]", f"{x_min}\nx_max = 32")
+    model = model.replace("exp(-E*x)", "(exp(-E*x) + exp(-E*(64 - x)))")
+    found = abic.json("average", job(abic, data, model))
+    assert found["candidates"][0]["chi2"] > 20 * 225 and "resampled" not in " ".join(found["notes"])

@@ -110,3 +110,29 @@ def test_study_of_arrays_is_that_of_their_file(program):
     with h5py.File("p.h5") as file:
         result = abic.study(job, problem=arrays_in(file), samples=100)
     assert timeless(result.to_dict()) == {**expected, "problem": "arrays"}
+
+
+def test_series_and_ensembles_from_arrays():
+    random = np.random.default_rng(1)
+    x = np.arange(12)
+    truth = np.cosh(0.3 * (x - 6))
+    sets = {name: truth * (1 + 0.02 * random.normal(size=(size, 2, 12)))
+            for name, size in (("coarse", 30), ("fine", 50))}
+    job = {"model": [{"name": "plateau", "priors": {"E": [0, 10]}, "x_max": 4,
+                      "part": [{"data": f"mass_{name}", "formula": "E"} for name in sets]}],
+           "series": {"mass_{c}": "acosh(({c}(x - 1) + {c}(x + 1))/(2*{c}))"},
+           "observables": {"E": "E"}, "correlated": False}
+
+    def average(keys_of):
+        data = {name: {"ensemble": name, **keys_of(samples)} for name, samples in sets.items()}
+        return abic.average(job, data=data).to_dict()["averages"]["BAIC"]["E"]
+
+    def folded(samples):
+        return {"samples": (samples[:, 1, :7] + samples[:, 1, -x[:7]]) / 2}
+
+    def resampled(samples):
+        replicas = (samples.sum(axis=0) - samples) / (len(samples) - 1)
+        return {"samples": replicas, "resampled": "jackknife", "slice": (":", 1), "fold": 12}
+
+    assert average(resampled) == pytest.approx(average(folded))
+    assert average(folded)["mean"] == pytest.approx(0.3, abs=3 * average(folded)["error"])

@@ -156,7 +156,8 @@ StoredSamples Slice::samples_in(const SampleArray& array, bool may_hold_pairs) c
   }
   const Index rows = slab.count[kept[0]], points = is_one_point ? 1 : slab.count[kept[1]];
   average::require_few_points(array.place, points);
-  require_memory(2 * sizeof(double) * static_cast<double>(size_of(slab.count)), array.place);
+  require_memory(2 * sizeof(double) * static_cast<double>(rows) * static_cast<double>(points),
+                 array.place);
   const auto read = [&](ComplexPart part) {
     const bool is_transposed = !is_one_point && kept[1] < kept[0];
     Matrix values(is_transposed ? points : rows, is_transposed ? rows : points);
