@@ -29,7 +29,8 @@ Index for_windows(const Analysis& analysis, const Points& points, Index samples)
     const bool shares = analysis.svd_cut == 0 && model.has_plain_ranges();
     const Index windows = model.ranges() / (shares ? sharing : 1);
     const Index others = std::min((windows - 1) * window, CandidateFitter::MOST_STORED);
-    most = std::max(most, d * d + window + others);
+    // An uncorrelated fit keeps the correlation, and makes the covariance of its residuals.
+    most = std::max(most, (analysis.is_correlated ? 1 : 3) * d * d + window + others);
   }
   return most;
 }

@@ -230,9 +230,9 @@ void Window::project_samples(const MatrixView& rows, const WindowPart& part, Mat
 
 MatrixView Window::squared_distances(Index points, const WindowPart& part) const {
   if (part.squared_distances.size() == 0) {
-    Matrix whitened;
-    project_samples(Matrix(whitener_.dense()(part.positions, Eigen::indexing::all)), part,
-                    whitened);
+    Matrix rows = whitener_.dense(), whitened;
+    if (parts_.size() > 1) rows = rows(part.positions, Eigen::indexing::all).eval();
+    project_samples(rows, part, whitened);
     part.squared_distances = running_sums(whitened.cwiseAbs2());
   }
   return part.squared_distances.middleRows(part.among(points).size() - 1, 1);
