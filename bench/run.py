@@ -8,6 +8,7 @@ from pathlib import Path
 import adjustment
 import averaging
 import drawing
+import experiments
 import export
 import python
 import ranks
@@ -18,6 +19,7 @@ from common import Bench
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
+    **experiments.BENCHMARKS,
 }
 
 

@@ -60,8 +60,7 @@ std::vector<AdjustmentRow> model_rows(const covariance::Projection& projection,
     row.theta_labels = models[m].theta_labels();
     row.theta_meanings = models[m].theta_meanings();
     row.theta_intervals = fitter.intervals(m, d, row.theta);
-    const Cholesky total = covariance::TotalCovariance(projection, models[m]).at(row.theta).total;
-    row.chi2 = total.whiten(d).squaredNorm();
+    row.chi2 = fitter.total(m).at(row.theta).total.whiten(d).squaredNorm();
     if (std::isfinite(row.chi2)) {
       row.p_value = chi2_p_value(row.chi2, static_cast<double>(d.size()));
     }
@@ -124,10 +123,11 @@ Index default_row(const std::vector<covariance::RowSpec>& specs,
 }
 
 std::vector<PosteriorPoint> points_of(const AdjustmentRow& row,
-                                      const std::vector<AdjustmentRow>& model_fits) {
+                                      const std::vector<AdjustmentRow>& model_fits,
+                                      const std::vector<covariance::JointFactor>& joints) {
   std::vector<PosteriorPoint> points;
   for (Index m = 0; m < row.mixture.size(); ++m) {
-    if (row.mixture[m] > 0) points.push_back({row.mixture[m], m, model_fits[m].theta});
+    if (row.mixture[m] > 0) points.push_back({row.mixture[m], m, model_fits[m].theta, joints[m]});
   }
   return points;
 }
@@ -144,7 +144,7 @@ Vector AdjustmentRow::sizes_of(const Vector& values) const {
 
 Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan& given_plan) {
   const Vector& d = *projection.responses.residual;
-  const Cholesky total = stated_total(projection);
+  const covariance::Factor total = stated_total(projection);
   // A placeholder such as 1e30 may be excluded or filtered out, as long as its square is finite.
   if (!(total.whiten(covariance::known_residual(projection.responses)).squaredNorm() < 1e100)) {
     throw InputError("the residuals are too large for their uncertainties; check the units");
@@ -159,14 +159,18 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
   space.projection = covariance::restricted(projection, space.used);
   const covariance::Responses& responses = space.projection.responses;
   const AdjustmentPlan plan = with_defaults(given_plan, responses);
-  space.models = covariance::make_models(plan.models, responses);
+  space.models = covariance::make_models(plan.models, responses, projection.term_shape());
   std::vector<covariance::Fits> fits;
   std::vector<AdjustmentRow> model_fits;
+  std::vector<covariance::JointFactor> joints;
   {
     // The solvers' memory is given back before the posterior takes its own.
     const covariance::Fitter fitter(space.projection, space.models, plan.optimizer);
     fits = fitter.fit_one(*responses.residual);
     model_fits = model_rows(space.projection, space.models, fitter, fits);
+    for (Index m = 0; m < std::ssize(model_fits); ++m) {
+      joints.push_back(fitter.total(m).at(model_fits[m].theta));
+    }
   }
   const std::vector<covariance::RowSpec> specs = covariance::row_specs(plan.models, plan.ensembles);
   std::optional<RobustRow> robust;
@@ -188,7 +192,7 @@ Adjustment adjust(const covariance::Projection& projection, const AdjustmentPlan
     result.held_out = robust->held_out();
     return result;
   }
-  result.posterior = Posterior(space, points_of(result.rows[result.adopted], model_fits),
+  result.posterior = Posterior(space, points_of(result.rows[result.adopted], model_fits, joints),
                                projection.experiments());
   result.held_out =
       held_out(space, specs[result.adopted], model_fits, plan.optimizer, projection.experiments());

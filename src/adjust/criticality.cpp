@@ -72,17 +72,20 @@ std::vector<Trend> trends_of(const Responses& responses, const std::vector<Index
   for (Index j = 0; j < t && count > 0; ++j) trends[j].largest_ck = ck.col(j).maxCoeff();
   if (count < FEWEST_EXPERIMENTS) return trends;
 
-  Matrix errors = responses.experiment_covariance(used, used);
-  if (responses.method_covariance) errors += (*responses.method_covariance)(used, used);
-  const std::optional<Cholesky> factor = Cholesky::of(std::move(errors));
-  if (!factor) return trends;
   // C/E is 1 / (1 + d), so its errors are those of d over (1 + d)².
   const Vector e_over_c = Vector(responses.residual.value()(used)).array() + 1;
   Matrix columns(count, t + 2);
   columns.leftCols(t) = ck.array().isNaN().select(0, ck.array() - 1);
   columns.col(t).setOnes();
   columns.col(t + 1) = e_over_c.cwiseInverse();
-  const Matrix whitened = factor->whiten(Matrix(e_over_c.cwiseAbs2().asDiagonal() * columns));
+  Matrix whitened = e_over_c.cwiseAbs2().asDiagonal() * columns;
+  const BlockDiagonal errors =
+      (responses.experiment_covariance + covariance::named_matrix(responses, "Vm")).among(used);
+  for (const auto& [rows, values] : errors.blocks()) {
+    const std::optional<Cholesky> factor = Cholesky::of(values);
+    if (!factor) return trends;
+    whitened(rows, Eigen::indexing::all) = factor->whiten(whitened(rows, Eigen::indexing::all));
+  }
   for (Index j = 0; j < t; ++j) {
     fit_line(whitened.col(t), whitened.col(j), whitened.col(t + 1), trends[j]);
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "abic/core/memory.h"
+#include "abic/covariance/low_rank.h"
 
 namespace abic::adjust {
 namespace {
@@ -35,6 +36,44 @@ Effects plain_effects(const Problem& problem, const Projection& projection,
                                    effects.targets.covariance.diagonal());
   effects.covariance = {problem.prior, std::move(propagation.product), std::move(posterior)};
   return effects;
+}
+
+// In the low-rank form, the coordinates' own posterior gives all else with no cancellation.
+JointEstimates coordinates_under(const Posterior& posterior, Vector residual) {
+  if (posterior.unstated) residual -= posterior.unstated->mean;
+  const Index size = posterior.totals.front().factor.low_rank()->loadings().cols();
+  Matrix means(posterior.totals.size(), size), covariance = Matrix::Zero(size, size);
+  for (Index i = 0; i < means.rows(); ++i) {
+    const covariance::LowRankFactor& total = *posterior.totals[i].factor.low_rank();
+    means.row(i) = total.coordinate_means(residual).transpose();
+    covariance += posterior.totals[i].weight * total.coordinate_covariance();
+    if (!posterior.unstated) continue;
+    const Matrix moved = total.coordinate_means(posterior.unstated->square_root);
+    covariance.noalias() += posterior.totals[i].weight * moved * moved.transpose();
+  }
+  const Vector weights = weights_of(posterior.points);
+  const Matrix deviations = deviations_of(means, weights);
+  covariance.noalias() += deviations.transpose() * deviations;
+  return {means.transpose() * weights, std::move(covariance)};
+}
+
+Effects low_rank_effects(const Problem& problem, const covariance::LowRank& form,
+                         Propagation& propagation, const Adjustment& adjustment) {
+  const JointEstimates coordinates =
+      coordinates_under(adjustment.posterior, *adjustment.space.projection.responses.residual);
+  const auto estimates_of = [&](const covariance::SparseRows& rows) {
+    return Estimates{rows * coordinates.shift,
+                     covariance::variances_of(rows, coordinates.covariance)};
+  };
+  const covariance::SparseRows& parameters = form.coordinates->parameters;
+  const Matrix with_targets = coordinates.covariance * form.targets.transpose();
+  const Matrix with_parameters = parameters * with_targets;
+  return {estimates_of(form.experiments),
+          {form.targets * coordinates.shift, form.targets * with_targets},
+          {prior_shares(problem, propagation),
+           shares_of(problem, propagation.index, with_parameters.transpose())},
+          estimates_of(parameters),
+          {problem.prior, std::move(propagation.product), adjustment.posterior}};
 }
 
 struct Component {
@@ -102,16 +141,11 @@ class Mixture {
 
   // A share is the covariance of a target with a reaction's part of it.
   Matrix shares(const Problem& problem, const ReactionIndex& index) const {
-    const Index r = problem.responses.experiments(), t = problem.responses.targets();
     const Matrix shifts = rows([](const Effects& own) { return own.parameters.shift; });
     const Matrix spread =
         deviations_of(target_shifts(), weights_).transpose() * deviations_of(shifts, weights_);
-    Matrix shares = Matrix::Zero(t, index.reactions());
+    Matrix shares = shares_of(problem, index, spread);
     for (const Component& own : components_) shares += own.weight * own.effects.shares.posterior;
-    for (Index j = 0; j < problem.parameters(); ++j) {
-      shares.col(index.of_parameter[j]) +=
-          problem.sensitivity.col(j).segment(r, t).cwiseProduct(spread.col(j));
-    }
     return shares;
   }
 
@@ -124,7 +158,6 @@ class Mixture {
       points += own.effects.covariance.posterior.spread.rows();
     AdjustedCovariance mixed{{}, Matrix(count * r, problem.parameters()), {}};
     Posterior& all = mixed.posterior;
-    all.whitener.setZero(count * r, count * r);
     all.spread.setZero(points + count, count * r);
     Matrix scales(count, problem.parameters()), solutions = Matrix::Zero(count, count * r);
     for (Index i = 0, row = 0; i < count; ++i) {
@@ -132,7 +165,11 @@ class Mixture {
       const double square_root = std::sqrt(weights_[i]);
       scales.row(i) = square_root * components_[i].scales;
       mixed.product.middleRows(i * r, r) = own.cross_covariance();
-      all.whitener.block(i * r, i * r, r, r) = square_root * own.posterior.whitener;
+      for (Posterior::Total total : own.posterior.totals) {
+        total.weight *= weights_[i];
+        for (Index& position : total.used) position += i * r;
+        all.totals.push_back(std::move(total));
+      }
       all.spread.block(row, i * r, own.posterior.spread.rows(), r) =
           square_root * own.posterior.spread;
       row += own.posterior.spread.rows();
@@ -140,7 +177,6 @@ class Mixture {
     }
     all.spread.bottomRows(count) = deviations_of(solutions, weights_);
     all.solved = solutions.transpose() * weights_;
-    all.kernel = all.whitener.transpose() * all.whitener - all.spread.transpose() * all.spread;
     mixed.prior = covariance::scaled_prior(problem.prior, std::move(scales));
     return mixed;
   }
@@ -166,6 +202,9 @@ class Mixture {
 
 Effects effects_of(const Problem& problem, const Projection& projection, Propagation& propagation,
                    const Adjustment& adjustment) {
+  if (projection.low_rank) {
+    return low_rank_effects(problem, *projection.low_rank, propagation, adjustment);
+  }
   const ModelSpace& space = adjustment.space;
   std::vector<std::vector<PosteriorPoint>> sets;
   std::vector<PosteriorPoint> plain;

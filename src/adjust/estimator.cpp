@@ -16,16 +16,11 @@ namespace {
 using covariance::EPSILON;
 using covariance::NEGLIGIBLE_ROUNDING;
 
-// A bound on the error of all quantities at once is pessimistic, so it may be this large.
-constexpr double NEGLIGIBLE_BOUND = 1e-5;
-
 // tr(Ve⁻¹A), with A's diagonal as a stand-in for A. It bounds the factor by which the experiments
 // can shrink any variance.
-double largest_shrinkage(const Matrix& noise, const Vector& magnitudes) {
-  const Vector totals = magnitudes + noise.diagonal();
-  if (noise.isDiagonal(0)) return totals.cwiseQuotient(noise.diagonal()).sum();
-  const std::optional<Cholesky> factor = Cholesky::of(noise);
-  return factor ? totals.dot(factor->inverse_diagonal()) : std::numeric_limits<double>::infinity();
+double largest_shrinkage(const BlockDiagonal& noise, const Vector& magnitudes) {
+  const std::optional<Vector> precision = noise.inverse_diagonal();
+  return precision ? precision->dot(magnitudes + noise.diagonal()) : HUGE_VAL;
 }
 
 }  // namespace
@@ -40,11 +35,11 @@ Estimator::Estimator(const covariance::ScaledProblem& scaled,
       magnitudes_(scaled.magnitudes(scaled.problem.sensitivity.topRows(projection.experiments()))) {
   // The errors in estimates() are at most the shrinkage times the larger of these two.
   const Vector residual = covariance::known_residual(projection.responses);
-  const double whitened_residual = (posterior.whitener * residual).norm();
+  const double whitened_residual = std::sqrt(posterior.whitened_squares(residual)[0]);
   const double whitener_growth = std::sqrt(magnitudes_.dot(projection.base_precision));
   const double bound = EPSILON * std::max({1.0, whitened_residual, whitener_growth}) *
                        largest_shrinkage(projection.responses.experiment_covariance, magnitudes_);
-  can_cancel_ = projection.is_refined || !(bound <= NEGLIGIBLE_BOUND);
+  can_cancel_ = projection.is_refined || !(bound <= covariance::NEGLIGIBLE_BOUND);
 }
 
 Index Estimator::rows_at_once() const {
@@ -72,7 +67,7 @@ Estimates Estimator::estimates(const MatrixView& h, const Vector& prior_variance
   if (!can_cancel_) return found;
 
   // The sizes of the terms in W h, whose errors add in squares, and of those in h' solved.
-  const Vector precision = posterior_.whitener.colwise().squaredNorm();
+  const Vector& precision = posterior_.precision;
   Vector whitened_squares = Vector::Zero(h.cols()), shift_terms = whitened_squares;
   for (Index i = 0; i < h.rows(); ++i) {
     whitened_squares += precision[i] * h.row(i).cwiseAbs2().transpose();

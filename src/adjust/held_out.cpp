@@ -34,12 +34,6 @@ Index fold_count(const ModelSpace& space, const covariance::RowSpec& row, Index 
   return needs_fits ? std::min(groups, std::max<Index>(2, static_cast<Index>(BUDGET / cycles))) : 0;
 }
 
-Vector diagonal_of(const Term& term) {
-  if (term.shape == Term::Shape::dense) return term.values.diagonal();
-  if (term.shape == Term::Shape::diagonal) return term.values.row(0);
-  return term.values.row(0).cwiseAbs2();
-}
-
 // One model's fit without a fold.
 struct FoldFit {
   double abic = 0;
@@ -54,19 +48,16 @@ void fit_among(const std::vector<Index>& kept, const covariance::Projection& pro
                const Model& model, covariance::Optimizer optimizer,
                std::optional<Index> most_starts, FoldFit& fit) {
   std::vector<Model> models = {{model.name, std::nullopt, {}, model.place, {}, model.doubts}};
-  if (model.fixed) models[0].fixed = (*model.fixed)(kept, kept);
+  if (model.fixed) models[0].fixed = model.fixed->among(kept);
   std::vector<Index> fitted;
   for (Index k = 0; k < std::ssize(model.terms); ++k) {
     const Term& term = model.terms[k];
-    const Vector diagonal = diagonal_of(term);
+    const Vector diagonal = term.diagonal();
     if (diagonal(kept).sum() <= NEGLIGIBLE_SHARE * diagonal.sum()) {
       fit.unfitted_variance += fit.theta[k] * diagonal;
       continue;
     }
-    const bool is_dense = term.shape == Term::Shape::dense;
-    const Matrix values = is_dense ? Matrix(term.values(kept, kept))
-                                   : Matrix(term.values(Eigen::indexing::all, kept));
-    models[0].terms.push_back({term.shape, values, term.label});
+    models[0].terms.push_back(term.among(kept));
     fitted.push_back(k);
   }
   for (Index k = std::ssize(model.terms); k < model.q(); ++k) fitted.push_back(k);
@@ -76,25 +67,15 @@ void fit_among(const std::vector<Index>& kept, const covariance::Projection& pro
   if (!fitted.empty()) fit.theta(fitted) = fits.theta.col(0);
 }
 
-// With W = Vt⁻¹, a group misses its prediction from all the others by W_gg⁻¹ (W d)_g, whose
-// covariance is W_gg⁻¹. The experiments of other groups get zeros.
+// The experiments of other groups get zeros.
 LeaveOneOut predict(const covariance::Projection& projection, const Model& model,
                     const FoldFit& fit, const Groups& groups) {
   const Vector& d = *projection.responses.residual;
-  const Cholesky total = covariance::TotalCovariance(projection, model).at(fit.theta).total;
-  const Matrix square_roots = total.whitener().transpose();
-  const Vector solved = total.solve(d);
-  const Vector noise = projection.responses.experiment_covariance.diagonal();
-  LeaveOneOut predicted{Vector::Zero(d.size()), Vector::Zero(d.size())};
-  for (const std::vector<Index>& group : groups) {
-    const Cholesky precision = LqFactors(square_roots(group, Eigen::indexing::all)).triangle();
-    predicted.prediction(group) = d(group) - precision.solve(Vector(solved(group)));
-    const Vector variance = precision.inverse_diagonal();
-    // The difference may cancel, but cannot really fall below this.
-    const Vector least = variance.cwiseMin(noise(group));
-    predicted.variance(group) = (variance - fit.unfitted_variance(group)).cwiseMax(least);
-  }
-  return predicted;
+  const auto [mean, variance] =
+      covariance::TotalCovariance(projection, model).factor_at(fit.theta).held_out(groups, d);
+  // The difference may cancel, but cannot really fall below this.
+  const Vector least = variance.cwiseMin(projection.responses.experiment_covariance.diagonal());
+  return {mean, (variance - fit.unfitted_variance).cwiseMax(least)};
 }
 
 // The row's predictions for these groups, from its members' fits.

@@ -38,9 +38,10 @@ void require_same_values(const Responses& first, const Responses& other,
   const auto group = [](const Responses& of, Index i) {
     return of.experiment_groups.empty() ? "" : lower_case(of.experiment_groups[i]);
   };
-  const auto method = [](const Responses& of, Index i, Index j) {
-    return of.method_covariance ? (*of.method_covariance)(i, j) : 0;
-  };
+  const Matrix noise = first.experiment_covariance.dense();
+  const Matrix other_noise = other.experiment_covariance.dense();
+  const Matrix method = covariance::named_matrix(first, "Vm").dense();
+  const Matrix other_method = covariance::named_matrix(other, "Vm").dense();
   for (Index i = 0; i < residual.size(); ++i) {
     const std::string& name = first.experiment_names[i];
     const Index k = positions[i];
@@ -52,11 +53,10 @@ void require_same_values(const Responses& first, const Responses& other,
     for (Index j = 0; j <= i; ++j) {
       const Index l = positions[j];
       const double allowed = TOLERANCE * sd[i] * sd[j];
-      if (std::abs(first.experiment_covariance(i, j) - other.experiment_covariance(k, l)) >
-          allowed) {
+      if (std::abs(noise(i, j) - other_noise(k, l)) > allowed) {
         throw InputError("its Ve differs for \"{}\"", name);
       }
-      if (std::abs(method(first, i, j) - method(other, k, l)) > allowed) {
+      if (std::abs(method(i, j) - other_method(k, l)) > allowed) {
         throw InputError("its Vm differs for \"{}\"", name);
       }
     }

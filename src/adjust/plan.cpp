@@ -16,7 +16,7 @@ namespace abic::adjust {
 AdjustmentPlan with_defaults(AdjustmentPlan plan, const covariance::Responses& responses) {
   using covariance::ModelKind;
   if (!plan.models.empty() || !plan.ensembles.empty()) return plan;
-  const bool is_stated = responses.method_covariance && !responses.method_covariance->isZero(0);
+  const bool is_stated = responses.method_covariance && !responses.method_covariance->is_zero();
   plan.models = {{.name = "stated"},
                  {.name = "scale", .kind = ModelKind::scale, .matrices = {is_stated ? "Vm" : "I"}}};
   if (!responses.experiment_groups.empty()) {

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <span>
 
 #include "abic/core/interruption.h"
+#include "abic/core/memory.h"
+#include "abic/core/progress.h"
 #include "abic/covariance/total_covariance.h"
 
 namespace abic::adjust {
@@ -18,9 +22,48 @@ Matrix merged_whitener(const Matrix& one, const Matrix& other) {
 }
 
 Vector method_diagonal(const covariance::Model& model, const Vector& theta, Index experiments) {
-  Matrix method = Matrix::Zero(experiments, experiments);
-  model.add_to(method, theta);
-  return method.diagonal();
+  Vector sum = model.fixed ? model.fixed->diagonal() : Vector::Zero(experiments);
+  for (Index k = 0; k < std::ssize(model.terms); ++k) sum += theta[k] * model.terms[k].diagonal();
+  return sum;
+}
+
+// The whitener of totals that cover the same experiments.
+Matrix mean_whitener(std::span<const Posterior::Total> totals) {
+  const Index size = totals.front().factor.size();
+  if (totals.size() > 1 && totals.front().factor.low_rank() != nullptr) {
+    // That form has no wide prior, so the sum keeps its digits, and takes a tenth of the time.
+    Matrix sum = Matrix::Zero(size, size);
+    for (const Posterior::Total& total : totals) sum += total.weight * total.factor.inverse();
+    sum.reverseInPlace();
+    const std::optional<Cholesky> factor = Cholesky::of(std::move(sum));
+    if (factor) return factor->lower().transpose().reverse();
+  }
+  Matrix mean;
+  for (const Posterior::Total& total : totals) {
+    Matrix scaled = total.factor.whitener();
+    scaled *= std::sqrt(total.weight);
+    mean = mean.size() == 0 ? std::move(scaled) : merged_whitener(mean, scaled);
+  }
+  return mean;
+}
+
+void require_squares(Index count, Index size) {
+  require_memory(static_cast<double>(count * size * size) * sizeof(double),
+                 "the posterior's kernel");
+}
+
+// `square` of each slice of columns, to need no second copy of a large h.
+Vector in_slices(const MatrixView& h, const std::function<Vector(const MatrixView&)>& square) {
+  constexpr Index SLICE = 1024;
+  Vector squares(h.cols());
+  Stage stage({"variances", h.cols()});
+  for (Index first = 0; first < h.cols(); first += SLICE) {
+    throw_if_stopped();
+    stage.reach(first);
+    const Index width = std::min(SLICE, h.cols() - first);
+    squares.segment(first, width) = square(h.middleCols(first, width));
+  }
+  return squares;
 }
 
 }  // namespace
@@ -44,23 +87,24 @@ Posterior::Posterior(const ModelSpace& space, std::vector<PosteriorPoint> weight
   // These have a row for each point.
   Matrix solutions(count, r), predictions(count, r), target_shifts(count, t);
   // These are weighted sums over the points.
-  Matrix mean_whitener, gain = Matrix::Zero(t, r);
-  Vector left_out_variance = Vector::Zero(r), method = Vector::Zero(r);
+  Matrix gain = Matrix::Zero(t, r);
+  Vector left_out_variance = Vector::Zero(r), method = Vector::Zero(r),
+         mean_precision = Vector::Zero(r);
   for (Index i = 0; i < count; ++i) {
     throw_if_stopped();
     const PosteriorPoint& point = points[i];
     const covariance::Model& model = space.models[point.model];
     const covariance::JointFactor joint =
-        covariance::TotalCovariance(space.projection, model).at(point.theta);
-    const Matrix own_whitener = joint.total.whitener();
+        point.joint ? *point.joint
+                    : covariance::TotalCovariance(space.projection, model).at(point.theta);
+    const Vector own_precision = joint.total.inverse_diagonal();
     const Vector solution = joint.total.solve(d);
-    const LeaveOneOut own_left_out =
-        leave_one_out(d, own_whitener.colwise().squaredNorm(), solution);
+    const LeaveOneOut own_left_out = leave_one_out(d, own_precision, solution);
     solutions.row(i) = solution;
     predictions.row(i) = own_left_out.prediction;
     target_shifts.row(i) = (joint.loadings * joint.total.whiten(d)).transpose();
-    const Matrix scaled = std::sqrt(point.weight) * own_whitener;
-    mean_whitener = i == 0 ? scaled : merged_whitener(mean_whitener, scaled);
+    totals.push_back({point.weight, space.used, joint.total});
+    mean_precision += point.weight * own_precision;
     gain += point.weight * joint.total.unwhitened_rows(joint.loadings);
     left_out_variance += point.weight * own_left_out.variance;
     method += point.weight * method_diagonal(model, point.theta, r);
@@ -82,30 +126,54 @@ Posterior::Posterior(const ModelSpace& space, std::vector<PosteriorPoint> weight
   };
   const double none = std::nan("");
   solved = for_all(solutions.transpose() * weights, 0);
-  whitener.setZero(experiments, experiments);
-  whitener(space.used, space.used) = mean_whitener;
+  precision = for_all(mean_precision, 0);
   spread = columns_for_all(deviations);
-  kernel = whitener.transpose() * whitener - spread.transpose() * spread;
   target_gain = columns_for_all(gain);
   method_variance = for_all(method, none);
   left_out = {for_all(predictions.transpose() * weights, none), for_all(left_out_variance, none)};
 }
 
-Vector Posterior::variance_reductions(const MatrixView& h) const {
-  // In slices, to need no second copy of a large h.
-  constexpr Index SLICE = 1024;
-  Vector reductions = Vector::Zero(h.cols());
-  Matrix whitened, scattered;
-  for (Index first = 0; first < h.cols(); first += SLICE) {
-    throw_if_stopped();
-    const auto slice = h.middleCols(first, std::min(SLICE, h.cols() - first));
-    whitened.noalias() = whitener.triangularView<Eigen::Lower>() * slice;
-    scattered.noalias() = spread * slice;
-    auto sums = reductions.segment(first, slice.cols());
-    for (const auto& row : whitened.rowwise()) sums += row.cwiseAbs2().transpose();
-    for (const auto& row : scattered.rowwise()) sums -= row.cwiseAbs2().transpose();
+Vector Posterior::whitened_squares(const MatrixView& h) const {
+  // For many columns, one triangle is worth the making.
+  if (h.cols() > 4 * h.rows() && totals.front().factor.low_rank() == nullptr) {
+    const Matrix mean = whitener();
+    return in_slices(h, [&](const MatrixView& slice) {
+      return column_squares(mean.triangularView<Eigen::Lower>() * slice);
+    });
   }
-  return reductions;
+  return in_slices(h, [&](const MatrixView& slice) {
+    Vector sums = Vector::Zero(slice.cols());
+    for (const auto& [weight, used, factor] : totals) {
+      sums += weight * column_squares(factor.whiten(slice(used, Eigen::indexing::all)));
+    }
+    return sums;
+  });
+}
+
+Vector Posterior::variance_reductions(const MatrixView& h) const {
+  return whitened_squares(h) -
+         in_slices(h, [&](const MatrixView& slice) { return column_squares(spread * slice); });
+}
+
+Matrix Posterior::whitener() const {
+  const Index size = solved.size();
+  require_squares(totals.size() > 1 ? 2 : 1, size);
+  if (std::ssize(totals.front().used) == size) return mean_whitener(totals);
+  Matrix whole = Matrix::Zero(size, size);
+  for (auto first = totals.begin(); first != totals.end();) {
+    const auto last = std::find_if(first, totals.end(),
+                                   [&](const Total& total) { return total.used != first->used; });
+    whole(first->used, first->used) = mean_whitener({first, last});
+    first = last;
+  }
+  return whole;
+}
+
+Matrix Posterior::kernel() const {
+  require_squares(2, solved.size());
+  Matrix sum = -spread.transpose() * spread;
+  for (const auto& [weight, used, factor] : totals) sum(used, used) += weight * factor.inverse();
+  return sum;
 }
 
 }  // namespace abic::adjust

@@ -81,33 +81,33 @@ Propagation::Propagation(const covariance::Problem& problem)
   product = covariance::times_prior(problem.sensitivity, prior, &parameter_variance);
 }
 
-Matrix prior_shares(const covariance::Problem& problem, const Propagation& propagation) {
-  const Index r = problem.responses.experiments(), t = problem.responses.targets();
-  Matrix shares = Matrix::Zero(t, propagation.index.reactions());
-  for (Index target = 0; target < t; ++target) {
-    for (Index j = 0; j < problem.parameters(); ++j) {
-      shares(target, propagation.index.of_parameter[j]) +=
-          problem.sensitivity(r + target, j) * propagation.product(r + target, j);
+Matrix shares_of(const covariance::Problem& problem, const ReactionIndex& index,
+                 const MatrixView& covariances) {
+  const MatrixView g = problem.sensitivity.bottomRows(covariances.rows());
+  Matrix shares = Matrix::Zero(g.rows(), index.reactions());
+  for (Index target = 0; target < g.rows(); ++target) {
+    for (Index j = 0; j < g.cols(); ++j) {
+      shares(target, index.of_parameter[j]) += g(target, j) * covariances(target, j);
     }
   }
   return shares;
+}
+
+Matrix prior_shares(const covariance::Problem& problem, const Propagation& propagation) {
+  return shares_of(problem, propagation.index,
+                   propagation.product.bottomRows(problem.responses.targets()));
 }
 
 VarianceShares variance_shares(const covariance::Problem& problem, const Propagation& propagation,
                                const Posterior& posterior, const Estimator& estimator,
                                const Vector& variances) {
   const Index r = problem.responses.experiments(), t = problem.responses.targets();
-  const ReactionIndex& index = propagation.index;
-  const Matrix reductions = posterior.target_gain * propagation.product.topRows(r);
-  VarianceShares shares{prior_shares(problem, propagation), Matrix::Zero(t, index.reactions())};
-  for (Index target = 0; target < t; ++target) {
-    for (Index j = 0; j < problem.parameters(); ++j) {
-      const double sensitivity = problem.sensitivity(r + target, j);
-      const double covariance = propagation.product(r + target, j);
-      const Index reaction = index.of_parameter[j];
-      shares.posterior(target, reaction) += sensitivity * (covariance - reductions(target, j));
-    }
-    if (!estimator.can_cancel()) continue;
+  const Matrix& product = propagation.product;
+  VarianceShares shares{
+      prior_shares(problem, propagation),
+      shares_of(problem, propagation.index,
+                product.bottomRows(t) - posterior.target_gain * product.topRows(r))};
+  for (Index target = 0; target < t && estimator.can_cancel(); ++target) {
     const std::vector<Index> cancelled =
         cancelled_reactions(problem, propagation, posterior, target, variances[target]);
     for (auto first = cancelled.begin(); first != cancelled.end();) {
@@ -122,7 +122,10 @@ VarianceShares variance_shares(const covariance::Problem& problem, const Propaga
 }
 
 Matrix similarity_ck(const covariance::Projection& projection) {
-  return cosines(projection.cross(), projection.joint.diagonal());
+  Vector variances(projection.experiments() + projection.targets());
+  variances.head(projection.experiments()) = projection.data_variance();
+  variances.tail(projection.targets()) = projection.prior_variance();
+  return cosines(projection.cross(), variances);
 }
 
 Matrix similarity_e(const covariance::Problem& problem) {

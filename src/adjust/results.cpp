@@ -9,6 +9,7 @@
 #include "abic/core/error.h"
 #include "abic/core/weights.h"
 #include "abic/covariance/planned.h"
+#include "abic/covariance/room.h"
 #include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_factors.h"
 #include "adjust/effects.h"
@@ -60,7 +61,7 @@ ExperimentColumns experiment_columns(const covariance::Projection& projection,
   }
 
   // A residual's variance has three parts: the data's, the experiment's own and the method's.
-  const Vector data = projection.joint.diagonal().head(r);
+  const Vector data = projection.data_variance();
   const Vector& data_after = calculated.variance;
   const Vector own = responses.experiment_covariance.diagonal();
   Vector method = Vector::Zero(r);
@@ -174,10 +175,29 @@ std::vector<std::string> notes_on(const Results& results) {
   return notes;
 }
 
+covariance::Projection projection_for(const std::vector<covariance::ModelSpec>& models,
+                                      const covariance::ScaledProblem& scaled,
+                                      const Matrix& product) {
+  const covariance::Responses& responses = scaled.problem.responses;
+  if (covariance::may_have_low_rank(responses.experiments(), product.cols(), models)) {
+    // The worth of planned experiments takes rows of Cholesky's factor.
+    std::optional<covariance::Projection> found;
+    if (covariance::planned_experiments(responses).empty()) {
+      found = covariance::low_rank_projection(scaled, models);
+    }
+    if (found) return std::move(*found);
+    // The problem was admitted in the hope of that form.
+    covariance::require_room({responses.experiments(), responses.targets(), product.cols(), 0},
+                             models);
+  }
+  return covariance::project(scaled, product);
+}
+
 Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
   Propagation propagation(problem);
   const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
-  covariance::Projection projection = covariance::project(scaled, propagation.product);
+  covariance::Projection projection =
+      projection_for(with_defaults(plan, problem.responses).models, scaled, propagation.product);
   nuclear::add_prior_parts(projection, problem, plan.models);
   const Adjustment adjustment = adjust(projection, plan);
   Effects effects = effects_of(problem, projection, propagation, adjustment);

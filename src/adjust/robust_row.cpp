@@ -105,7 +105,6 @@ Posterior RobustRow::posterior() const {
   posterior.solved(space_.used) = total.solve(Vector(*responses_.residual - errors.mean));
   posterior.spread.setZero(square_root.cols(), experiments_);
   posterior.spread(Eigen::indexing::all, space_.used) = total.solve(errors.square_root).transpose();
-  posterior.kernel.noalias() -= posterior.spread.transpose() * posterior.spread;
   posterior.target_gain.noalias() -= Matrix(model_.effect_gain * square_root) * posterior.spread;
   posterior.method_variance += for_all(terms.variances_at(found_.mean_size));
   const LeaveOneOut left_out = mixed_predictions(each_alone(terms.experiments()), false);
@@ -151,8 +150,8 @@ robust::TargetEstimates RobustRow::refitted_prediction(const std::vector<Index>&
   rest.experiment_groups = picked(responses_.experiment_groups, others);
   rest.experiment_kinds = picked(responses_.experiment_kinds, others);
   rest.target_kinds = picked(responses_.experiment_kinds, part);
-  rest.experiment_covariance = responses_.experiment_covariance(others, others);
-  rest.method_covariance = covariance::named_matrix(responses_, "Vm")(others, others);
+  rest.experiment_covariance = responses_.experiment_covariance.among(others);
+  rest.method_covariance = covariance::named_matrix(responses_, "Vm").among(others);
   const Cholesky& total = model_.stated.total;
   const LqFactors factors = covariance::factors_among(total, others);
   const LqFactors::Parts split = factors.split(Matrix(total.lower()(part, Eigen::indexing::all)));

@@ -103,7 +103,7 @@ covariance::JointFactor robust_factor(const Campaign& campaign, const Adjustment
       sizes[group.offset_term] = mean_variance(found.groups.offset, g) / unit;
     }
   }
-  Matrix method = covariance::named_matrix(responses, "Vm") + terms.covariance_at(sizes);
+  Matrix method = covariance::named_matrix(responses, "Vm").dense() + terms.covariance_at(sizes);
   // These variances have the outliers' too.
   for (std::size_t k = 0; k < campaign.used.size(); ++k) {
     const Index i = campaign.used[k];

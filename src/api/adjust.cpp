@@ -67,7 +67,7 @@ AdjustResult adjust(const io::JobValue& job, const AdjustOutputs& outputs, const
     result.inputs = keys.inputs;
     const Claims claims(outputs, result.inputs);
     result.input_files = io::InputFiles(result.inputs);
-    covariance::Problem problem = io::load_problem(keys);
+    covariance::Problem problem = io::load_problem(keys, /*is_always_dense=*/false);
     const std::vector<adjust::Library> others = io::compared_libraries(keys);
     nuclear::PriorReview review = adjust::prepare(problem, keys.treatment, plan.selection);
     result.results = adjust::adjust(problem, plan, std::move(review));

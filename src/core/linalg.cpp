@@ -42,6 +42,33 @@ Vector diagonalise(char job, Matrix& symmetric) {
   return values.reverse();
 }
 
+// The spectrum of a large correlation matrix without its zeros, if they are at least half of it.
+// With a pivoted Cholesky factor F of k columns and F'F = V Λ V', its eigenvectors are F V
+// Λ^(−1/2).
+std::optional<Spectrum> thin_spectrum_of(const Matrix& correlation) {
+  constexpr Index LARGE = 1000;
+  // What the factor leaves of each variance. The sum of that counts as rounding in a root.
+  constexpr double LEFT = 1e-14;
+  const Index size = correlation.rows();
+  if (size < LARGE) return std::nullopt;
+  Matrix packed = correlation;
+  std::vector<lapack_int> pivots(size);
+  lapack_int rank = 0;
+  LAPACKE_dpstrf(LAPACK_COL_MAJOR, 'U', order_of(packed), packed.data(), stride_of(packed),
+                 pivots.data(), &rank, LEFT);
+  if (rank == 0 || 2 * rank > size) return std::nullopt;
+  Matrix factor = Matrix::Zero(size, rank);
+  for (Index i = 0; i < size; ++i) {
+    const Index length = std::min<Index>(i + 1, rank);
+    factor.row(pivots[i] - 1).head(length) = packed.row(i).head(length);
+  }
+  // In an indefinite matrix the factor can grow without bound.
+  if (!(factor.rowwise().squaredNorm().maxCoeff() < 1 + 1e-6)) return std::nullopt;
+  Spectrum spectrum = spectrum_of(factor.transpose() * factor);
+  spectrum.vectors = Matrix(spectrum.vectors * factor.transpose()).rowwise().normalized();
+  return spectrum;
+}
+
 }  // namespace
 
 std::optional<Cholesky> Cholesky::of(Matrix matrix) {
@@ -89,10 +116,7 @@ Matrix Cholesky::inverse() const {
 }
 
 Vector Cholesky::inverse_diagonal() const {
-  const Matrix rows = whitener();
-  Vector diagonal = Vector::Zero(rows.cols());
-  for (Index i = 0; i < rows.rows(); ++i) diagonal += rows.row(i).cwiseAbs2().transpose();
-  return diagonal;
+  return column_squares(whitener());
 }
 
 Cholesky Cholesky::times(const Cholesky& other) const {
@@ -158,6 +182,12 @@ Vector eigenvalues_of(Matrix symmetric) {
   return diagonalise('N', symmetric);
 }
 
+Vector column_squares(const MatrixView& values) {
+  Vector sums = Vector::Zero(values.cols());
+  for (const auto& row : values.rowwise()) sums += row.cwiseAbs2().transpose();
+  return sums;
+}
+
 Matrix correlation_of(const Matrix& covariance) {
   const Vector scale = covariance.diagonal().unaryExpr(
       [](double variance) { return variance > 0 ? 1 / std::sqrt(variance) : 0.0; });
@@ -165,7 +195,9 @@ Matrix correlation_of(const Matrix& covariance) {
 }
 
 Matrix square_root_of(const Matrix& covariance) {
-  const Spectrum spectrum = spectrum_of(correlation_of(covariance));
+  Matrix correlation = correlation_of(covariance);
+  std::optional<Spectrum> thin = thin_spectrum_of(correlation);
+  const Spectrum spectrum = thin ? std::move(*thin) : spectrum_of(std::move(correlation));
   // The root would magnify eigenvalues that are only rounding from 1e-16 to 1e-8.
   const double rounding = 1e-14 * spectrum.values.cwiseAbs().sum();
   const Vector square_roots = spectrum.values.unaryExpr(

@@ -25,7 +25,7 @@ class DenseSolver : public Solver {
     const Model& model = total.model();
     if (model.doubts.size() > 0) doubts_.emplace(total);
     Matrix unscaled = doubts_ ? doubts_->base() : projection.base();
-    if (model.fixed) unscaled += *model.fixed;
+    if (model.fixed) model.fixed->add_to(unscaled);
     likelihood_.base = scale_.asDiagonal() * unscaled * scale_.asDiagonal();
     const Matrix inverse = base.factor().inverse();
     inverse_ = scale_.cwiseInverse().asDiagonal() * inverse * scale_.cwiseInverse().asDiagonal();

@@ -18,7 +18,7 @@ DoubtTerms::DoubtTerms(const TotalCovariance& total)
       units_(Vector::Ones(doubts_.size())),
       is_seen_(doubts_.size(), false) {
   const Projection& projection = total.projection();
-  const Matrix& noise = projection.responses.experiment_covariance;
+  const Matrix noise = projection.responses.experiment_covariance.dense();
   const Index r = projection.experiments();
   base_ = factors() > 0 ? noise : projection.base();
   if (factors() > 0) {
@@ -30,7 +30,8 @@ DoubtTerms::DoubtTerms(const TotalCovariance& total)
         parts_.emplace_back(piece.a, piece.b);
       }
     }
-    const Matrix inverse = Cholesky::of(base_).value_or(projection.base_factor).inverse();
+    const Matrix inverse =
+        Cholesky::of(base_).value_or(projection.base_factor.cholesky()).inverse();
     for (std::size_t j = 0; j < parts_.size(); ++j) {
       const auto [a, b] = parts_[j];
       const double trace = std::abs(matrices_[j].cwiseProduct(inverse).sum());

@@ -80,7 +80,7 @@ Vector parameter_scales(const Doubts& doubts, const PriorParts& parts, const Vec
 
 Matrix experiment_covariance_at(const Doubts& doubts, const Responses& responses,
                                 const Vector& theta) {
-  const Matrix& stated = responses.experiment_covariance;
+  Matrix stated = responses.experiment_covariance.dense();
   if (!doubts.has_correlation) return stated;
   return stated + theta[theta.size() - 1] * (fully_correlated(responses) - stated);
 }

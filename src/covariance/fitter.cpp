@@ -22,7 +22,7 @@ constexpr double LARGEST_MAGNIFICATION = 1e10;
 
 bool extends(const Model& larger, const Model& smaller) {
   const auto same = [](const Term& left, const Term& right) {
-    return left.shape == right.shape && left.values == right.values;
+    return left.shape == right.shape && left.values == right.values && left.blocks == right.blocks;
   };
   return smaller.q() > 0 && smaller.q() < larger.q() && smaller.doubts.size() == 0 &&
          smaller.terms.size() <= larger.terms.size() && smaller.fixed == larger.fixed &&

@@ -85,10 +85,7 @@ class FittedPoint {
   }
 
  private:
-  double objective(const Vector& x) const {
-    Vector gradient;
-    return solver_.objective(data_.col(0), x, gradient);
-  }
+  double objective(const Vector& x) const { return solver_.value(data_.col(0), x); }
 
   const Solver& solver_;
   Matrix data_;
@@ -101,8 +98,8 @@ class HeldTerms {
  public:
   HeldTerms(const TotalCovariance& total, const Vector& residual, const Vector& theta)
       : total_(total), theta_(theta) {
-    const Cholesky factor = total.at(theta).total;
-    whitener_columns_ = factor.whitener().transpose();
+    const Factor factor = total.at(theta).total;
+    whitener_columns_ = factor.inverse_triangle().transpose();
     whitened_ = factor.whiten(residual);
   }
 
@@ -153,9 +150,12 @@ ThetaIntervals Fitter::intervals(Index model, const Vector& residual, const Vect
 
   // Only the dense solver can hold one x.
   const std::unique_ptr<Solver> dense =
-      fits_others ? make_dense_solver(*plan.total, plan.fixed ? *plan.fixed : base_) : nullptr;
+      fits_others && !projection_.low_rank
+          ? make_dense_solver(*plan.total, plan.fixed ? *plan.fixed : base_)
+          : nullptr;
   const Solver& solver = dense ? *dense : *plan.solver;
-  const Index closed_forms = intervals.is_profile ? 0 : std::ssize(plan.total->model().terms);
+  const Index closed_forms =
+      intervals.is_profile || projection_.low_rank ? 0 : std::ssize(plan.total->model().terms);
   std::optional<HeldTerms> terms;
   if (closed_forms > 0) terms.emplace(*plan.total, residual, theta);
   std::optional<FittedPoint> point;

@@ -29,7 +29,7 @@ Vector target_variance_of(const Responses& responses, const std::string& name) {
   if (built_in == "i") return Vector::Ones(t);
   if (built_in != "vm") return Vector::Constant(t, UNKNOWN);
   // Where no experiment has a method error, a target that states none has none either.
-  const bool is_zero = !responses.method_covariance || responses.method_covariance->isZero(0);
+  const bool is_zero = !responses.method_covariance || responses.method_covariance->is_zero();
   const Vector unstated = Vector::Constant(t, is_zero ? 0 : UNKNOWN);
   const Vector& sd = responses.target_method_sd;
   return sd.size() == 0 ? unstated : Vector(sd.array().isNaN().select(unstated, sd.cwiseAbs2()));
@@ -61,13 +61,15 @@ Doubts doubts_of(const ModelSpec& spec, const Responses& responses) {
   return doubts;
 }
 
-Term term_of(const Matrix& matrix, const std::string& label) {
-  if (matrix.isZero(0)) {
+Term term_of(BlockDiagonal matrix, const std::string& label, Term::Shape shape) {
+  if (matrix.is_zero()) {
     throw InputError("the matrix {} is zero or absent, so there is nothing to scale; name another",
                      label);
   }
-  if (matrix.isDiagonal(0)) return {Term::Shape::diagonal, matrix.diagonal().transpose(), label};
-  return {Term::Shape::dense, matrix, label};
+  const Matrix diagonal = matrix.diagonal().transpose();
+  if (matrix.is_diagonal()) return {Term::Shape::diagonal, diagonal, label};
+  if (shape == Term::Shape::dense) return {shape, matrix.dense(), label};
+  return {.shape = shape, .values = diagonal, .label = label, .blocks = std::move(matrix)};
 }
 
 bool is_clear_cut(const Vector& eigenvalues, Index modes) {
@@ -122,7 +124,8 @@ std::vector<Term> diagonal_terms(const Responses& responses, bool by_group) {
 // Checks and decomposes each matrix once, however many models use it.
 class ModelMaker {
  public:
-  explicit ModelMaker(const Responses& responses) : responses_(responses) {}
+  ModelMaker(const Responses& responses, Term::Shape shape)
+      : responses_(responses), shape_(shape) {}
 
   Model make(const ModelSpec& spec) {
     Model model{spec.name, std::nullopt, {}};
@@ -154,7 +157,7 @@ class ModelMaker {
         for (const std::string& part : spec.matrices) model.terms.push_back(scaled_term(part, 0));
     }
     if (spec.plus) {
-      model.fixed = model.fixed ? Matrix(*model.fixed + matrix(*spec.plus)) : matrix(*spec.plus);
+      model.fixed = model.fixed ? *model.fixed + matrix(*spec.plus) : matrix(*spec.plus);
       model.target_variance += target_variance_of(responses_, *spec.plus);
     }
     model.doubts = doubts_of(spec, responses_);
@@ -163,31 +166,49 @@ class ModelMaker {
 
  private:
   Term scaled_term(const std::string& name, double nugget) {
-    Matrix values = matrix(name);
-    values.diagonal().array() += nugget;
-    Term term = term_of(values, name);
+    const Vector nuggets = Vector::Constant(responses_.experiments(), nugget);
+    Term term = term_of(BlockDiagonal::sum(nuggets, {{1, matrix(name)}}), name, shape_);
     const bool is_identity = built_in_name(responses_, name) == "i" && nugget == 0;
     term.meaning = is_identity ? ThetaMeaning::sd : ThetaMeaning::factor;
     term.target_variance = target_variance_of(responses_, name).array() + nugget;
     return term;
   }
 
-  const Matrix& matrix(const std::string& name) {
+  const BlockDiagonal& matrix(const std::string& name) {
     if (!matrices_.contains(name)) matrices_.emplace(name, named_matrix(responses_, name));
     return matrices_.at(name);
   }
 
   const Spectrum& spectrum(const std::string& name) {
-    if (!spectra_.contains(name)) spectra_.emplace(name, spectrum_of(matrix(name)));
+    if (!spectra_.contains(name)) spectra_.emplace(name, spectrum_of(matrix(name).dense()));
     return spectra_.at(name);
   }
 
   const Responses& responses_;
-  std::map<std::string, Matrix> matrices_;
+  Term::Shape shape_;
+  std::map<std::string, BlockDiagonal> matrices_;
   std::map<std::string, Spectrum> spectra_;
 };
 
 }  // namespace
+
+bool Term::is_diagonal() const {
+  return shape == Shape::diagonal ||
+         (shape == Shape::rank_one && (values.array() != 0).count() == 1);
+}
+
+Vector Term::diagonal() const {
+  if (shape == Shape::dense) return values.diagonal();
+  if (shape == Shape::rank_one) return values.row(0).cwiseAbs2();
+  return values.row(0);
+}
+
+Term Term::among(const std::vector<Index>& used) const {
+  if (shape == Shape::dense) return {shape, values(used, used), label, meaning, target_variance};
+  Term part{shape, values(Eigen::indexing::all, used), label, meaning, target_variance};
+  if (shape == Shape::blocks) part.blocks = blocks.among(used);
+  return part;
+}
 
 Matrix Term::dense() const {
   Matrix matrix = Matrix::Zero(values.cols(), values.cols());
@@ -207,11 +228,13 @@ void Term::add_to(Matrix& sum, double theta) const {
   }
   if (shape == Shape::diagonal) sum.diagonal() += theta * values.row(0).transpose();
   if (shape == Shape::dense) sum += theta * values;
+  if (shape == Shape::blocks) blocks.add_to(sum, theta);
 }
 
 Vector Term::times(const Vector& vector) const {
   if (shape == Shape::rank_one) return values.row(0).dot(vector) * values.row(0);
   if (shape == Shape::diagonal) return values.row(0).transpose().cwiseProduct(vector);
+  if (shape == Shape::blocks) return blocks.times(vector);
   return values * vector;
 }
 
@@ -226,7 +249,7 @@ double Term::trace_with(const Matrix& symmetric) const {
 }
 
 void Model::add_to(Matrix& sum, const Vector& theta) const {
-  if (fixed) sum += *fixed;
+  if (fixed) fixed->add_to(sum);
   for (Index k = 0; k < std::ssize(terms); ++k) terms[k].add_to(sum, theta[k]);
 }
 
@@ -259,11 +282,13 @@ bool names_a_matrix(const Responses& responses, const std::string& name) {
          (built_in == "vm" && responses.method_covariance);
 }
 
-Matrix named_matrix(const Responses& responses, const std::string& name) {
+BlockDiagonal named_matrix(const Responses& responses, const std::string& name) {
   const Index size = responses.experiments();
   const std::string built_in = built_in_name(responses, name);
-  if (built_in == "i") return Matrix::Identity(size, size);
-  if (built_in == "vm") return responses.method_covariance.value_or(Matrix::Zero(size, size));
+  if (built_in == "i") return BlockDiagonal::of_diagonal(Vector::Ones(size));
+  if (built_in == "vm") {
+    return responses.method_covariance.value_or(BlockDiagonal::of_diagonal(Vector::Zero(size)));
+  }
   if (built_in != "ve" && !responses.matrices.contains(name)) {
     std::vector<std::string> names = {"Vm", "Ve", "I"};
     for (const auto& named : responses.matrices) names.push_back(named.first);
@@ -275,8 +300,9 @@ Matrix named_matrix(const Responses& responses, const std::string& name) {
   });
 }
 
-std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses) {
-  ModelMaker maker(responses);
+std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses,
+                               Term::Shape shape) {
+  ModelMaker maker(responses, shape);
   std::vector<Model> models;
   for (const ModelSpec& spec : specs) {
     // A model that no job states, such as a default one, follows from the problem.

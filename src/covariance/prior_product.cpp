@@ -8,15 +8,12 @@
 #include <optional>
 #include <vector>
 
-#include "abic/core/batch.h"
 #include "abic/core/interruption.h"
 #include "abic/core/large_matrix.h"
+#include "abic/core/progress.h"
 
 namespace abic::covariance {
 namespace {
-
-// The columns of a right-hand factor that are packed at a time, to stay in the cache.
-constexpr Index STRIP = 48;
 
 // A benchmark holds few of a library's nuclides, so within one nuclide's columns most rows of G are
 // zero. These are the rows where either matrix is not, or nothing if that would save little.
@@ -30,40 +27,26 @@ std::optional<std::vector<Index>> few_rows_in_use(const MatrixView& one, const M
   return used;
 }
 
-// sum += left right, through the batch kernel, one strip of `right` that fits the cache at a time.
-template <class Right>
-void add_product(const MatrixView& left, const Right& right, Eigen::Ref<Matrix> sum) {
-  Matrix strip;
-  for (Index first = 0; first < right.cols(); first += STRIP) {
-    throw_if_stopped();
-    const Index width = std::min(STRIP, right.cols() - first);
-    strip.resize(right.rows(), batch_width(width));
-    strip.rightCols(strip.cols() - width).setZero();
-    // A cache line of columns at a time, since `right` may be a transpose with very long rows.
-    Index column = 0;
-    for (; !Right::IsRowMajor && column + 8 <= width; column += 8) {
-      strip.middleCols<8>(column) = right.template middleCols<8>(first + column);
-    }
-    strip.middleCols(column, width - column) = right.middleCols(first + column, width - column);
-    sum.middleCols(first, width) += transform_batch(left, strip).leftCols(width);
-  }
-}
-
 template <class Block>
 void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matrix> sum) {
+  throw_if_stopped();
   const auto used = few_rows_in_use(rows, rows);
-  if (!used) return add_product(rows, block, sum);
-  Matrix part = Matrix::Zero(std::ssize(*used), block.cols());
-  add_product(rows(*used, Eigen::indexing::all), block, part);
+  if (!used) {
+    sum.noalias() += rows * block;
+    return;
+  }
+  const Matrix part = Matrix(rows(*used, Eigen::indexing::all)) * block;
   for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
 }
 
 // Adds left right' to the lower triangle, for little more than half the work.
 void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
-  for (Index first = 0; first < lower.rows(); first += STRIP) {
-    const Index below = lower.rows() - first, width = std::min(STRIP, below);
-    add_product(left.bottomRows(below), right.middleRows(first, width).transpose(),
-                lower.block(first, first, below, width));
+  const Index strip = std::max<Index>(64, lower.rows() / 12);
+  for (Index first = 0; first < lower.rows(); first += strip) {
+    throw_if_stopped();
+    const Index below = lower.rows() - first, width = std::min(strip, below);
+    lower.block(first, first, below, width).noalias() +=
+        left.bottomRows(below) * right.middleRows(first, width).transpose();
   }
 }
 
@@ -73,8 +56,12 @@ Matrix times_prior(const MatrixView& rows, const Prior& prior, Vector* diagonal)
   if (diagonal != nullptr) diagonal->setZero(rows.cols());
   Matrix product = large_matrix(rows.rows(), rows.cols());
   product.setZero();
+  Stage stage({"rows of M", rows.cols()});
+  Index rows_done = 0;
   prior.for_each_block([&](const PriorBlock& block) {
     const Index height = block.values.rows(), width = block.values.cols();
+    stage.reach(rows_done);
+    if (block.is_diagonal()) rows_done += height;
     add_times_block(rows.middleCols(block.row, height), block.values,
                     product.middleCols(block.column, width));
     if (block.is_diagonal()) {
@@ -91,7 +78,9 @@ Matrix symmetric_product(const Matrix& left, const Matrix& right) {
   // The columns over which a row's zeros are looked for.
   constexpr Index PANEL = 256;
   Matrix lower = Matrix::Zero(left.rows(), left.rows());
+  Stage stage({"parameters projected", left.cols()});
   for (Index first = 0; first < left.cols(); first += PANEL) {
+    stage.reach(first);
     const Index width = std::min(PANEL, left.cols() - first);
     const auto left_panel = left.middleCols(first, width);
     const auto right_panel = right.middleCols(first, width);

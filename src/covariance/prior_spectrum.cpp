@@ -142,9 +142,9 @@ void apply_floor(Problem& problem, double floor) {
   }
   problem.prior = std::make_shared<PriorInMemory>(std::move(blocks));
   Responses& responses = problem.responses;
-  responses.experiment_covariance = floored(responses.experiment_covariance, floor);
+  responses.experiment_covariance = floored(responses.experiment_covariance.dense(), floor);
   if (responses.method_covariance) {
-    responses.method_covariance = floored(*responses.method_covariance, floor);
+    responses.method_covariance = floored(responses.method_covariance->dense(), floor);
   }
 }
 

@@ -211,8 +211,8 @@ ProblemShapes array_shapes_of(const Problem& problem) {
   const Responses& responses = problem.responses;
   const ParameterLabels& labels = problem.labels;
   ProblemShapes shapes{responses.origin, {}, {}};
-  const auto add_matrix = [&](const std::string& path, const Matrix& matrix) {
-    shapes.arrays[path] = {matrix.rows(), matrix.cols()};
+  const auto add_matrix = [&](const std::string& path, const BlockDiagonal& matrix) {
+    shapes.arrays[path] = {matrix.size(), matrix.size()};
   };
   const auto add_list = [&](const std::string& path, const auto& list) {
     shapes.arrays[path] = {std::ssize(list)};
@@ -296,18 +296,18 @@ ProblemSize validate(Problem& problem) {
   const auto check = [&](const std::string& path, const auto& work) {
     with_place(responses.place_of(path), work);
   };
-  const auto check_covariance = [&](const std::string& path, Matrix& matrix) {
-    check(path, [&] { matrix = checked_covariance(std::move(matrix)); });
+  const auto check_matrix = [&](const std::string& path, BlockDiagonal& matrix) {
+    check(path, [&] { check_covariance(matrix); });
   };
   check("sensitivity",
         [&] { require_finite(problem.sensitivity.topRows(responses.experiments())); });
   check("target_sensitivity",
         [&] { require_finite(problem.sensitivity.bottomRows(responses.targets())); });
-  check_covariance("experiment_covariance", responses.experiment_covariance);
+  check_matrix("experiment_covariance", responses.experiment_covariance);
   if (responses.method_covariance) {
-    check_covariance("method_covariance", *responses.method_covariance);
+    check_matrix("method_covariance", *responses.method_covariance);
   }
-  for (auto& [name, matrix] : responses.matrices) check_covariance(MATRICES + name, matrix);
+  for (auto& [name, matrix] : responses.matrices) check_matrix(MATRICES + name, matrix);
   if (responses.residual)
     check("residual", [&] { require_finite_list(known_residual(responses)); });
   if (responses.target_calculated) {

@@ -1,7 +1,12 @@
 #include "abic/covariance/projection.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "abic/core/error.h"
 #include "abic/covariance/checks.h"
+#include "abic/covariance/low_rank.h"
+#include "abic/covariance/planned.h"
 #include "abic/covariance/prior_product.h"
 #include "abic/covariance/rounding.h"
 
@@ -14,7 +19,7 @@ constexpr const char* NARROW_THE_PRIOR =
 [[noreturn]] void refuse_base(const Projection& projection, const Vector& magnitudes) {
   const Responses& responses = projection.responses;
   // If Ve is sound and A is within rounding of a definite matrix, only M's size is to blame.
-  const Matrix& noise = responses.experiment_covariance;
+  const Matrix noise = responses.experiment_covariance.dense();
   const std::optional<Cholesky> noise_factor = Cholesky::of(noise);
   const Matrix raised = projection.base() + Matrix(1e-10 * magnitudes.asDiagonal());
   if (noise_factor && Cholesky::of(raised) &&
@@ -109,7 +114,7 @@ Responses restricted(Responses responses, const std::vector<Index>& used) {
     for (const Index i : used) picked.push_back(names[i]);
     names = std::move(picked);
   };
-  const auto cut = [&](Matrix& matrix) { matrix = matrix(used, used).eval(); };
+  const auto cut = [&](BlockDiagonal& matrix) { matrix = matrix.among(used); };
   pick(responses.experiment_names);
   pick(responses.experiment_groups);
   pick(responses.experiment_kinds);
@@ -120,10 +125,72 @@ Responses restricted(Responses responses, const std::vector<Index>& used) {
   return responses;
 }
 
+void check_stated_method(Responses& responses) {
+  if (std::optional<BlockDiagonal>& stated = responses.method_covariance) {
+    stated = with_place(responses.place_of("method_covariance"),
+                        [&] { return without_negative_eigenvalues(std::move(*stated)); });
+  }
+}
+
+Projection with_low_rank(Responses responses, LowRank form, LowRankFactor base) {
+  Projection projection{{}, std::move(responses)};
+  LowRankFactor::Regressed targets = base.regression_of(form.targets);
+  projection.targets_given_base = {std::move(targets.loadings),
+                                   targets.root.transpose() * targets.root};
+  projection.base_factor = Factor(std::move(base));
+  projection.base_precision = projection.base_factor.inverse_diagonal();
+  projection.low_rank = std::make_shared<LowRank>(std::move(form));
+  return projection;
+}
+
+// Blocks that hold every Ve + Vm(θ) of these models.
+BlockDiagonal widest_noise(const Responses& responses, const std::vector<ModelSpec>& models) {
+  std::vector<BlockDiagonal::Weighted> parts = {{1, responses.experiment_covariance}};
+  if (responses.method_covariance) parts.push_back({1, *responses.method_covariance});
+  for (const auto& named : responses.matrices) {
+    const auto is_using = [&](const ModelSpec& model) {
+      return std::ranges::count(model.matrices, named.first) > 0 || model.plus == named.first;
+    };
+    if (std::ranges::any_of(models, is_using)) parts.push_back({1, named.second});
+  }
+  return BlockDiagonal::sum(Vector::Zero(responses.experiments()), parts,
+                            LowRankFactor::PANEL_ROWS);
+}
+
+// The low-rank form starts from Ve⁻¹, so its errors grow with all that is large beside Ve.
+double low_rank_rounding(const ScaledProblem& scaled) {
+  const Responses& responses = scaled.problem.responses;
+  const std::optional<Vector> precision = responses.experiment_covariance.inverse_diagonal();
+  if (!precision) return HUGE_VAL;
+  Vector sizes = scaled.magnitudes(scaled.problem.sensitivity.topRows(responses.experiments())) +
+                 responses.experiment_covariance.diagonal();
+  if (responses.residual) sizes += known_residual(responses).cwiseAbs2();
+  return EPSILON * sizes.dot(*precision);
+}
+
 }  // namespace
 
 Matrix Projection::base() const {
-  return joint.topLeftCorner(experiments(), experiments()) + responses.experiment_covariance;
+  Matrix sum = joint.topLeftCorner(experiments(), experiments());
+  responses.experiment_covariance.add_to(sum);
+  return sum;
+}
+
+Matrix Projection::cross() const {
+  if (!low_rank) return joint.topRightCorner(experiments(), targets());
+  return low_rank->experiments *
+         Matrix(low_rank->coordinates->covariance * low_rank->targets.transpose());
+}
+
+Vector Projection::data_variance() const {
+  if (!low_rank) return joint.diagonal().head(experiments());
+  return variances_of(low_rank->experiments, low_rank->coordinates->covariance);
+}
+
+Vector Projection::prior_variance() const {
+  if (!low_rank) return joint.diagonal().tail(targets());
+  const Matrix& rows = low_rank->targets;
+  return Matrix(rows * low_rank->coordinates->covariance).cwiseProduct(rows).rowwise().sum();
 }
 
 Projection project(const ScaledProblem& scaled, const Matrix& product) {
@@ -138,10 +205,7 @@ Projection project(const ScaledProblem& scaled, const Matrix& product) {
   magnitudes.head(r) += problem.responses.experiment_covariance.diagonal();
   require_resolved_noise(problem.responses, magnitudes);
   if (!factor_plainly(projection, magnitudes)) factor_by_refinement(projection, scaled, magnitudes);
-  if (std::optional<Matrix>& stated = projection.responses.method_covariance) {
-    stated = with_place(projection.responses.place_of("method_covariance"),
-                        [&] { return without_negative_eigenvalues(*stated); });
-  }
+  check_stated_method(projection.responses);
   return projection;
 }
 
@@ -149,6 +213,50 @@ Projection project(const Problem& problem) {
   Vector parameter_variance;
   const Matrix product = times_prior(problem.sensitivity, *problem.prior, &parameter_variance);
   return project({problem, parameter_variance}, product);
+}
+
+bool may_have_low_rank(Index experiments, Index parameters, const std::vector<ModelSpec>& models) {
+  // Below this the dense form takes milliseconds.
+  constexpr Index FEWEST_EXPERIMENTS = 256;
+  const auto needs_dense = [](const ModelSpec& model) {
+    const bool needs_spectrum = model.kind == ModelKind::eigen || !model.nugget;
+    const bool has_doubts = !model.prior_factors.empty() || model.group_correlation;
+    return needs_spectrum || has_doubts || model.kind == ModelKind::robust;
+  };
+  return experiments >= FEWEST_EXPERIMENTS && parameters < experiments &&
+         std::ranges::none_of(models, needs_dense);
+}
+
+std::optional<Projection> low_rank_projection(const ScaledProblem& scaled,
+                                              const std::vector<ModelSpec>& models) {
+  const Problem& problem = scaled.problem;
+  const Index r = problem.responses.experiments();
+  if (!may_have_low_rank(r, problem.parameters(), models)) return std::nullopt;
+  // Half the operations of a dense factor.
+  const double affordable = std::pow(r, 3) / 6;
+  const BlockDiagonal widest = widest_noise(problem.responses, models);
+  if (LowRankFactor::operations(widest, SparseRows(r, 0)) > affordable) return std::nullopt;
+  const double rounding = low_rank_rounding(scaled);
+  if (!(rounding <= NEGLIGIBLE_BOUND)) return std::nullopt;
+  std::optional<Coordinates> coordinates = Coordinates::of(*problem.prior, problem.parameters());
+  if (!coordinates) return std::nullopt;
+
+  const SparseRows& parameters = coordinates->parameters;
+  LowRank form{{},
+               sparse_product(problem.sensitivity.topRows(r), parameters),
+               problem.sensitivity.bottomRows(problem.responses.targets()) * parameters,
+               rounding};
+  if (LowRankFactor::operations(widest, form.experiments) > affordable) return std::nullopt;
+  form.coordinates = std::make_shared<Coordinates>(std::move(*coordinates));
+  std::optional<LowRankFactor> base = LowRankFactor::of(
+      BlockDiagonal::sum(Vector::Zero(r), {{1, problem.responses.experiment_covariance}},
+                         LowRankFactor::PANEL_ROWS),
+      form.experiments, form.coordinates);
+  if (!base) return std::nullopt;
+  Projection projection = with_low_rank(problem.responses, std::move(form), std::move(*base));
+  if (!projection.prior_variance().allFinite()) return std::nullopt;
+  check_stated_method(projection.responses);
+  return projection;
 }
 
 Problem problem_at(const Problem& problem, const Projection& projection, const Model& model,
@@ -164,15 +272,17 @@ Problem problem_at(const Problem& problem, const Projection& projection, const M
   return changed;
 }
 
-LqFactors factors_among(const Cholesky& covariance, const std::vector<Index>& used) {
-  return LqFactors(covariance.lower()(used, Eigen::indexing::all));
-}
-
 Projection restricted(const Projection& projection, const std::vector<Index>& used) {
   if (std::ssize(used) == projection.experiments()) return projection;
+  if (projection.low_rank) {
+    LowRank form = *projection.low_rank;
+    form.experiments = rows_among(form.experiments, used);
+    return with_low_rank(restricted(projection.responses, used), std::move(form),
+                         projection.base_factor.low_rank()->among(used));
+  }
   std::vector<Index> kept = used;
   for (Index j = 0; j < projection.targets(); ++j) kept.push_back(projection.experiments() + j);
-  const LqFactors factors = factors_among(projection.base_factor, used);
+  const LqFactors factors = factors_among(projection.base_factor.cholesky(), used);
   Projection part{projection.joint(kept, kept), restricted(projection.responses, used)};
   part.base_factor = factors.triangle();
   part.base_precision = part.base_factor.inverse_diagonal();

@@ -38,7 +38,7 @@ Vector ScaledProblem::magnitudes(const MatrixView& rows) const {
 std::optional<Cholesky> refined_base_factor(const ScaledProblem& scaled, const Matrix& base) {
   const Index r = base.rows();
   const auto sensitivity = scaled.problem.sensitivity.topRows(r);
-  const Matrix& noise = scaled.problem.responses.experiment_covariance;
+  const Matrix noise = scaled.problem.responses.experiment_covariance.dense();
   std::optional<Cholesky> factor =
       shifted_factor(base, base.diagonal() + scaled.magnitudes(sensitivity));
   for (int pass = 0; factor && pass < MOST_REFINEMENTS; ++pass) {
@@ -69,7 +69,7 @@ std::optional<Cholesky> refined_base_factor(const ScaledProblem& scaled, const M
 // nearly the best gain, the error is nearly independent of d, and regressing it cancels nothing.
 RefinedRegression regress(const ScaledProblem& scaled, const Cholesky& base_factor,
                           const MatrixView& rows) {
-  const Matrix& noise = scaled.problem.responses.experiment_covariance;
+  const Matrix noise = scaled.problem.responses.experiment_covariance.dense();
   const auto sensitivity = scaled.problem.sensitivity.topRows(noise.rows());
   const Vector vanishing = VANISHING_SHARE * scaled.magnitudes(rows);
   Matrix gain = Matrix::Zero(rows.rows(), noise.rows());

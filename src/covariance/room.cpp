@@ -30,7 +30,7 @@ Index entries_of(const ModelSpec& model, Index experiments) {
 
 }  // namespace
 
-void require_room(const ProblemSize& size, const std::vector<ModelSpec>& models) {
+void require_room(const ProblemSize& size, const std::vector<ModelSpec>& models, bool is_dense) {
   const Index r = size.experiments, responses = r + size.targets;
   Index terms = 0;
   for (const ModelSpec& model : models) {
@@ -41,9 +41,11 @@ void require_room(const ProblemSize& size, const std::vector<ModelSpec>& models)
                            limits::MATRIX_ENTRIES);
     }
   }
-  const Index numbers = SENSITIVITY_COPIES * responses * size.parameters + responses * responses +
-                        (MATRIX_COPIES * size.matrices + WORKING_MATRICES) * r * r +
-                        TERM_COPIES * terms;
+  const Index n = size.parameters;
+  const Index squares = is_dense ? responses * responses + TERM_COPIES * terms +
+                                       (MATRIX_COPIES * size.matrices + WORKING_MATRICES) * r * r
+                                 : size.targets * size.targets + WORKING_MATRICES * n * n;
+  const Index numbers = SENSITIVITY_COPIES * responses * n + squares;
   require_memory(
       static_cast<double>(numbers) * sizeof(double),
       fmt::format("fitting the models to {} experiments with {} parameters", r, size.parameters));

@@ -13,6 +13,7 @@ Descent::Descent(Matrix start, Index samples)
 
 std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base) {
   const Model& model = total.model();
+  if (total.projection().low_rank) return make_low_rank_solver(total, base);
   if (model.doubts.size() > 0) return make_dense_solver(total, base);
   const auto is_rank_one = [](const Term& term) { return term.shape == Term::Shape::rank_one; };
   if (std::all_of(model.terms.begin(), model.terms.end(), is_rank_one)) {

@@ -1,4 +1,4 @@
-// The three solvers, and the starts that the two with several parameters share.
+// The solvers, and the starts that those with several parameters share.
 #pragma once
 
 #include "abic/covariance/solver.h"
@@ -8,6 +8,8 @@ namespace abic::covariance {
 std::unique_ptr<Solver> make_one_parameter_solver(const FixedAdjustment& base, const Term& term);
 // Nothing if the terms are too nearly dependent for it, as under a very wide prior.
 std::unique_ptr<Solver> make_rank_one_solver(const FixedAdjustment& base, const Model& model);
+std::unique_ptr<Solver> make_low_rank_solver(const TotalCovariance& total,
+                                             const FixedAdjustment& base);
 std::unique_ptr<Solver> make_dense_solver(const TotalCovariance& total,
                                           const FixedAdjustment& base);
 // Its Solver::cost().

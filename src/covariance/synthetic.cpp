@@ -111,7 +111,7 @@ Matrix method_covariance(Draws& draws, const std::vector<Index>& families) {
 Vector draw_residual(Draws& draws, const Problem& problem, const std::vector<PriorBlock>& blocks) {
   const Responses& responses = problem.responses;
   const Index size = responses.experiments();
-  const Matrix noise = responses.experiment_covariance + *responses.method_covariance;
+  const Matrix noise = (responses.experiment_covariance + *responses.method_covariance).dense();
   Vector residual = Cholesky::of(noise)->lower() * draws.normals(size).matrix();
   for (const PriorBlock& block : blocks) {
     const Index groups = block.values.rows();

@@ -1,6 +1,9 @@
 #include "abic/covariance/total_covariance.h"
 
+#include <stdexcept>
+
 #include "abic/core/error.h"
+#include "abic/covariance/low_rank.h"
 #include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
 
@@ -10,10 +13,7 @@ namespace {
 // Adding a matrix to A perturbs the sum by about EPSILON Σ B_ii (A⁻¹)_ii, relatively. A diagonal
 // matrix does no harm at any size, since Cholesky's method is indifferent to the scale of a row.
 double rounding_rate(const Term& term, const Vector& precision) {
-  if (term.shape == Term::Shape::dense) return term.values.diagonal().dot(precision);
-  const bool is_diagonal =
-      term.shape == Term::Shape::diagonal || (term.values.array() != 0).count() == 1;
-  return is_diagonal ? 0 : term.values.row(0).cwiseAbs2().dot(precision);
+  return term.is_diagonal() ? 0 : term.diagonal().dot(precision);
 }
 
 // A relative error of Vt moves a shift by up to √χ² times as many standard deviations. The
@@ -36,7 +36,7 @@ TotalCovariance::TotalCovariance(const Projection& projection, const Model& mode
   for (Index k = 0; k < std::ssize(model.terms); ++k) {
     rounding_rates_[k] = magnification * rounding_rate(model.terms[k], projection.base_precision);
   }
-  if (model.fixed && !model.fixed->isDiagonal(0)) {
+  if (model.fixed && !model.fixed->is_diagonal()) {
     fixed_rounding_ = magnification * model.fixed->diagonal().dot(projection.base_precision);
   }
 }
@@ -53,7 +53,8 @@ const Matrix& TotalCovariance::term_square_root(Index k) const {
 
 LqFactors TotalCovariance::square_root(const Vector& theta) const {
   const Index r = projection_.experiments();
-  const Matrix fixed_square_root = model_.fixed ? thin_square_root_of(*model_.fixed) : Matrix(r, 0);
+  const Matrix fixed_square_root =
+      model_.fixed ? thin_square_root_of(model_.fixed->dense()) : Matrix(r, 0);
   Index columns = r + fixed_square_root.cols();
   for (Index k = 0; k < theta.size(); ++k) columns += theta[k] > 0 ? term_square_root(k).cols() : 0;
   Matrix square_roots(r, columns);
@@ -75,7 +76,9 @@ Vector TotalCovariance::dense_diagonal(const Vector& theta) const {
   if (fixed_rounding_ > 0) diagonal = model_.fixed->diagonal();
   for (Index k = 0; k < theta.size(); ++k) {
     const Term& term = model_.terms[k];
-    if (term.shape == Term::Shape::dense) diagonal += theta[k] * term.values.diagonal();
+    if (term.shape == Term::Shape::dense || term.shape == Term::Shape::blocks) {
+      diagonal += theta[k] * term.diagonal();
+    }
   }
   return diagonal;
 }
@@ -112,32 +115,94 @@ JointFactor TotalCovariance::with_doubts_at(const Vector& theta) const {
                        "because M is indefinite or very wide; repair M, or narrow the prior");
 }
 
-JointFactor TotalCovariance::at(const Vector& theta) const {
-  if (model_.doubts.size() > 0) return with_doubts_at(theta);
-  if (can_be_summed(theta)) {
+bool TotalCovariance::is_zero_at(const Vector& theta) const {
+  return model_.doubts.size() == 0 && theta.isZero(0) && (!model_.fixed || model_.fixed->is_zero());
+}
+
+void TotalCovariance::require_resolved(const Vector& theta, const Factor& total) const {
+  if (EPSILON * dense_diagonal(theta).dot(total.inverse_diagonal()) <= REFUSED_ROUNDING) return;
+  throw InputError::at(model_.place,
+                       "Vm is too large beside G M G' + Ve, and so nearly singular that the "
+                       "rounding of its entries decides the result; check the units");
+}
+
+// A term of rank one that reaches several experiments becomes a coordinate of its own.
+std::optional<Factor> TotalCovariance::low_rank_factor(const Vector& theta) const {
+  Vector diagonal = Vector::Zero(projection_.experiments());
+  std::vector<BlockDiagonal::Weighted> parts = {{1, projection_.responses.experiment_covariance}};
+  if (model_.fixed) parts.push_back({1, *model_.fixed});
+  std::vector<Vector> columns;
+  for (Index k = 0; k < theta.size(); ++k) {
+    const Term& term = model_.terms[k];
+    if (theta[k] == 0) continue;
+    if (term.is_diagonal()) {
+      diagonal += theta[k] * term.diagonal();
+    } else if (term.shape == Term::Shape::rank_one) {
+      columns.emplace_back(std::sqrt(theta[k]) * term.values.row(0));
+    } else {
+      if (term.shape == Term::Shape::dense) throw std::logic_error("a dense term has no blocks");
+      parts.push_back({theta[k], term.blocks});
+    }
+  }
+  const LowRank& form = *projection_.low_rank;
+  std::optional<LowRankFactor> factor =
+      LowRankFactor::of(BlockDiagonal::sum(diagonal, parts, LowRankFactor::PANEL_ROWS),
+                        with_columns(form.experiments, columns), form.coordinates);
+  if (!factor) return std::nullopt;
+  return Factor(std::move(*factor));
+}
+
+Factor TotalCovariance::factor_at(const Vector& theta) const {
+  if (is_zero_at(theta)) return projection_.base_factor;
+  std::optional<Factor> factor;
+  if (projection_.low_rank) {
+    factor = low_rank_factor(theta);
+    if (factor && !can_be_summed(theta)) require_resolved(theta, *factor);
+  } else if (model_.doubts.size() == 0 && can_be_summed(theta)) {
     Matrix total = projection_.base();
     model_.add_to(total, theta);
-    std::optional<Cholesky> factor = Cholesky::of(std::move(total));
-    if (!factor) throw InputError::at(model_.place, "its Vm overflows; check the units");
-    Matrix loadings = factor->whiten(projection_.cross()).transpose();
+    factor = Cholesky::of(std::move(total));
+  } else {
+    factor = at(theta).total;
+  }
+  if (!factor) throw InputError::at(model_.place, "its Vm overflows; check the units");
+  return *factor;
+}
+
+JointFactor TotalCovariance::at(const Vector& theta) const {
+  if (!last_ || last_->first.size() != theta.size() || last_->first != theta) {
+    last_.reset();
+    last_.emplace(theta, computed_at(theta));
+  }
+  return last_->second;
+}
+
+JointFactor TotalCovariance::computed_at(const Vector& theta) const {
+  if (model_.doubts.size() > 0) return with_doubts_at(theta);
+  const Regression& targets = projection_.targets_given_base;
+  if (is_zero_at(theta)) {
+    return {projection_.base_factor, targets.loadings, targets.remaining.diagonal()};
+  }
+  if (projection_.low_rank) {
+    const Factor total = factor_at(theta);
+    auto [loadings, root] = total.low_rank()->regression_of(projection_.low_rank->targets);
+    return {total, std::move(loadings), root.colwise().squaredNorm()};
+  }
+  if (can_be_summed(theta)) {
+    const Factor total = factor_at(theta);
+    Matrix loadings = total.whiten(projection_.cross()).transpose();
     Vector variance = projection_.prior_variance() - loadings.rowwise().squaredNorm();
-    return {std::move(*factor), std::move(loadings), std::move(variance)};
+    return {total, std::move(loadings), std::move(variance)};
   }
   const LqFactors factors = square_root(theta);
-  Cholesky total = factors.triangle();
-  const double magnification = dense_diagonal(theta).dot(total.inverse_diagonal());
-  if (!(EPSILON * magnification <= REFUSED_ROUNDING)) {
-    throw InputError::at(model_.place,
-                         "Vm is too large beside G M G' + Ve, and so nearly singular that the "
-                         "rounding of its entries decides the result; check the units");
-  }
-  const Regression& targets = projection_.targets_given_base;
+  const Factor total = factors.triangle();
+  require_resolved(theta, total);
   LqFactors::Parts parts = factors.split(targets.loadings);
-  return {std::move(total), std::move(parts.along),
+  return {total, std::move(parts.along),
           targets.remaining.diagonal() + parts.across.rowwise().squaredNorm()};
 }
 
-JointFactor joint_factor(const Projection& projection, Matrix method_covariance) {
+JointFactor joint_factor(const Projection& projection, BlockDiagonal method_covariance) {
   const Model model{{}, std::move(method_covariance), {}};
   return TotalCovariance(projection, model).at(Vector());
 }

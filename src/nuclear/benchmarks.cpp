@@ -198,7 +198,8 @@ covariance::Responses responses_of(const BenchmarkSet& set) {
   }
   for (const auto& [name, matrix] : set.matrices) responses.matrices[name] = matrix.values;
   if (!states_errors(set)) {
-    responses.experiment_covariance.setZero(responses.experiments(), responses.experiments());
+    responses.experiment_covariance =
+        BlockDiagonal::of_diagonal(Vector::Zero(responses.experiments()));
     return responses;
   }
   const Vector scales = set_residual(set.benchmarks, responses);

@@ -46,9 +46,8 @@ Problem stated_problem(const Problem& whole, std::vector<Index> rows) {
   covariance::Responses& responses = part.responses;
   for (const Index i : rows) responses.experiment_names.push_back(all.experiment_names[i]);
   responses.target_names = all.target_names;
-  responses.experiment_covariance = all.experiment_covariance(rows, rows);
-  if (all.method_covariance)
-    responses.experiment_covariance += (*all.method_covariance)(rows, rows);
+  responses.experiment_covariance =
+      (all.experiment_covariance + covariance::named_matrix(all, "Vm")).among(rows);
   if (all.residual) responses.residual = (*all.residual)(rows);
   for (Index j = 0; j < all.targets(); ++j) rows.push_back(all.experiments() + j);
   part.sensitivity = whole.sensitivity(rows, Eigen::indexing::all);

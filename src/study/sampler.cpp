@@ -57,7 +57,9 @@ Sampler Sampler::full(const StudySetup& setup, const covariance::FixedAdjustment
   const Matrix& prior = setup.prior_loadings;
   const Matrix noise = with_place("Ve + Vm, from which full sampling draws", [&] {
     return covariance::without_negative_eigenvalues(
-        setup.true_projection().responses.experiment_covariance + setup.true_method_covariance);
+               setup.true_projection().responses.experiment_covariance +
+               setup.true_method_covariance)
+        .dense();
   });
   Matrix residual(experiments, prior.cols() + experiments), shift(targets, residual.cols());
   residual << prior.topRows(experiments), square_root_of(noise);

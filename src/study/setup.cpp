@@ -60,7 +60,7 @@ void take_defaults(StudySetup& setup) {
 Truth truth_of(const StudyDesign& design, const covariance::Projection& projection) {
   const covariance::Responses& responses = projection.responses;
   if (!design.truth) {
-    if (responses.method_covariance) return {*responses.method_covariance};
+    if (responses.method_covariance) return {responses.method_covariance->dense()};
     throw InputError(
         "/method_covariance is missing, and a study draws from it; add it, or set the job key "
         "\"truth\"");
@@ -77,7 +77,7 @@ Truth truth_of(const StudyDesign& design, const covariance::Projection& projecti
       throw InputError("\"{}\" is {} a matrix of the problem {} a model of the job", name,
                        is_matrix ? "both" : "neither", is_matrix ? "and" : "nor");
     }
-    return is_matrix ? Truth{covariance::named_matrix(responses, name)}
+    return is_matrix ? Truth{covariance::named_matrix(responses, name).dense()}
                      : fitted_truth(*model, projection);
   };
   return with_place(design.origin.of("truth"), [&] { return with_place("\"truth\"", find_truth); });

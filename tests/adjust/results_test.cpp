@@ -57,7 +57,8 @@ class Adjust : public testing::Test {
   Dense dense(double factor, const std::vector<Index>& used = {0, 1, 2, 3, 4}) const {
     const covariance::Responses& responses = problem.responses;
     const Matrix g = experiments(used, Eigen::indexing::all);
-    const Matrix own = responses.experiment_covariance + factor * *responses.method_covariance;
+    const Matrix own =
+        (responses.experiment_covariance + factor * *responses.method_covariance).dense();
     const PlainInverse total(g * prior * g.transpose() + Matrix(own(used, used)));
     const Vector d = (*responses.residual)(used);
     const Matrix gain = prior * g.transpose() * total.inverse;

@@ -26,7 +26,7 @@ struct Fixture {
         models(make_models(SPECS, projection.responses)) {}
 
   Matrix residuals(Index width, std::uint64_t seed) const {
-    const Matrix total = projection.base() + *projection.responses.method_covariance;
+    const Matrix total = projection.base() + projection.responses.method_covariance->dense();
     return Cholesky::of(total)->lower() * normal_matrix(total.rows(), width, seed);
   }
 

@@ -41,7 +41,7 @@ RC_GTEST_PROP(Projection, Equation17IsEquation12, (std::uint64_t seed)) {
   const Matrix g = problem.sensitivity.topRows(experiments),
                target = problem.sensitivity.bottomRows(1);
   const Matrix noise =
-      problem.responses.experiment_covariance + *problem.responses.method_covariance;
+      (problem.responses.experiment_covariance + *problem.responses.method_covariance).dense();
 
   const PlainInverse of_prior(prior), of_noise(noise), of_total(g * prior * g.transpose() + noise);
   const PlainInverse of_precision(of_prior.inverse + g.transpose() * of_noise.inverse * g);
@@ -85,7 +85,7 @@ TEST(Floor, RaisesTheEigenvaluesOfTheWholeMatrix) {
   apply_floor(problem, 0.5);
   EXPECT_TRUE(dense_prior(*problem.prior, 5)
                   .isApprox(spectrum.with_values(spectrum.values.cwiseMax(0.5)), 1e-13));
-  EXPECT_TRUE(problem.responses.method_covariance->isApprox(0.5 * Matrix::Identity(2, 2)));
+  EXPECT_TRUE(problem.responses.method_covariance->dense().isApprox(0.5 * Matrix::Identity(2, 2)));
 }
 
 TEST(Loadings, ReproduceTheProjectionOfASingularPrior) {
@@ -104,7 +104,7 @@ TEST(Loadings, RefuseAnIndefinitePriorAndNameTheFloor) {
 TEST(Projection, NamesTheExperimentThatRepeatsOthers) {
   Problem problem = problem_with(random_covariance(6, 1), 2, 3, 1);
   problem.sensitivity.row(2) = 0.1 * (problem.sensitivity.row(0) + problem.sensitivity.row(1));
-  problem.responses.experiment_covariance.setZero();
+  problem.responses.experiment_covariance = 0 * problem.responses.experiment_covariance;
   EXPECT_THAT(refusal_of([&] { project(problem); }),
               testing::AllOf(HasSubstr("not positive definite"), HasSubstr("experiment 3")));
 }

@@ -55,7 +55,11 @@ TEST(ProblemValues, AreCheckedByTheirPaths) {
               StartsWith("/target_sensitivity: entry [1, 3] is NaN"));
   EXPECT_THAT(refusal([](Problem& p) { p.responses.target_names.pop_back(); }),
               StartsWith("/target_names: is 1"));
-  EXPECT_THAT(refusal([](Problem& p) { p.responses.experiment_covariance(0, 1) = 1; }),
+  EXPECT_THAT(refusal([](Problem& p) {
+                Matrix noise = p.responses.experiment_covariance.dense();
+                noise(0, 1) = 1;
+                p.responses.experiment_covariance = noise;
+              }),
               StartsWith("/experiment_covariance: is not symmetric"));
   EXPECT_THAT(refusal([](Problem& p) {
                 p.responses.target_names = {"k", "k"};

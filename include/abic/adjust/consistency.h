@@ -9,7 +9,7 @@
 namespace abic::adjust {
 
 // The factor of G M G' + Ve + the stated Vm.
-Cholesky stated_total(const covariance::Projection& projection);
+covariance::Factor stated_total(const covariance::Projection& projection);
 
 // What the experiments in use predict for each residual, an experiment's own being left out.
 struct LeaveOneOut {
@@ -32,7 +32,7 @@ struct Consistency {
   LeaveOneOut left_out;
 };
 
-Consistency consistency_of(const Cholesky& total, const Vector& residual,
+Consistency consistency_of(const covariance::Factor& total, const Vector& residual,
                            const std::vector<Index>& used);
 
 // The scores by which TSURFER's filters choose the next experiment to remove.
@@ -50,7 +50,7 @@ struct Chi2Filter {
 };
 
 // Those of `used` that the filter removes, in that order. It always leaves one.
-std::vector<Index> filtered_out(const Cholesky& total, const Vector& residual,
+std::vector<Index> filtered_out(const covariance::Factor& total, const Vector& residual,
                                 const std::vector<Index>& used, const Chi2Filter& filter);
 
 }  // namespace abic::adjust

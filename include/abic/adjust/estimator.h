@@ -20,7 +20,7 @@ struct JointEstimates {
 
 class Estimator {
  public:
-  // All must outlive it. `projection` is that of all the experiments.
+  // All must outlive it. `projection` is that of all the experiments, in the dense form.
   Estimator(const covariance::ScaledProblem& scaled, const covariance::Projection& projection,
             const ModelSpace& space, const Posterior& posterior);
 

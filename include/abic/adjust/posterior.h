@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "abic/adjust/consistency.h"
-#include "abic/covariance/model.h"
-#include "abic/covariance/projection.h"
+#include "abic/covariance/total_covariance.h"
 
 namespace abic::adjust {
 
@@ -26,6 +25,8 @@ struct PosteriorPoint {
   // A position in ModelSpace::models.
   Index model = 0;
   Vector theta;
+  // The model's Vt at this θ, if that is at hand.
+  std::optional<covariance::JointFactor> joint = {};
 };
 
 // The errors e that the robust model adds to the experiments in use: their posterior mean, and a
@@ -40,26 +41,37 @@ struct UnstatedErrors {
 // All cover every experiment, with zeros for those that are not in use.
 struct Posterior {
   Posterior() = default;
-  // It takes a few r³ operations for each point. `experiments` counts the unused ones too.
+  // It factors Vt for each point. `experiments` counts the unused ones too.
   Posterior(const ModelSpace& space, std::vector<PosteriorPoint> weighted, Index experiments);
 
   // These two are for the quantities in the columns of `h`. They cancel under a wide prior, and
   // Estimator knows when.
   Vector shifts(const MatrixView& h) const { return h.transpose() * solved; }
   Vector variance_reductions(const MatrixView& h) const;
+  // The mean of h'Vt⁻¹h, for each column.
+  Vector whitened_squares(const MatrixView& h) const;
+
+  // These two take r² numbers and r³ operations, so they are made only when asked for.
+  // A matrix W, such that W'W is the mean of Vt⁻¹.
+  Matrix whitener() const;
+  // W'W − spread' spread. A product with it has the square of the factors' rounding error.
+  Matrix kernel() const;
 
   std::vector<PosteriorPoint> points;
   // Under the robust model the one point has the stated Vm, and adjusts to d − e. The means and the
   // spread below are then over e.
   std::optional<UnstatedErrors> unstated;
-  // The mean of Vt⁻¹d.
-  Vector solved;
-  // A lower triangle W, such that W'W is the mean of Vt⁻¹.
-  Matrix whitener;
+  // Each point's Vt, with its weight and the experiments that it covers.
+  struct Total {
+    double weight;
+    std::vector<Index> used;
+    covariance::Factor factor;
+  };
+  std::vector<Total> totals;
+  // The means of Vt⁻¹d and of the diagonal of Vt⁻¹.
+  Vector solved, precision;
   // A row for each point, such that spread' spread is the covariance of Vt⁻¹d over the points.
   Matrix spread;
-  // W'W − spread' spread. A product with it has the square of the factors' rounding error.
-  Matrix kernel;
   // c' kernel, which is t by r.
   Matrix target_gain;
   // The mean of Vm's diagonal, and the mixture of the points' leave-one-out predictions. These have

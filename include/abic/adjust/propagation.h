@@ -26,6 +26,9 @@ struct VarianceShares {
   Matrix posterior;
 };
 
+// The shares, from the covariance of each target with each parameter.
+Matrix shares_of(const covariance::Problem& problem, const ReactionIndex& index,
+                 const MatrixView& covariances);
 Matrix prior_shares(const covariance::Problem& problem, const Propagation& propagation);
 
 // `variances` are the targets' under the posterior. Throws InputError if rounding decides a share.

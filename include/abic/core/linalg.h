@@ -79,6 +79,9 @@ Spectrum spectrum_of(Matrix symmetric);
 Spectrum spectrum_from_square_root(Matrix square_root);
 Vector eigenvalues_of(Matrix symmetric);
 
+// The sum of squares in each column, at the speed of reading by rows.
+Vector column_squares(const MatrixView& values);
+
 // The covariance scaled to a unit diagonal. A zero variance leaves a zero row and column.
 Matrix correlation_of(const Matrix& covariance);
 

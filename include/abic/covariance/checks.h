@@ -2,14 +2,15 @@
 // and its caller adds the place.
 #pragma once
 
-#include "abic/core/matrix.h"
+#include "abic/core/block_diagonal.h"
 
 namespace abic::covariance {
 
 // As checked_symmetric, and no variance may be negative by more than `rounding` of the largest.
 Matrix checked_covariance(Matrix values, Index origin = 0, double rounding = 0);
+void check_covariance(BlockDiagonal& covariance);
 
 // Negative eigenvalues that the rounding of a typed table explains become zero.
-Matrix without_negative_eigenvalues(Matrix covariance);
+BlockDiagonal without_negative_eigenvalues(BlockDiagonal covariance);
 
 }  // namespace abic::covariance

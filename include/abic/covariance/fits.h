@@ -36,9 +36,8 @@ class FixedAdjustment {
   Fits apply(const Matrix& residuals) const;
 
   Index experiments() const { return gain_.cols(); }
-  // Vt = L L'.
-  const Cholesky& factor() const { return joint_.total; }
-  // c'L⁻ᵀ, which turns a whitened residual into the targets' shifts.
+  const Factor& factor() const { return joint_.total; }
+  // c'W', which turns a whitened residual into the targets' shifts.
   const Matrix& loadings() const { return joint_.loadings; }
   // c'Vt⁻¹, which does the same for the residual itself.
   const Matrix& gain() const { return gain_; }
@@ -49,12 +48,11 @@ class FixedAdjustment {
 
  private:
   JointFactor joint_;
-  Matrix whitener_;
   Matrix gain_;
   double constant_;
 };
 
 // ln|Vt| + r ln 2π.
-double likelihood_constant(const Cholesky& total);
+double likelihood_constant(const Factor& total);
 
 }  // namespace abic::covariance

@@ -30,6 +30,7 @@ class Fitter {
   std::vector<Fits> fit_one(const Vector& residual, std::optional<Index> most_starts = {}) const;
   // The intervals about the θ that fit_one() gave for this model.
   ThetaIntervals intervals(Index model, const Vector& residual, const Vector& theta) const;
+  const TotalCovariance& total(Index model) const { return *plans_[model].total; }
 
   // Chooses for each model the fewest starts that find the best minimum often enough, from a fixed
   // pilot. `draw(width)` gives a batch of up to that many typical residuals. Call this before

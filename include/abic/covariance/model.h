@@ -16,7 +16,7 @@ enum class ThetaMeaning { sd, factor, correlation };
 
 // One term's matrix B_k.
 struct Term {
-  enum class Shape { rank_one, diagonal, dense };
+  enum class Shape { rank_one, diagonal, dense, blocks };
 
   Shape shape = Shape::dense;
   // The whole of a dense B. For the other shapes it is one row: the u of u u', or the diagonal.
@@ -26,7 +26,13 @@ struct Term {
   ThetaMeaning meaning = ThetaMeaning::sd;
   // What a unit of θ_k adds to the variance of each target's own method error.
   Vector target_variance = {};
+  // B, for the shape that stands for `dense` where the projection has the low-rank form.
+  BlockDiagonal blocks = {};
 
+  bool is_diagonal() const;
+  Vector diagonal() const;
+  // The term for only these experiments, in rising order.
+  Term among(const std::vector<Index>& used) const;
   Matrix dense() const;
   // R with B = R R', and as few columns as B's rank.
   Matrix square_root() const;
@@ -39,7 +45,7 @@ struct Term {
 struct Model {
   std::string name;
   // The part of Vm that no θ scales.
-  std::optional<Matrix> fixed;
+  std::optional<BlockDiagonal> fixed;
   std::vector<Term> terms;
   // The model's place in messages, as in `job.toml:12: model "scale"`.
   std::string place = {};
@@ -93,9 +99,11 @@ struct ModelSpec {
 bool names_a_matrix(const Responses& responses, const std::string& name);
 // "Vm" is zero if the problem states none. Throws InputError if there is no such matrix, or if it
 // is indefinite.
-Matrix named_matrix(const Responses& responses, const std::string& name);
+BlockDiagonal named_matrix(const Responses& responses, const std::string& name);
 
 // Throws InputError, with the model's place, if a model makes no sense for these experiments.
-std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses);
+// `shape` is that of the terms that are neither diagonal nor of rank one.
+std::vector<Model> make_models(const std::vector<ModelSpec>& specs, const Responses& responses,
+                               Term::Shape shape = Term::Shape::dense);
 
 }  // namespace abic::covariance

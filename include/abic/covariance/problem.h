@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "abic/core/matrix.h"
+#include "abic/core/block_diagonal.h"
 #include "abic/core/origin.h"
 
 namespace abic::covariance {
@@ -60,9 +60,9 @@ struct Responses {
   std::vector<std::string> experiment_names;
   std::vector<std::string> experiment_groups;
   std::vector<std::string> target_names;
-  Matrix experiment_covariance;
-  std::optional<Matrix> method_covariance;
-  std::map<std::string, Matrix> matrices;
+  BlockDiagonal experiment_covariance;
+  std::optional<BlockDiagonal> method_covariance;
+  std::map<std::string, BlockDiagonal> matrices;
   std::optional<Vector> residual;
   // The targets' own values, such as k-eff; NaN where one is not known.
   std::optional<Vector> target_calculated = {};

@@ -12,6 +12,8 @@ inline constexpr double EPSILON = std::numeric_limits<double>::epsilon();
 // A plain formula serves up to this estimate of its relative error. The 6,441 measurements of the
 // neutron standards, under priors of 100%, have an estimate of up to 4e-7.
 inline constexpr double NEGLIGIBLE_ROUNDING = 2e-6;
+// A bound on the error of all quantities at once is pessimistic, so it may be this large.
+inline constexpr double NEGLIGIBLE_BOUND = 1e-5;
 // Beyond this estimate a result is refused. Estimates omit small factors, so it lies well below 1%.
 inline constexpr double REFUSED_ROUNDING = 5e-4;
 // The largest ratio of two standard deviations, or of a residual to one, that a square-root form

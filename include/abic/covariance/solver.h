@@ -61,6 +61,11 @@ class Solver {
 
   // The objective of one sample and its gradient in x, for NLopt.
   virtual double objective(const Vector& data, const Vector& x, Vector& gradient) const = 0;
+  // The objective alone, where that is cheaper.
+  virtual double value(const Vector& data, const Vector& x) const {
+    Vector gradient;
+    return objective(data, x, gradient);
+  }
 
   // A shortcut for the results: it takes the fits at θ = 0, and adds the changes in their L, shifts
   // and variances at x. Their error is EPSILON times shortcut_condition() times their values at

@@ -8,11 +8,10 @@
 
 namespace abic::covariance {
 
-// With z = L⁻¹d, the targets' shifts are loadings z.
+// With the whitened residual z = W d, the targets' shifts are loadings z.
 struct JointFactor {
-  // Vt = L L'.
-  Cholesky total;
-  // c'L⁻ᵀ, which is t by r.
+  Factor total;
+  // c'W', which is t by r.
   Matrix loadings;
   // The targets' posterior variances.
   Vector variance;
@@ -28,8 +27,13 @@ class TotalCovariance {
   const Projection& projection() const { return projection_; }
   const Model& model() const { return model_; }
 
-  // Throws InputError if the rounding of Vm's own entries would show in the result.
+  // Throws InputError if the rounding of Vm's own entries would show in the result. It
+  // remembers its last answer, since a fit, its intervals and its χ² all ask for that.
   JointFactor at(const Vector& theta) const;
+  // The same without the targets.
+  Factor factor_at(const Vector& theta) const;
+  // For the low-rank form. Nothing where rounding or overflow defeats it.
+  std::optional<Factor> low_rank_factor(const Vector& theta) const;
 
   // [G; g] M [G; g]', with M as the model's factors make it.
   Matrix joint_at(const Vector& theta) const;
@@ -45,7 +49,10 @@ class TotalCovariance {
   const Matrix& term_square_root(Index k) const;
 
  private:
+  JointFactor computed_at(const Vector& theta) const;
   JointFactor with_doubts_at(const Vector& theta) const;
+  bool is_zero_at(const Vector& theta) const;
+  void require_resolved(const Vector& theta, const Factor& total) const;
   // The diagonal of the dense matrices in Vm(θ), whose entries each have their own rounding.
   Vector dense_diagonal(const Vector& theta) const;
 
@@ -55,10 +62,11 @@ class TotalCovariance {
   double fixed_rounding_ = 0;
   // Most problems need none, so each is made when it is first asked for.
   mutable std::vector<std::optional<Matrix>> term_square_roots_;
+  mutable std::optional<std::pair<Vector, JointFactor>> last_;
 };
 
 // The same for one known Vm.
-JointFactor joint_factor(const Projection& projection, Matrix method_covariance);
+JointFactor joint_factor(const Projection& projection, BlockDiagonal method_covariance);
 
 // The eigenvalues and eigenvectors of L⁻¹B L⁻ᵀ, where A = L L'. Even eigenvalues far below the
 // largest have their own digits, as a wide prior needs, and those of B's null space are zero.

@@ -1,3 +1,6 @@
+#include <array>
+
+#include "abic/core/block_diagonal.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
@@ -37,6 +40,22 @@ std::optional<std::string> member_named(hid_t type, char initial) {
     if (is_float && lower_case(name).starts_with(initial)) return name;
   }
   return std::nullopt;
+}
+
+// The bytes of a chunk as its filters leave them, or none if it is not stored so.
+std::string packed_chunk(hid_t dataset, Index row, Index column) {
+  const std::array<hsize_t, 2> corner = {static_cast<hsize_t>(row), static_cast<hsize_t>(column)};
+  hsize_t size = 0;
+  // A chunk of zeros packs far better than this.
+  constexpr hsize_t LARGEST = 1 << 20;
+  if (H5Dget_chunk_storage_size(dataset, corner.data(), &size) < 0 || size == 0 || size > LARGEST) {
+    return {};
+  }
+  std::string bytes(size, '\0');
+  std::uint32_t skipped_filters = 0;
+  const herr_t status =
+      H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, bytes.data());
+  return status >= 0 && skipped_filters == 0 ? bytes : std::string();
 }
 
 }  // namespace
@@ -112,6 +131,28 @@ void Hdf5Dataset::read_strided(const Shape& start, const Shape& count, const Sha
   prepare_once();
   const Hdf5Handle memory = space_of(count), stored = select(handle_, start, count, step);
   reading(H5Dread(handle_, type, memory, stored, H5P_DEFAULT, values));
+}
+
+// Unpacking the zeros of a large sparse matrix would take most of the time. But its chunks of zeros
+// are all alike, so only the first is unpacked.
+std::vector<Tile> Hdf5Dataset::read_nonzero_tiles() const {
+  const Shape whole = shape();
+  const Hdf5Handle creation(H5Dget_create_plist(handle_));
+  std::array<hsize_t, 2> chunk = {};
+  if (H5Pget_layout(creation) != H5D_CHUNKED || H5Pget_nfilters(creation) == 0) {
+    return nonzero_tiles(whole[0], whole[1], std::bind_front(&Hdf5Dataset::read_block, this));
+  }
+  H5Pget_chunk(creation, chunk.size(), chunk.data());
+  const auto height = static_cast<Index>(chunk[0]), width = static_cast<Index>(chunk[1]);
+  std::string packed_zeros;
+  const auto read = [&](Index row, Index column, Index rows, Index columns) {
+    const std::string packed = packed_chunk(handle_, row, column);
+    if (!packed.empty() && packed == packed_zeros) return Matrix();
+    Matrix values = read_block(row, column, rows, columns);
+    if (values.size() == height * width && values.lpNorm<1>() == 0) packed_zeros = packed;
+    return values;
+  };
+  return nonzero_tiles(whole[0], whole[1], read, height, width);
 }
 
 Vector Hdf5Dataset::read_vector() const {

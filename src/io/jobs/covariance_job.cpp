@@ -235,14 +235,17 @@ std::string problem_name(const CovarianceJob& job) {
   return problem.is_table() ? "arrays" : "imported";
 }
 
-covariance::Problem load_problem(const CovarianceJob& job) {
+covariance::Problem load_problem(const CovarianceJob& job, bool is_always_dense) {
   if (!job.problem) {
     throw InputError("no problem is named; give --problem, or the job key \"problem\"");
   }
   // A job with no models will get the default ones.
   const adjust::AdjustmentPlan plan = adjust::with_defaults({job.design.models}, {});
   const SizeCheck admit = [&](const covariance::ProblemSize& size) {
-    with_default_place(problem_name(job), [&] { covariance::require_room(size, plan.models); });
+    const bool is_dense = is_always_dense || !covariance::may_have_low_rank(
+                                                 size.experiments, size.parameters, plan.models);
+    with_default_place(problem_name(job),
+                       [&] { covariance::require_room(size, plan.models, is_dense); });
   };
   return read_any_problem(*job.problem, admit);
 }
@@ -258,7 +261,7 @@ std::vector<adjust::Library> compared_libraries(const CovarianceJob& job) {
         std::ranges::count(libraries, name, &adjust::Library::name) > 0) {
       throw problem.error(fmt::format("names {}, which is in the comparison already", name));
     }
-    libraries.push_back({name, [other] { return load_problem(other); }});
+    libraries.push_back({name, [other] { return load_problem(other, /*is_always_dense=*/false); }});
   }
   return libraries;
 }

@@ -126,8 +126,8 @@ void write_adjustment(const Hdf5Group& file, const Document& document,
   const MatrixView h = results.covariance.cross_covariance();
   file.write("posterior/cross_covariance", {h.rows(), h.cols()}, h.data());
   const adjust::Posterior& posterior = results.covariance.posterior;
-  file.write("posterior/kernel", posterior.kernel);
-  file.write("posterior/whitener", posterior.whitener);
+  file.write("posterior/kernel", posterior.kernel());
+  file.write("posterior/whitener", posterior.whitener());
   file.write("posterior/spread", posterior.spread);
 }
 

@@ -65,6 +65,12 @@ class ArraySource : public ProblemSource {
     std::ranges::copy(numbers_.at(path)->values, values);
   }
 
+  BlockDiagonal read_square(const std::string& path) const override {
+    const NumberArray& array = *numbers_.at(path);
+    const Eigen::Map<const Matrix> values(array.values.data(), array.shape[0], array.shape[1]);
+    return {values.rows(), nonzero_tiles(values.rows(), values.cols(), part_reader(values))};
+  }
+
   std::vector<std::string> read_texts(const std::string& path) const override {
     std::vector<std::string> texts;
     for (const JobValue& item : names_.at(path).items()) {

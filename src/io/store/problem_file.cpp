@@ -37,6 +37,11 @@ class FileSource : public ProblemSource {
     }
   }
 
+  BlockDiagonal read_square(const std::string& path) const override {
+    const Hdf5Dataset dataset = file_.dataset(path);
+    return {dataset.shape().front(), dataset.read_nonzero_tiles()};
+  }
+
   std::vector<std::string> read_texts(const std::string& path) const override {
     return read_utf8(file_.dataset(path));
   }
@@ -146,8 +151,9 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
   } else {
     write_prior(file, *problem.prior);
   }
-  file.write("experiment_covariance", responses.experiment_covariance);
-  if (responses.method_covariance) file.write("method_covariance", *responses.method_covariance);
+  file.write("experiment_covariance", responses.experiment_covariance.dense());
+  if (responses.method_covariance)
+    file.write("method_covariance", responses.method_covariance->dense());
   if (responses.residual) file.write("residual", *responses.residual);
   file.write("experiment_names", responses.experiment_names);
   file.write("target_names", responses.target_names);
@@ -161,7 +167,8 @@ void write_problem(const Hdf5Group& file, const covariance::Problem& problem, bo
   write_if_filled("target_method_sd", responses.target_method_sd);
   write_if_filled("experiment_kinds", responses.experiment_kinds);
   write_if_filled("target_kinds", responses.target_kinds);
-  for (const auto& [name, matrix] : responses.matrices) file.write("matrices/" + name, matrix);
+  for (const auto& [name, matrix] : responses.matrices)
+    file.write("matrices/" + name, matrix.dense());
   write_labels(file, problem.labels);
   if (problem.provenance) write_library_record(file, problem.provenance->library);
 }

@@ -28,8 +28,9 @@ class ProblemReader {
     responses.experiment_names = names("experiment", size_.experiments);
     responses.target_names = names("target", size_.targets);
     responses.experiment_groups = texts("experiment_groups");
-    responses.experiment_covariance = square("experiment_covariance");
-    if (has("method_covariance")) responses.method_covariance = square("method_covariance");
+    responses.experiment_covariance = source_.read_square("experiment_covariance");
+    if (has("method_covariance"))
+      responses.method_covariance = source_.read_square("method_covariance");
     if (has("residual")) responses.residual = list("residual");
     if (has("target_calculated")) responses.target_calculated = list("target_calculated");
     responses.target_groups = texts("target_groups");
@@ -38,7 +39,8 @@ class ProblemReader {
     responses.target_kinds = texts("target_kinds");
     const std::string folder = "matrices/";
     for (const auto& [path, shape] : shapes_.arrays) {
-      if (path.starts_with(folder)) responses.matrices[path.substr(folder.size())] = square(path);
+      if (path.starts_with(folder))
+        responses.matrices[path.substr(folder.size())] = source_.read_square(path);
     }
     return responses;
   }
@@ -57,12 +59,6 @@ class ProblemReader {
 
  private:
   bool has(const std::string& path) const { return shapes_.arrays.contains(path); }
-
-  Matrix square(const std::string& path) const {
-    Matrix values(size_.experiments, size_.experiments);
-    source_.read_numbers(path, values.data());
-    return values;
-  }
 
   // These lists are empty if the array is absent.
   Vector list(const std::string& path) const {

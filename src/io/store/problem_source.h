@@ -28,6 +28,7 @@ class ProblemSource {
   // The rest is called only once the shapes are known to be right.
   // Writes all of an array's numbers, in row-major order.
   virtual void read_numbers(const std::string& path, double* values) const = 0;
+  virtual BlockDiagonal read_square(const std::string& path) const = 0;
   virtual std::vector<std::string> read_texts(const std::string& path) const = 0;
   virtual std::shared_ptr<const covariance::Prior> prior() const = 0;
 };
@@ -40,8 +41,6 @@ std::vector<std::string> read_utf8(const Hdf5Dataset& dataset);
 // Null for a problem that import did not write.
 std::shared_ptr<const covariance::Provenance> read_provenance(const Hdf5Group& file);
 
-// Gives the part of a block that has this first row and column, and this many rows and columns.
-using PartReader = std::function<Matrix(Index, Index, Index, Index)>;
 // The reader of a block that is in memory, and must outlive it.
 PartReader part_reader(const MatrixView& values);
 

@@ -243,8 +243,8 @@ RunIdentity identity_of(const study::StudySetup& setup) {
   const covariance::Responses& responses = setup.projection.responses;
   RunIdentity identity;
   identity.covariances = {{"projection", setup.projection.joint},
-                          {"experiment_covariance", responses.experiment_covariance},
-                          {"method_covariance", covariance::named_matrix(responses, "Vm")}};
+                          {"experiment_covariance", responses.experiment_covariance.dense()},
+                          {"method_covariance", covariance::named_matrix(responses, "Vm").dense()}};
   std::vector<std::string> matrices = {design.truth_name()};
   for (const ModelSpec& spec : design.models) {
     matrices.insert(matrices.end(), spec.matrices.begin(), spec.matrices.end());
@@ -252,7 +252,7 @@ RunIdentity identity_of(const study::StudySetup& setup) {
   }
   for (const std::string& name : matrices) {
     if (!responses.matrices.contains(name)) continue;
-    identity.covariances.try_emplace(MATRICES + name, responses.matrices.at(name));
+    identity.covariances.try_emplace(MATRICES + name, responses.matrices.at(name).dense());
   }
 
   using covariance::EnsembleSpec;

@@ -13,6 +13,10 @@
 #include "abic/core/matrix.h"
 #include "abic/io/base/shape.h"
 
+namespace abic {
+struct Tile;
+}
+
 namespace abic::io {
 
 // A free text as the name of one link: '%', '/', NUL and a lone '.' are percent-encoded, and the
@@ -103,6 +107,8 @@ class Hdf5Dataset : public Hdf5Object {
   void read_strided(const Shape& start, const Shape& count, const Shape& step, bool imaginary,
                     double* values) const;
   Matrix read_block(Index row, Index column, Index rows, Index columns) const;
+  // The parts of a matrix that are not zero.
+  std::vector<Tile> read_nonzero_tiles() const;
   // Numbers are read as their text.
   std::vector<std::string> read_strings() const;
 

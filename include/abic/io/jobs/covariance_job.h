@@ -40,7 +40,8 @@ std::string problem_name(const CovarianceJob& job);
 
 // The job's problem, validated, with M as given. Throws InputError if the job names none, or
 // before any value is read if there is no room to fit the job's models to it.
-covariance::Problem load_problem(const CovarianceJob& job);
+// A study always has the dense form of the projection, and so needs more room.
+covariance::Problem load_problem(const CovarianceJob& job, bool is_always_dense = true);
 
 // The compared problems, which are loaded in the same way. The job must name its own.
 std::vector<adjust::Library> compared_libraries(const CovarianceJob& job);
