@@ -15,6 +15,8 @@ namespace {
 // bowl in which Newton's steps converge, and goes on to the tight tolerance if they do not.
 constexpr double LOOSE_TOLERANCE = 1e-3;
 constexpr double TIGHT_TOLERANCE = 1e-12;
+// Beyond this, MINPACK's factorisations would be most of a fit's time.
+constexpr Index MOST_MINPACK_PARAMETERS = 16;
 
 // The criteria move at first order with the parameters, so the minimum must be known far better
 // than χ² can tell. This is the distance to reach, in standard deviations.
@@ -104,10 +106,10 @@ double LeastSquares::solve_linear(Vector& parameters) {
     left[points_ + i] = std::exchange(residuals_[points_ + linear[i]], 0);
   }
   window_->whiten(derivatives, whitened_jacobian_);
-  if (!linear_factor_.compute(whitened_jacobian_.leftCols(points_), widths)) return before;
-  linear_factor_.solve(left, step);
+  if (!work_factor_.compute(whitened_jacobian_.leftCols(points_), widths)) return before;
+  work_factor_.solve(left, step);
   for (Index i = 0; i < count; ++i) {
-    parameters[linear[i]] += linear_factor_.covariance_factor().col(i).dot(step);
+    parameters[linear[i]] += work_factor_.covariance_factor().col(i).dot(step);
   }
   return left.squaredNorm() + prior_chi2();
 }
@@ -141,7 +143,11 @@ Failure LeastSquares::descend(const Vector& start) {
     parameters_ = start;
     return newton(Effort::thorough);
   }
-  Failure failure = levenberg_marquardt(start, LOOSE_TOLERANCE);
+  const auto approach = [&](const Vector& from, double tolerance) {
+    if (from.size() <= MOST_MINPACK_PARAMETERS) return levenberg_marquardt(from, tolerance);
+    return geodesic_descent(from, tolerance, tolerance == TIGHT_TOLERANCE);
+  };
+  Failure failure = approach(start, LOOSE_TOLERANCE);
   if (failure != Failure::none) return failure;
   const Vector near = parameters_;
   const double reached = patience_.known.empty() ? 0 : objective_at(near);
@@ -152,7 +158,7 @@ Failure LeastSquares::descend(const Vector& start) {
     return Failure::no_convergence;
   }
 
-  failure = levenberg_marquardt(near, TIGHT_TOLERANCE);
+  failure = approach(near, TIGHT_TOLERANCE);
   if (failure != Failure::none) return failure;
   const Vector lowest = parameters_;
   failure = newton(Effort::thorough);

@@ -97,6 +97,14 @@ class LeastSquares {
   // Whether Newton's method gives up at its first setback.
   enum class Effort { quick, thorough };
 
+  struct BentStep {
+    Vector change;
+    // The fall of χ² + χ²_prior that a linear model promises.
+    double promise = NAN;
+    // Whether it bends little enough to be worth a try.
+    bool is_sound = false;
+  };
+
   // The terms of the corrections that come from second and third derivatives.
   struct Skew;
 
@@ -111,6 +119,9 @@ class LeastSquares {
   Failure levenberg_marquardt(const Vector& start, double tolerance);
   static int supply_minpack(void* self, int rows, int count, const double* parameters,
                             double* residuals, double* jacobian, int stride, int wanted);
+  // geodesic_descent.cpp
+  Failure geodesic_descent(const Vector& start, double tolerance, bool is_near);
+  BentStep bent_step(Vector residuals, double damping);
   // kinks.cpp
   Failure descend_to_kink();
   Failure choose_side_of_kink();
@@ -151,7 +162,7 @@ class LeastSquares {
   // Work space.
   Matrix whitened_residuals_;
   Matrix whitened_jacobian_;
-  JacobianFactor linear_factor_;
+  JacobianFactor work_factor_;
   Vector minpack_numbers_;
   std::vector<int> minpack_pivots_;
   // An exception that waits for MINPACK, which is C, to return.
