@@ -108,6 +108,15 @@ def test_study_has_the_papers_figures_and_numbers(abic, jobs):
     assert sum(floats(columns(folder / "selection1.csv")["selected"])) == 2000
 
 
+def test_models_share_the_panels_of_theta(abic):
+    write_problem(abic.folder / "p.h5", random_problem(14, 3, 1), experiment_groups=["a", "b"] * 7)
+    abic.write("job.toml", 'model = [{ name = "each", kind = "diagonal" },'
+               '{ name = "groups", kind = "diagonal", by = "group" }]')
+    abic.run("study", "job.toml", "--problem", "p.h5", "--samples", 5, "--output", "r.h5")
+    titles = [text.split(":")[0] for text in report(abic).figures["theta"] if ": " in text]
+    assert titles == ["each"] * 10 + ["groups"] * 2
+
+
 def test_checkpoint_is_marked(abic):
     write_problem(abic.folder / "p.h5")
     abic.write("job.toml", 'problem = "p.h5"\n' + TWO_MODELS)

@@ -37,6 +37,17 @@ def test_shift_is_the_closed_form():
     assert adjusted().rows["shift"][0] == pytest.approx(expected, rel=1e-13)
 
 
+def test_planned_experiments_and_compared_libraries_may_be_arrays():
+    problem = {**PROBLEM, "residual": [*PROBLEM["residual"][:2], None],
+               "planned_names": ["experiment 3"]}
+    wider = {**problem, "prior_covariance": pd.DataFrame(4 * PROBLEM["prior_covariance"],
+                                                         ["a", "b"], ["a", "b"])}
+    result = abic.adjust(problem=problem, model=STATED, adjust={"compare": wider})
+    assert result.worth["sd_with"][0] == pytest.approx(adjusted().targets["sd"][0])
+    assert list(result.libraries["name"]) == ["arrays", "arrays 2"]
+    assert result.library_targets["prior_sd"][1] == pytest.approx(2 * result.targets["prior_sd"][0])
+
+
 @pytest.mark.parametrize("form", [
     np.ndarray.tolist, np.asfortranarray, np.ma.array, pd.DataFrame, scipy.sparse.csr_matrix,
     lambda m: m.view(np.matrix),

@@ -1,6 +1,6 @@
 // What each experiment is worth to each target: the sd that the nuclear data leave without it, and
-// with it. The adopted row's θ and weights are held. So this is exact for one model, and an
-// approximation for an average or the robust model, whose sds depend on what is measured.
+// with it. This is exact for one model with its θ held. It is an approximation for an average or
+// the robust model, whose sds depend on what is measured.
 #pragma once
 
 #include <string>

@@ -147,7 +147,8 @@ def worth(records: Group, target: str) -> Chart:
     drawing.legend(figure, entries)
     keys = ("experiment", "status", "sd_without", "sd_with", "variance_removed")
     return Chart(figure, f"The experiments that are worth most to {quoted(target)}. The sd is what "
-                 "the nuclear data leave, given all the other experiments in use.",
+                 "the nuclear data leave, given all the other experiments in use. It leaves "
+                 "out what an experiment tells of the size of the method error.",
                  lambda: {key: records[key][own] for key in keys})
 
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace abic::io {
@@ -87,6 +88,13 @@ bool has_limits(const View& results) {
   return !targets.empty() && !std::isnan(targets.front()["margin"].number());
 }
 
+// An average and the robust model have no χ².
+bool adopts_one_model(const View& results) {
+  return std::ranges::any_of(results["rows"].items(), [&](const View& row) {
+    return row["name"].text() == results["adopted"].text() && !std::isnan(row["chi2"].number());
+  });
+}
+
 }  // namespace
 
 Document criticality_document(const adjust::Results& results) {
@@ -162,6 +170,9 @@ void add_worth(Summary& summary, const View& results, const std::string& target)
   }
   summary.add_records(fmt::format("What each experiment in use is worth to {}", target), used,
                       columns, SHOWN_EXPERIMENTS);
+  if (used.empty() || adopts_one_model(results)) return;
+  summary.add_line(
+      "These are estimates, which leave out what an experiment tells of the method error.");
 }
 
 }  // namespace abic::io
