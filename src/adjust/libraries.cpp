@@ -27,6 +27,27 @@ std::vector<Index> same_experiments(const Responses& first, const Responses& oth
   return std::move(match.positions);
 }
 
+// The matrix whose row i is row positions[i] of this one.
+BlockDiagonal reordered(const BlockDiagonal& matrix, const std::vector<Index>& positions) {
+  std::vector<BlockDiagonal::Block> blocks(matrix.blocks().size());
+  // For each old row: its block, and its place there.
+  std::vector<std::pair<std::size_t, Index>> homes(positions.size());
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    const std::vector<Index>& rows = matrix.blocks()[b].rows;
+    for (Index k = 0; k < std::ssize(rows); ++k) homes[rows[k]] = {b, k};
+  }
+  std::vector<std::vector<Index>> orders(blocks.size());
+  for (Index i = 0; i < matrix.size(); ++i) {
+    const auto [block, place] = homes[positions[i]];
+    blocks[block].rows.push_back(i);
+    orders[block].push_back(place);
+  }
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    blocks[b].values = matrix.blocks()[b].values(orders[b], orders[b]);
+  }
+  return BlockDiagonal::of_blocks(matrix.size(), std::move(blocks));
+}
+
 // ABIC compares accounts of one residual, and is to judge M alone.
 void require_same_values(const Responses& first, const Responses& other,
                          const std::vector<Index>& positions) {
@@ -38,10 +59,6 @@ void require_same_values(const Responses& first, const Responses& other,
   const auto group = [](const Responses& of, Index i) {
     return of.experiment_groups.empty() ? "" : lower_case(of.experiment_groups[i]);
   };
-  const Matrix noise = first.experiment_covariance.dense();
-  const Matrix other_noise = other.experiment_covariance.dense();
-  const Matrix method = covariance::named_matrix(first, "Vm").dense();
-  const Matrix other_method = covariance::named_matrix(other, "Vm").dense();
   for (Index i = 0; i < residual.size(); ++i) {
     const std::string& name = first.experiment_names[i];
     const Index k = positions[i];
@@ -50,15 +67,16 @@ void require_same_values(const Responses& first, const Responses& other,
       throw InputError("its residual of \"{}\" is {:g}, not {:g}", name, others[k], residual[i]);
     }
     if (group(first, i) != group(other, k)) throw InputError("its group of \"{}\" differs", name);
-    for (Index j = 0; j <= i; ++j) {
-      const Index l = positions[j];
-      const double allowed = TOLERANCE * sd[i] * sd[j];
-      if (std::abs(noise(i, j) - other_noise(k, l)) > allowed) {
-        throw InputError("its Ve differs for \"{}\"", name);
-      }
-      if (std::abs(method(i, j) - other_method(k, l)) > allowed) {
-        throw InputError("its Vm differs for \"{}\"", name);
-      }
+  }
+  for (const char* matrix : {"Ve", "Vm"}) {
+    const BlockDiagonal difference =
+        covariance::named_matrix(first, matrix) +
+        -1 * reordered(covariance::named_matrix(other, matrix), positions);
+    for (const auto& [rows, values] : difference.blocks()) {
+      const Vector sds = sd(rows);
+      Index i = 0, j = 0;
+      if ((values.cwiseAbs() - TOLERANCE * sds * sds.transpose()).maxCoeff(&i, &j) <= 0) continue;
+      throw InputError("its {} differs for \"{}\"", matrix, first.experiment_names[rows[i]]);
     }
   }
 }

@@ -180,11 +180,7 @@ covariance::Projection projection_for(const std::vector<covariance::ModelSpec>& 
                                       const Matrix& product) {
   const covariance::Responses& responses = scaled.problem.responses;
   if (covariance::may_have_low_rank(responses.experiments(), product.cols(), models)) {
-    // The worth of planned experiments takes rows of Cholesky's factor.
-    std::optional<covariance::Projection> found;
-    if (covariance::planned_experiments(responses).empty()) {
-      found = covariance::low_rank_projection(scaled, models);
-    }
+    std::optional<covariance::Projection> found = covariance::low_rank_projection(scaled, models);
     if (found) return std::move(*found);
     // The problem was admitted in the hope of that form.
     covariance::require_room({responses.experiments(), responses.targets(), product.cols(), 0},

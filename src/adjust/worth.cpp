@@ -55,10 +55,19 @@ bool says_method_error(const ModelSpec& spec, const Responses& fitted, const Res
   return spec.kind != ModelKind::diagonal || is_shared(&Responses::experiment_groups);
 }
 
+// The campaign's total covariance is that of `joint`, plus offsets' offsets.
+struct Errors {
+  covariance::JointFactor joint;
+  // Each row is an error that several experiments share. As a part of Vm it would join all blocks.
+  Matrix offsets;
+};
+
 // A term that only planned experiments have gets no θ.
-covariance::JointFactor fitted_factor(const Campaign& campaign, const ModelSpec& spec,
-                                      const covariance::Model& fitted, const Vector& theta) {
-  const covariance::Model model = make_models({spec}, campaign.projection.responses).front();
+Errors fitted_errors(const Campaign& campaign, const ModelSpec& spec,
+                     const covariance::Model& fitted, const Vector& theta) {
+  const covariance::Projection& projection = campaign.projection;
+  const covariance::Model model =
+      make_models({spec}, projection.responses, projection.term_shape()).front();
   Vector extended = theta;
   if (spec.kind == ModelKind::diagonal) {
     const std::vector<std::string> known = fitted.theta_labels(), labels = model.theta_labels();
@@ -68,15 +77,13 @@ covariance::JointFactor fitted_factor(const Campaign& campaign, const ModelSpec&
       if (found != known.end()) extended[k] = theta[found - known.begin()];
     }
   }
-  return covariance::TotalCovariance(campaign.projection, model).at(extended);
+  return {covariance::TotalCovariance(projection, model).at(extended),
+          Matrix(0, projection.experiments())};
 }
 
 // Each unstated error has its mean variance. A planned experiment is treated as a target is: it is
 // no outlier, and the terms of a new group keep their prior.
-covariance::JointFactor robust_factor(const Campaign& campaign, const Adjustment& adjustment) {
-  const Responses& responses = campaign.projection.responses;
-  const RobustFindings& found = adjustment.robust.value();
-  const robust::Terms terms(responses);
+Vector mean_sizes(const robust::Terms& terms, const RobustFindings& found) {
   Vector sizes = Vector::Zero(std::ssize(terms.terms));
   const auto mean_variance = [](const RobustFindings::TermColumns& term, Index k) {
     return term.probability[k] > 0 ? term.probability[k] * term.sd[k] * term.sd[k] : 0;
@@ -103,23 +110,51 @@ covariance::JointFactor robust_factor(const Campaign& campaign, const Adjustment
       sizes[group.offset_term] = mean_variance(found.groups.offset, g) / unit;
     }
   }
-  Matrix method = covariance::named_matrix(responses, "Vm").dense() + terms.covariance_at(sizes);
-  // These variances have the outliers' too.
-  for (std::size_t k = 0; k < campaign.used.size(); ++k) {
-    const Index i = campaign.used[k];
-    method(i, i) = adjustment.posterior.method_variance[adjustment.space.used[k]];
+  return sizes;
+}
+
+Errors robust_errors(const Campaign& campaign, const Adjustment& adjustment) {
+  const Responses& responses = campaign.projection.responses;
+  const robust::Terms terms(responses);
+  const Vector variances = terms.effect_variances(mean_sizes(terms, adjustment.robust.value()));
+  const Index r = terms.experiments();
+  Vector own(r);
+  Matrix offsets = Matrix::Zero(variances.size() - r, r);
+  for (Index j = 0; j < variances.size(); ++j) {
+    const double sd = terms.effects[j].loading * std::sqrt(variances[j]);
+    if (j < r) own[j] = sd * sd;
+    if (j >= r) offsets(j - r, terms.effects[j].experiments).setConstant(sd);
   }
-  return covariance::joint_factor(campaign.projection, std::move(method));
+  // What is left of the fitted method variances has the outliers' too.
+  const BlockDiagonal stated = covariance::named_matrix(responses, "Vm");
+  const Vector others = stated.diagonal() + offsets.colwise().squaredNorm().transpose();
+  const Vector fitted = adjustment.posterior.method_variance(adjustment.space.used);
+  own(campaign.used) = (fitted - Vector(others(campaign.used))).cwiseMax(0);
+  return {covariance::joint_factor(campaign.projection, stated + BlockDiagonal::of_diagonal(own)),
+          std::move(offsets)};
 }
 
 // The targets' variances: a row for the addition of each planned experiment, and a last for none.
-// They are sums of squares, so nothing cancels under a wide prior.
-Matrix variances_after_each(const Campaign& campaign, const covariance::JointFactor& joint) {
-  const LqFactors known = covariance::factors_among(joint.total, campaign.used);
-  // The parts of the planned residuals, and of the targets, that the experiments in use leave open.
-  const Matrix planned =
-      known.split(Matrix(joint.total.lower()(campaign.planned, Eigen::indexing::all))).across;
-  const Matrix targets = known.split(joint.loadings).across;
+//
+// `joint` is the adjustment with the planned residuals and the offsets known. Here they are
+// unknowns of a regression, the former with a flat prior. All are sums of squares, so a wide prior
+// cancels nothing.
+Matrix variances_after_each(const Campaign& campaign, const Errors& errors) {
+  const covariance::JointFactor& joint = errors.joint;
+  const Index r = campaign.projection.experiments(), count = std::ssize(campaign.planned),
+              shared = errors.offsets.rows();
+  Matrix unknowns = Matrix::Zero(r, count + shared);
+  for (Index p = 0; p < count; ++p) unknowns(campaign.planned[p], p) = 1;
+  unknowns.rightCols(shared) = errors.offsets.transpose();
+  const Matrix whitened = joint.total.whiten(unknowns);
+  Matrix square_root = Matrix::Zero(count + shared, r + shared);
+  square_root.leftCols(r) = whitened.transpose();
+  square_root.bottomRightCorner(shared, shared).setIdentity();
+  const Cholesky precision = LqFactors(std::move(square_root)).triangle();
+  // What is unknown of the planned residuals, and of the targets, in independent unit errors.
+  const Matrix planned = precision.whitener().leftCols(count).transpose();
+  const Matrix targets =
+      precision.whiten(Matrix((joint.loadings * whitened).transpose())).transpose();
   Matrix variances(planned.rows() + 1, targets.rows());
   for (Index p = 0; p < planned.rows(); ++p) {
     throw_if_stopped();
@@ -143,11 +178,11 @@ Matrix shares_left(const covariance::Projection& projection, const AdjustmentPla
   for (const PosteriorPoint& point : adjustment.posterior.points) {
     const ModelSpec& spec = specs[point.model];
     if (!is_extensible(spec)) return Matrix::Constant(count, t, std::nan(""));
-    const covariance::JointFactor joint =
+    const Errors errors =
         spec.kind == ModelKind::robust
-            ? robust_factor(campaign, adjustment)
-            : fitted_factor(campaign, spec, space.models[point.model], point.theta);
-    mean += point.weight * variances_after_each(campaign, joint);
+            ? robust_errors(campaign, adjustment)
+            : fitted_errors(campaign, spec, space.models[point.model], point.theta);
+    mean += point.weight * variances_after_each(campaign, errors);
     for (Index p = 0; p < count; ++p) {
       if (says_method_error(spec, fitted, projection.responses, planned[p])) continue;
       mean.row(p).setConstant(std::nan(""));

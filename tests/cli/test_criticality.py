@@ -221,20 +221,27 @@ def test_a_planned_experiment_whose_method_error_is_unknown_has_no_worth(abic):
         assert [entry["sd_with"] is not None for entry in worth[:2]] == known
 
 
-def test_under_robust_an_experiment_of_a_new_group_has_that_groups_prior_errors(abic):
-    # The others tell nothing of the target, so the worth has a closed form.
-    problem = {"sensitivity": [[0.0], [0], [0], [1]], "target_sensitivity": [[1.0]],
-               "prior_covariance": [[25.0]], "experiment_covariance": np.diag([1.0, 1, 1, 9]),
-               "residual": [0.5, -1, 0, np.nan], "planned_names": ["experiment 4"],
-               "experiment_groups": ["old", "old", "old", "new"]}
-    results = adjust(abic, "", problem, ROBUST)
-    (kind,) = results["robust"]["kinds"]
-    scatter, series = (kind[f"{term}_probability"] * kind[f"{term}_sd"]**2
-                       for term in ("scatter", "series"))
-    own = 9 + scatter + series + 2 * 0.1 * 9 * np.exp(2)
-    # The others can tell some of the offset that is common to all.
-    least, most = ((1 / 25 + 1 / (own + common))**-0.5 for common in (0, series / 4))
-    assert least < results["worth"][0]["sd_with"] < most
+def test_under_robust_the_unstated_errors_have_their_mean_variances(abic):
+    # One planned experiment joins a group, and the other is the first of its own.
+    results = adjust(abic, "", planning([1, 6]), ROBUST)
+    (kind,), groups = results["robust"]["kinds"], results["robust"]["groups"]
+
+    def mean(record, term):
+        return record[f"{term}_probability"] * record[f"{term}_sd"]**2
+
+    def of_groups(term):
+        prior = 0.1 * 9 * np.exp(2) * kind["scale"]**2
+        return np.repeat([*(mean(group, term) for group in groups), prior], [3, 3, 1])
+
+    same = np.array(GROUPS)[:, None] == np.array(GROUPS)
+    method = (SEVEN["method_covariance"] + np.diag(mean(kind, "scatter") + of_groups("scatter"))
+              + mean(kind, "series") * (same + 0.25) + same * of_groups("offset"))
+    in_use = [0, 2, 3, 4, 5]
+    method[in_use, in_use] = [results["experiments"][i]["method_sd_after"]**2 for i in in_use]
+    before, *after = (Dense(only(rows)).variance(method[np.ix_(rows, rows)])[0]
+                      for rows in (in_use, [*in_use, 1], [*in_use, 6]))
+    removed = {entry["experiment"]: entry["variance_removed"] for entry in results["worth"][:2]}
+    assert [removed["hmf-2"], removed["pst-1"]] == approx(1 - np.array(after) / before)
 
 
 def test_worth_holds_under_a_wide_prior(abic):

@@ -67,7 +67,8 @@ def stored_results(abic, problem, *words, **options):
     (3, "singular", [0.5, 0.5], ["adopt=groups", "target_chi2=1.25"]),
 ])
 def test_the_two_forms_give_the_same_results(abic, seed, prior, groups, settings):
-    problem = many_experiments(seed, prior, groups)
+    problem = many_experiments(seed, prior, groups) | {"planned_names": ["e7", "e90"]}
+    problem["residual"][[7, 90]] = np.nan
     words = [word for setting in settings for word in ("--set", f"adjust.{setting}")]
     low_rank = stored_results(abic, problem, *words)
     # Entries far below rounding join Ve into one block, which leaves only the dense form.

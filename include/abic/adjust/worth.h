@@ -22,7 +22,8 @@ struct Worth {
 };
 
 // For each target the planned experiments and then those in use, each from the most valuable down.
-// It takes r t operations, and if any are planned a few r³ for each point of the posterior.
+// It takes r t operations, and if any are planned one factorisation for each point of the
+// posterior.
 std::vector<Worth> worth_of(const covariance::Projection& projection, const AdjustmentPlan& plan,
                             const Adjustment& adjustment);
 
