@@ -99,10 +99,13 @@ void require_probabilities(const ModelSpec& spec, const FitModel& model) {
 void choose_constants(const std::vector<const ConstantSpec*>& lists, Index choice,
                       FitModel& model) {
   model.variations.resize(lists.size());
+  Index stride = 1;
   for (std::size_t i = lists.size(); i-- > 0;) {
     const auto& [name, values, place] = *lists[i];
     const double value = values[choice % std::ssize(values)];
     choice /= std::ssize(values);
+    model.strides.push_back(stride);
+    stride *= std::ssize(values);
     model.vocabulary.constants[name] = value;
     const std::string text = fmt::to_string(value);
     model.variations[i].term = name;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "average/expansion.h"
 
@@ -14,10 +15,24 @@ constexpr std::array<const char*, 2> SIDE_NAMES = {"x_min", "x_max"};
 // Who states a bound. Each falls back on the one before.
 enum Level : std::size_t { DATA, MODEL, PART };
 
+// A bound that is a formula goes to a point that is this near, relative to the series' largest |x|,
+// so that rounding in 0.3 - 0.1 does not cut the point at 0.2.
+constexpr double ROUNDING = 1e-14;
+
 using WrittenBounds = std::vector<Quantity>;
 
 const WrittenBounds& written_in(const auto& spec, Side side) {
   return side == LOWER ? spec.x_min : spec.x_max;
+}
+
+// The values of x in a series, sorted.
+std::vector<double> x_of(Index series, const Points& points) {
+  std::vector<double> x;
+  for (Index point = 0; point < points.size(); ++point) {
+    if (points.series_of(point) == series) x.push_back(points.x(point));
+  }
+  std::ranges::sort(x);
+  return x;
 }
 
 struct Bound {
@@ -32,11 +47,19 @@ class BoundsOfPart {
  public:
   // `written` is the first of the parts that `part` repeats.
   BoundsOfPart(const ModelSpec& model, const PartSpec& written, const PartSpec& part,
-               std::pair<double, double> extent, const Scope& scope)
-      : model_(model), written_(written), part_(part), extent_(extent), scope_(scope) {}
+               const Points& points, const Scope& scope)
+      : model_(model),
+        written_(written),
+        part_(part),
+        points_(points),
+        series_(series_of(part, points)),
+        scope_(scope) {}
 
   Bound resolve(Side side, Level level = PART) {
-    if (level == DATA) return {{side == LOWER ? extent_.first : extent_.second}};
+    if (level == DATA) {
+      const auto [least, greatest] = points_.extent(series_);
+      return {{side == LOWER ? least : greatest}};
+    }
     const WrittenBounds& list =
         level == PART ? written_in(written_, side) : written_in(model_, side);
     if (list.empty()) return resolve(side, Level(level - 1));
@@ -82,16 +105,28 @@ class BoundsOfPart {
       for (const auto& [name, input] : inputs) {
         bindings.numbers[name] = input.values[i % input.values.size()];
       }
-      values[i] = value_of(list[i % list.size()], scope_, &bindings);
+      const Quantity& entry = list[i % list.size()];
+      values[i] = entry.formula ? onto_point(value_of(entry, scope_, &bindings)) : entry.number;
     }
     return values;
+  }
+
+  double onto_point(double bound) {
+    if (x_.empty()) x_ = x_of(series_, points_);
+    const double margin = ROUNDING * std::max(std::abs(x_.front()), std::abs(x_.back()));
+    const auto first = std::ranges::lower_bound(x_, bound - margin);
+    const auto end = std::ranges::upper_bound(x_, bound + margin);
+    return first != end && *first == end[-1] ? *first : bound;
   }
 
   const ModelSpec& model_;
   const PartSpec& written_;
   const PartSpec& part_;
-  std::pair<double, double> extent_;
+  const Points& points_;
+  Index series_;
   const Scope& scope_;
+  // x_of() the series, once a formula has needed it.
+  std::vector<double> x_;
   // The lists that wait for others.
   std::vector<const WrittenBounds*> open_;
 };
@@ -189,7 +224,7 @@ void add_parts(const ModelSpec& spec, const Points& points, const Scope& scope, 
     Part part = {series_of(given, points), given.formula};
     part.series_name = points.series[part.series];
     part.bindings = given.bindings;
-    BoundsOfPart bounds(spec, *written, given, points.extent(part.series), scope);
+    BoundsOfPart bounds(spec, *written, given, points, scope);
     part.x_min = lists.add(bounds.resolve(LOWER), LOWER);
     part.x_max = lists.add(bounds.resolve(UPPER), UPPER);
     for (const Side side : {LOWER, UPPER}) is_used[side] |= bounds.uses_model[side];

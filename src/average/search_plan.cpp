@@ -31,7 +31,8 @@ constexpr std::size_t FRONT_RUNNERS = 3;
 constexpr double HEAVY_WEIGHT = 0.003;
 constexpr double LOOSE_PARAMETERS = 0.5;
 
-// A smaller model is looked for among so many on either side.
+// A smaller model is looked for among so many on either side, and among those that differ in one
+// constant.
 constexpr Index NEARBY_FAMILIES = 8;
 // For so many rounds a range waits for those within it, which may prove it hopeless.
 constexpr int PATIENT_ROUNDS = 12;
@@ -118,9 +119,14 @@ void SearchPlan::find_families() {
   const Index count = std::ssize(families_);
   const auto k_of = [&](Index i) { return fits_.values(families_[i].first, FitTable::K); };
   Index poor = 0;
+  std::vector<Index> distances(NEARBY_FAMILIES);
+  std::iota(distances.begin(), distances.end(), 1);
   for (Index i = 0; i < count; ++i) {
     Index& smaller = families_[i].smaller;
-    for (Index distance = 1; distance <= NEARBY_FAMILIES; ++distance) {
+    distances.resize(NEARBY_FAMILIES);
+    const FitModel& model = model_of(families_[i].first);
+    for (const Index stride : model.strides) distances.push_back(stride * model.variants());
+    for (const Index distance : distances) {
       for (const Index other : {i - distance, i + distance}) {
         if (other < 0 || other >= count || (names[other] & ~names[i]) != 0) continue;
         if (k_of(other) < k_of(i) && (smaller < 0 || k_of(other) > k_of(smaller))) smaller = other;

@@ -78,17 +78,24 @@ void validate_definitions(const std::vector<Definition>& definitions, Names& nam
   }
 }
 
-void validate_priors(const ModelSpec& model, Names& names) {
+void validate_priors(const ModelSpec& model, const NameSet& in_fit, Names& names) {
   if (std::ssize(model.priors) > limits::FIT_PARAMETERS) {
     throw key_error(model.origin, "priors",
                     fmt::format("has more than the limit of {}", limits::FIT_PARAMETERS));
   }
   // The names of the parameters, with their numbers of indices.
-  std::set<std::pair<std::string, std::size_t>> shapes;
+  std::map<std::string, std::size_t> shapes;
   for (const PriorSpec& prior : model.priors) {
     const auto [name, indices] = signature_of(prior);
     names.take(name, Names::PARAMETER, prior.place);
-    shapes.emplace(name, indices.size());
+    // A key that can match nothing would leave its parameter another prior, in silence.
+    if (shapes.try_emplace(name, indices.size()).first->second != indices.size()) {
+      throw key_error(prior.place, prior.parameter,
+                      fmt::format("has another number of indices than the first key for {}", name));
+    }
+    if (!indices.empty() && !in_fit.contains(name)) {
+      throw key_error(prior.place, prior.parameter, "is not in the formula");
+    }
     for (const std::string& index : indices) {
       if (names.kind_of(index) != Names::CONSTANT) continue;
       throw key_error(prior.place, prior.parameter,
@@ -97,14 +104,13 @@ void validate_priors(const ModelSpec& model, Names& names) {
   }
   for (const NamedNumber& start : model.start) {
     const std::optional<Signature> used = Signature::of(start.name);
-    if (!used || !shapes.contains({used->name, used->indices.size()})) {
+    if (!used || !shapes.contains(used->name) || shapes[used->name] != used->indices.size()) {
       throw key_error(start.place, start.name, "is not one of the model's parameters");
     }
     if (!std::isfinite(start.value)) throw key_error(start.place, start.name, "must be finite");
   }
   for (const std::string& name : model.symmetric) {
-    const auto shape = shapes.lower_bound({name, 1});
-    if (shape != shapes.end() && shape->first == name && shape->second % 2 == 0) continue;
+    if (shapes[name] > 0 && shapes[name] % 2 == 0) continue;
     throw key_error(model.origin, "symmetric",
                     fmt::format("has \"{}\", which is no parameter with pairs of indices", name));
   }
@@ -178,13 +184,13 @@ Counts validate_model(const ModelSpec& model, const AnalysisSpec& job, const Poi
                       const Names& of_job, ExpansionBudget& budget) {
   Names names(&of_job);
   validate_constants(model.constants, names);
-  validate_priors(model, names);
+  const ModelNames used(model, job, budget);
+  validate_priors(model, used.in_fit, names);
   validate_definitions(model.definitions, names);
   if (!model.probability.formula && !(model.probability.number > 0)) {
     throw key_error(model.origin, "probability", "must be positive");
   }
   validate_parts(model, points, names);
-  const ModelNames used(model, job, budget);
   validate_variations(model, used.in_parts, names);
   for (const auto& [name, formula] : model.observables) {
     require_observable(job, name, formula.place);

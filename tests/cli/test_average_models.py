@@ -122,6 +122,13 @@ def test_a_window_that_slides_needs_samples_only_for_its_own_points(abic, averag
     assert_same_fits(average(DATA + slides), average(DATA + apart + '[observables]\nE = "E"'))
 
 
+def test_rounding_in_a_bound_cuts_no_point(average):
+    data = "data = { x = [0.1, 0.2, 0.3], mean = [1, 2, 3], sd = [1, 1, 1] }\n"
+    keys = 'formula = "c[0]"\npriors."c[0]" = "0(9)"\nx_min = "0.4 - 0.3"\nx_max = "0.3 - x_min"'
+    (row,) = average(data + model(keys))["candidates"]
+    assert (row["x_min"], row["x_max"], row["cut"]) == (0.1, 0.2, 1)
+
+
 def test_cuts_in_any_variable_are_charged_as_cut_points(average):
     results = average(POINTS + "constants.most = [3, 2]\n" + model("""
         formula = "c[0] + c[1]*a + c[2]*m"
@@ -212,12 +219,14 @@ def test_closure_and_ranks(abic, average):
         ("for n in", "for N in", 'sums over "N", which is a constant'),
         ("range(N)", "range(1e9*N)", "above the limit of 64 MiB"),
         ("range(N)", "range(N*20000)", "more than the limit of 10000 indexed parameters"),
-        ("A[n]*exp(-E[n]*x) for n in range(N)", "A[n] for n in range(501*N)", "limit of 500"),
+        ("exp(-E[n]*x) for n in range(N)", "E[0] for n in range(500*N)", "limit of 500"),
         ("for n in range(N)", "for n in range(N)" + " for i in range(99)" * 9, "limit of 64 MiB"),
-        ("A[n]*", "B[n]*", 'has B[0], which no definition and no key of priors matches'),
+        ('"dE[0]" = "0.5', '"de[0]" = "0.5', '"de[0]" is not in the formula'),
+        ('"dE[0]" = "0.5', '"dE[0,0]" = "0.5', "another number of indices"),
+        ("A[n]*", "A[n]*B[n]*", 'has B[0], which no definition and no key of priors matches'),
         ("A[n]*", "A[n,0]*", 'the key "A[n1,n2]" would'),
         ("A[n]*", "(A[n] > 0)*", "a condition on a parameter"),
-        ("A[n]*", "model(x = 1)*", "only an observable"),
+        ("A[n]*", "A[n]*model(x = 1)*", "only an observable"),
         (', "E[0]" = "dE[0]"', "", ':6: the formula has "n - 1" at character 3, which is -1'),
         ("E[n - 1]", "E[n]", "uses itself without end"),
         ("-E[n]*x", "-E*x", 'has "E", which matches no definition; there is "E[n]"'),

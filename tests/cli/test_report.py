@@ -166,7 +166,7 @@ def test_adjustment(abic, jobs):
 @pytest.mark.parametrize("job, figures", [
     ("correlator", ["candidates1", "candidates2", "data", "residuals", "effective-mass"]),
     ("continuum", ["candidates1", "variations1", "data", "residuals"]),
-    ("simultaneous", ["candidates1", "data", "residuals", "effective-mass"]),
+    ("simultaneous", ["candidates1", "variations1", "data", "residuals", "effective-mass"]),
     ("fits", ["candidates1"]),
 ])
 def test_average(abic, jobs, job, figures):

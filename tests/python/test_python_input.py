@@ -156,3 +156,15 @@ def test_messages_name_keywords_and_not_options(program):
     assert "with overwrite=True" in str(refusal(abic.study, PAPER, output="mine.txt"))
     assert "keep_samples=True needs output=" in str(refusal(abic.study, PAPER, keep_samples=True))
     assert "absent\N{REPLACEMENT CHARACTER}" in str(refusal(abic.study, b"absent\xff"))
+
+
+def test_lists_of_constants_and_parts_may_be_arrays_and_ranges():
+    model = {"name": "mean", "each": {"i": range(2)}, "data": "run{i}",
+             "priors": {"c[i,n]": "flat"},
+             "formula": "sum(c[i,n]*x^n for n in range(N))", "constants": {"N": np.array([1, 2])}}
+    result = abic.average({"data": {"run0": SAMPLES[:, :2], "run1": SAMPLES[:, 2:]},
+                           "model": [model], "observables": {"first": "model[run1](x = 0)"}})
+    assert result.candidates["constants"]["N"].tolist() == [1, 2]
+    # A line goes through both points.
+    assert result.candidates["observables"]["first"]["mean"][1] == pytest.approx(
+        SAMPLES[:, 2].mean())

@@ -106,6 +106,8 @@ struct FitModel {
   // The lists that are no choice of their own, each with the list whose position it takes.
   std::map<std::size_t, std::size_t> follows;
   Vocabulary vocabulary;
+  // For each of its lists of constants, how many models on is the one with the next value.
+  std::vector<Index> strides;
   // The model's own formulas for some observables, by name, in place of the job's.
   std::map<std::string, FormulaText> observables;
 
@@ -132,7 +134,7 @@ struct FitModel {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(name, place, probability, priors, parts, variations, bounds, follows, vocabulary,
-            observables);
+            strides, observables);
   }
 };
 
