@@ -144,7 +144,10 @@ Failure LeastSquares::descend(const Vector& start) {
     return newton(Effort::thorough);
   }
   const auto approach = [&](const Vector& from, double tolerance) {
-    if (from.size() <= MOST_MINPACK_PARAMETERS) return levenberg_marquardt(from, tolerance);
+    // The geodesic descent damps by narrowing the priors, which does nothing to a flat one.
+    if (from.size() <= MOST_MINPACK_PARAMETERS || !model_->flat.empty()) {
+      return levenberg_marquardt(from, tolerance);
+    }
     return geodesic_descent(from, tolerance, tolerance == TIGHT_TOLERANCE);
   };
   Failure failure = approach(start, LOOSE_TOLERANCE);

@@ -198,6 +198,25 @@ def test_flat_priors_need_no_start_in_any_units(abic, average, unit):
     assert row["observables"]["E"] == approx({"mean": fit.x[1], "sd": sd}, rel=1e-5)
 
 
+def test_many_flat_priors_are_the_limit_of_wide_ones(average):
+    x = np.arange(1.0, 7)
+    noise = np.random.default_rng(3).normal(size=(10, 300, 6))
+    series = {f"c{i}": (i + 1) * np.exp(-(0.3 + i / 20) * x) * (1 + z / 20)
+              for i, z in enumerate(noise)}
+    job = "".join(f"data.{name} = {rows.round(6).tolist()}\n" for name, rows in series.items())
+    job += model("""
+        each.i = { from = 0, to = 9 }
+        data = "c{i}"
+        formula = "A[i]*exp(-E[i]*x)"
+        priors = { "A[i]" = "flat", "E[i]" = "flat", "E[0]" = "0.3(1)" }
+        """, 'E = "E[9]"')
+    (flat,) = average(job)["candidates"]
+    (wide,) = average(job.replace("flat", "1(9999)"))["candidates"]
+    for key in ("chi2", "effective_dof", "BAIC", "PPIC"):
+        assert flat[key] == approx(wide[key], abs=1e-5)
+    assert flat["observables"]["E"] == approx(wide["observables"]["E"])
+
+
 def test_closure_and_ranks(abic, average):
     assert average(DATA + STATES) == abic.json("average", "job.toml", ranks=2)
     words = ["closure", "job.toml", "--samples", 4]
