@@ -3,6 +3,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 
 #include "abic/average/expressions.h"
 #include "abic/average/vocabulary.h"

@@ -1,18 +1,11 @@
 // The names that a model adds to the language of formulas: constants, definitions and labels.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
-
-namespace abic::limits {
-inline constexpr std::int64_t DEFINITIONS = 1'000;
-inline constexpr std::int64_t INDEXED_NAMES = 10'000;
-inline constexpr std::int64_t EXPANDED_BYTES = 64 << 20;
-}  // namespace abic::limits
 
 namespace abic::average {
 

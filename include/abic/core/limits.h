@@ -39,6 +39,12 @@ inline constexpr std::int64_t GRID_COVARIANCE_TERMS = 10'000'000'000;
 inline constexpr std::int64_t DATA_POINTS = 5'000;
 inline constexpr std::int64_t GRID_POINTS = 100'000;
 inline constexpr std::int64_t FIT_PARAMETERS = 500;
+// The indexed parameters of one formula, with those that are fixed.
+inline constexpr std::int64_t INDEXED_NAMES = 10'000;
+// Of a job, and of each model.
+inline constexpr std::int64_t DEFINITIONS = 1'000;
+// Of all models, with their sums, definitions and lists written out.
+inline constexpr std::int64_t EXPANDED_BYTES = 64 << 20;
 inline constexpr std::int64_t CLOSURE_SIZES = 100;
 inline constexpr std::int64_t FORMULA_DEPTH = 200;
 // Arithmetic steps in a formula and its derivatives.
