@@ -146,14 +146,7 @@ def tabulate_targets(targets: Group, page: Page) -> None:
 
 
 def tabulate_models(rows: Group, page: Page) -> None:
-    page.table("Models", {
-        "model": rows["name"],
-        "q": rows["q"],
-        "ABIC": numbers(rows["abic"], ".2f"),
-        "weight": map(percent, rows["weight"]),
-        "χ²": numbers(rows["chi2"], ".2f"),
-        "p": numbers(rows["p_value"], ".2g"),
-    })
+    page.table("Models", {"model": rows["name"], "q": rows["q"], **criticality.fit_columns(rows)})
     terms = [(row, k) for row, q in enumerate(rows["q"]) for k in range(q)]
     if not terms:
         return

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import drawing
 from .drawing import BLUE, GREY, PALE, RED
-from .page import Chart, Page
+from .page import Chart, Columns, Page
 from .results import Array, Group, Results
 from .text import estimate, estimates, number, numbers, percent, quoted
 
@@ -152,6 +152,15 @@ def worth(records: Group, target: str) -> Chart:
                  lambda: {key: records[key][own] for key in keys})
 
 
+def fit_columns(models: Group) -> Columns:
+    return {
+        "ABIC": numbers(models["abic"], ".2f"),
+        "weight": map(percent, models["weight"]),
+        "χ²": numbers(models["chi2"], ".2f"),
+        "p": numbers(models["p_value"], ".2g"),
+    }
+
+
 def describe_libraries(results: Results, page: Page, targets: list[str]) -> None:
     if not (scores := results.records("libraries")):
         return
@@ -159,14 +168,8 @@ def describe_libraries(results: Results, page: Page, targets: list[str]) -> None
     outcomes = results["library_targets"]
     page.figure("libraries", libraries(scores, outcomes, targets))
     if models := results.records("library_models"):
-        page.table("Models by library", {
-            "library": models["library"],
-            "model": models["model"],
-            "ABIC": numbers(models["abic"], ".2f"),
-            "weight": map(percent, models["weight"]),
-            "χ²": numbers(models["chi2"], ".2f"),
-            "p": numbers(models["p_value"], ".2g"),
-        }, texts=2)
+        page.table("Models by library", {"library": models["library"], "model": models["model"],
+                                         **fit_columns(models)}, texts=2)
     columns = {
         "library": outcomes["library"],
         "target": outcomes["target"],
