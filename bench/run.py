@@ -10,6 +10,7 @@ import averaging
 import drawing
 import experiments
 import export
+import large_fits
 import python
 import ranks
 import robust
@@ -19,7 +20,7 @@ from common import Bench
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
-    **experiments.BENCHMARKS,
+    **experiments.BENCHMARKS, **large_fits.BENCHMARKS,
 }
 
 

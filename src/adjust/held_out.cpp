@@ -5,7 +5,9 @@
 
 #include "abic/core/error.h"
 #include "abic/core/interruption.h"
+#include "abic/core/progress.h"
 #include "abic/core/weights.h"
+#include "abic/covariance/compression.h"
 
 namespace abic::adjust {
 namespace {
@@ -18,6 +20,8 @@ using Groups = std::vector<std::vector<Index>>;
 constexpr double BUDGET = 1e9;
 // The starts of a fit, where the budget does not even allow one for each group.
 constexpr Index FEW_STARTS = 4;
+// From this many experiments on it has one start.
+constexpr Index MANY_EXPERIMENTS = 500;
 // A term does not reach experiments that have less than this share of its trace.
 constexpr double NEGLIGIBLE_SHARE = 1e-12;
 
@@ -42,6 +46,25 @@ struct FoldFit {
   // The variance that such terms give each experiment.
   Vector unfitted_variance;
 };
+
+// A projection and a model with the same likelihood, in the form of the compression. Nothing unless
+// that leaves each term whole.
+std::optional<ModelSpace> compressed_space(const covariance::TotalCovariance& total) {
+  const covariance::Compression* const compression = total.compression();
+  const Model& model = total.model();
+  if (compression == nullptr || std::ssize(compression->terms) != model.q()) return std::nullopt;
+  // For many terms the fit needs the whole inverse, which is then no cheaper.
+  if (4 * model.q() > total.projection().experiments()) return std::nullopt;
+  ModelSpace space{{}, {}, {{model.name, std::nullopt, compression->terms, model.place}}};
+  covariance::Projection& projection = space.projection;
+  projection.responses.experiment_names = total.projection().responses.experiment_names;
+  projection.responses.residual = total.projection().responses.residual;
+  projection.responses.experiment_covariance = compression->noise;
+  projection.low_rank = std::make_shared<covariance::LowRank>(compression->form);
+  projection.base_factor = total.quick_factor_at(Vector::Zero(model.q()));
+  if (projection.base_factor.low_rank() == nullptr) return std::nullopt;
+  return space;
+}
 
 // `fit` comes in as the fit to all, and `projection` is that of the experiments that are kept.
 void fit_among(const std::vector<Index>& kept, const covariance::Projection& projection,
@@ -68,20 +91,21 @@ void fit_among(const std::vector<Index>& kept, const covariance::Projection& pro
 }
 
 // The experiments of other groups get zeros.
-LeaveOneOut predict(const covariance::Projection& projection, const Model& model,
-                    const FoldFit& fit, const Groups& groups) {
+LeaveOneOut predict(const covariance::TotalCovariance& total, const FoldFit& fit,
+                    const Groups& groups) {
+  const covariance::Projection& projection = total.projection();
   const Vector& d = *projection.responses.residual;
-  const auto [mean, variance] =
-      covariance::TotalCovariance(projection, model).factor_at(fit.theta).held_out(groups, d);
+  const auto [mean, variance] = total.quick_factor_at(fit.theta).held_out(groups, d);
   // The difference may cancel, but cannot really fall below this.
   const Vector least = variance.cwiseMin(projection.responses.experiment_covariance.diagonal());
   return {mean, (variance - fit.unfitted_variance).cwiseMax(least)};
 }
 
 // The row's predictions for these groups, from its members' fits.
-LeaveOneOut mix(const ModelSpace& space, const covariance::RowSpec& row,
-                const std::vector<FoldFit>& fits, const Groups& groups) {
-  const Index r = std::ssize(space.used), count = std::ssize(fits);
+LeaveOneOut mix(const std::vector<covariance::TotalCovariance>& totals,
+                const covariance::RowSpec& row, const std::vector<FoldFit>& fits,
+                const Groups& groups) {
+  const Index r = totals.front().projection().experiments(), count = std::ssize(fits);
   Vector abic(count);
   std::ranges::transform(fits, abic.begin(), &FoldFit::abic);
   const Vector weights = row.kind == covariance::RowSpec::Kind::select
@@ -91,8 +115,7 @@ LeaveOneOut mix(const ModelSpace& space, const covariance::RowSpec& row,
   Vector variance = Vector::Zero(r);
   for (Index m = 0; m < count; ++m) {
     if (weights[m] == 0) continue;
-    const LeaveOneOut own =
-        predict(space.projection, space.models[row.members[m]], fits[m], groups);
+    const LeaveOneOut own = predict(totals[m], fits[m], groups);
     predictions.row(m) = own.prediction;
     variance += weights[m] * own.variance;
   }
@@ -125,9 +148,15 @@ HeldOut held_out(const ModelSpace& space, const covariance::RowSpec& row,
   if (groups.size() < 2) return result;
   result.folds = fold_count(space, row, std::ssize(groups));
   const Index folds = std::max<Index>(1, result.folds), r = std::ssize(space.used);
-  const auto most_starts = folds < std::ssize(groups) ? std::optional(FEW_STARTS) : std::nullopt;
+  std::optional<Index> most_starts;
+  if (folds < std::ssize(groups)) most_starts = r < MANY_EXPERIMENTS ? FEW_STARTS : 1;
+  // Each compresses its Vt once, for all folds.
+  std::vector<covariance::TotalCovariance> totals;
+  for (const Index m : row.members) totals.emplace_back(space.projection, space.models[m]);
+  Stage stage({"fits without a group", folds});
   for (Index fold = 0; fold < folds; ++fold) {
     throw_if_stopped();
+    stage.reach(fold);
     Groups left_out;
     std::vector<Index> inside, kept;
     for (Index g = 0; g < std::ssize(groups); ++g) {
@@ -138,13 +167,17 @@ HeldOut held_out(const ModelSpace& space, const covariance::RowSpec& row,
     std::vector<FoldFit> fits;
     for (const Index m : row.members) fits.push_back({0, model_rows[m].theta, Vector::Zero(r)});
     try {
-      if (result.folds > 0) {
-        const covariance::Projection others = covariance::restricted(space.projection, kept);
-        for (std::size_t m = 0; m < fits.size(); ++m) {
-          fit_among(kept, others, space.models[row.members[m]], optimizer, most_starts, fits[m]);
+      std::optional<covariance::Projection> others;
+      for (std::size_t m = 0; m < fits.size() && result.folds > 0; ++m) {
+        if (const std::optional<ModelSpace> small = compressed_space(totals[m])) {
+          fit_among(kept, covariance::restricted(small->projection, kept), small->models.front(),
+                    optimizer, most_starts, fits[m]);
+          continue;
         }
+        if (!others) others = covariance::restricted(space.projection, kept);
+        fit_among(kept, *others, totals[m].model(), optimizer, most_starts, fits[m]);
       }
-      const LeaveOneOut predicted = mix(space, row, fits, left_out);
+      const LeaveOneOut predicted = mix(totals, row, fits, left_out);
       for (const Index i : inside) {
         result.prediction[space.used[i]] = predicted.prediction[i];
         result.variance[space.used[i]] = predicted.variance[i];

@@ -35,8 +35,7 @@ RobustFindings::Groups groups_of(const robust::Model& model, const robust::Poste
   // An experiment's share of a target's added variance is its gain times the covariance of its
   // unstated error with the target's shift.
   const Matrix gain = model.stated.total.unwhitened_rows(model.stated.loadings).transpose();
-  const Matrix shares = gain.cwiseProduct(
-      terms.on_experiments(Matrix(found.effect_covariance * model.effect_gain.transpose())));
+  const Matrix shares = gain.cwiseProduct(terms.on_experiments(found.covariance_with_gain));
   RobustFindings::Groups groups;
   groups.added_variance.resize(std::ssize(terms.groups), gain.cols());
   for (const robust::Group& group : terms.groups) {
@@ -49,8 +48,8 @@ RobustFindings::Groups groups_of(const robust::Model& model, const robust::Poste
     append_term(found, group.scatter_term, kind.scale, groups.scatter);
     append_term(found, group.offset_term, kind.scale, groups.offset);
     groups.shared_error.push_back(kind.scale * found.effect_mean[effect]);
-    groups.shared_error_sd.push_back(kind.scale *
-                                     std::sqrt(found.effect_covariance(effect, effect)));
+    groups.shared_error_sd.push_back(
+        kind.scale * std::sqrt(found.offset_variance[effect - terms.experiments()]));
   }
   return groups;
 }

@@ -33,23 +33,51 @@ Vector local_variances(const robust::Terms& terms, Vector sizes) {
 
 // Vt at these sizes. Each offset stays a term of its own, since a sum would lose the digits of an
 // experiment that is far more precise than the others.
-Cholesky total_at(const covariance::Projection& projection, covariance::Model model,
-                  const robust::Terms& terms, const Vector& sizes) {
+covariance::Factor total_at(const covariance::Projection& projection,
+                            const covariance::Model& stated, const robust::Model& robust,
+                            const Vector& sizes) {
   using Shape = covariance::Term::Shape;
+  const robust::Terms& terms = robust.terms;
   const Index r = terms.experiments();
   const Vector variances = terms.effect_variances(sizes);
-  model.terms = {{Shape::diagonal, Matrix::Zero(1, r), {}}};
+  Vector own(r);
+  std::vector<Vector> offsets;
   for (Index j = 0; j < variances.size(); ++j) {
     const robust::Effect& effect = terms.effects[j];
     const double sd = effect.loading * std::sqrt(variances[j]);
     if (j < r) {
-      model.terms.front().values(0, j) = sd * sd;
+      own[j] = sd * sd;
     } else if (sd > 0) {
-      model.terms.push_back({Shape::rank_one, Matrix::Zero(1, r), {}});
-      for (const Index i : effect.experiments) model.terms.back().values(0, i) = sd;
+      offsets.emplace_back(Vector::Zero(r))(effect.experiments).setConstant(sd);
     }
   }
-  return covariance::TotalCovariance(projection, model).at(Vector::Ones(model.q())).total;
+  if (robust.low_rank) return covariance::Factor(robust.low_rank->low_rank()->plus(own, offsets));
+  covariance::Model model = stated;
+  model.terms = {{Shape::diagonal, own.transpose(), {}}};
+  for (const Vector& offset : offsets)
+    model.terms.push_back({Shape::rank_one, offset.transpose(), {}});
+  return covariance::TotalCovariance(projection, model).factor_at(Vector::Ones(model.q()));
+}
+
+// A root of the covariance of the unstated errors. In the low-rank form it is one of errors that
+// move the coordinates, and so all that M explains, in the same way.
+Matrix error_root(const robust::Model& model, const robust::Posterior& found) {
+  if (model.low_rank) {
+    const covariance::LowRankFactor& stated = *model.low_rank->low_rank();
+    Matrix added = found.coordinate_covariance - stated.coordinate_covariance();
+    // This outweighs the difference's rounding.
+    added.diagonal() += 1e-9 * found.coordinate_covariance.diagonal();
+    const std::optional<Cholesky> factor = Cholesky::of(added);
+    return stated.residuals_for(factor ? factor->lower() : thin_square_root_of(added));
+  }
+  std::vector<Index> active;
+  for (Index j = 0; j < found.effect_mean.size(); ++j) {
+    if (found.effect_covariance(j, j) > 0) active.push_back(j);
+  }
+  const Matrix active_root = thin_square_root_of(found.effect_covariance(active, active));
+  Matrix root = Matrix::Zero(found.effect_mean.size(), active_root.cols());
+  root(active, Eigen::indexing::all) = active_root;
+  return model.terms.on_experiments(root);
 }
 
 std::vector<std::string> picked(const std::vector<std::string>& labels,
@@ -68,8 +96,7 @@ RobustRow::RobustRow(const ModelSpace& space, Index position, Index experiments)
       responses_(space.projection.responses),
       position_(position),
       experiments_(experiments),
-      model_(responses_,
-             covariance::TotalCovariance(space.projection, space.models[position]).at(Vector())),
+      model_(robust::quickest_model({space.projection, space.models[position]})),
       found_(robust::posterior_of(model_, responses_, *responses_.residual)) {}
 
 AdjustmentRow RobustRow::row() const {
@@ -90,22 +117,15 @@ Vector RobustRow::for_all(const Vector& of_used) const {
 
 Posterior RobustRow::posterior() const {
   const robust::Terms& terms = model_.terms;
-  const Cholesky& total = model_.stated.total;
-  std::vector<Index> active;
-  for (Index j = 0; j < found_.effect_mean.size(); ++j) {
-    if (found_.effect_covariance(j, j) > 0) active.push_back(j);
-  }
-  const Matrix active_square_root = thin_square_root_of(found_.effect_covariance(active, active));
-  Matrix square_root = Matrix::Zero(found_.effect_mean.size(), active_square_root.cols());
-  square_root(active, Eigen::indexing::all) = active_square_root;
-
+  const covariance::Factor& total = model_.stated.total;
   Posterior posterior(space_, {{1, position_, {}}}, experiments_);
   UnstatedErrors& errors = posterior.unstated.emplace();
-  errors = {terms.on_experiments(found_.effect_mean), terms.on_experiments(square_root)};
+  errors = {terms.on_experiments(found_.effect_mean), error_root(model_, found_)};
   posterior.solved(space_.used) = total.solve(Vector(*responses_.residual - errors.mean));
-  posterior.spread.setZero(square_root.cols(), experiments_);
+  posterior.spread.setZero(errors.square_root.cols(), experiments_);
   posterior.spread(Eigen::indexing::all, space_.used) = total.solve(errors.square_root).transpose();
-  posterior.target_gain.noalias() -= Matrix(model_.effect_gain * square_root) * posterior.spread;
+  posterior.target_gain(Eigen::indexing::all, space_.used) -=
+      total.solve(terms.on_experiments(found_.covariance_with_gain)).transpose();
   posterior.method_variance += for_all(terms.variances_at(found_.mean_size));
   const LeaveOneOut left_out = mixed_predictions(each_alone(terms.experiments()), false);
   posterior.left_out = {for_all(left_out.prediction), for_all(left_out.variance)};
@@ -116,22 +136,18 @@ LeaveOneOut RobustRow::mixed_predictions(const Parts& parts, bool outsider) cons
   const Vector& d = *responses_.residual;
   const auto r = static_cast<double>(d.size());
   const Index stored = std::ssize(found_.size_draws);
+  const double cycles =
+      model_.low_rank ? model_.low_rank->low_rank()->operations() / 6 : r * r * r / 6;
   const Index draws = std::min<Index>(
-      stored, std::lround(std::clamp(MIXTURE_CYCLES / (r * r * r / 6), 1.0, MOST_MIXED_DRAWS)));
+      stored, std::lround(std::clamp(MIXTURE_CYCLES / cycles, 1.0, MOST_MIXED_DRAWS)));
   Matrix predictions(draws, d.size()), variances(draws, d.size());
   for (Index draw = 0; draw < draws; ++draw) {
     throw_if_stopped();
     const Vector& sizes = found_.size_draws[stored * (draw + 1) / draws - 1];
-    const Cholesky total =
-        total_at(space_.projection, space_.models[position_], model_.terms, sizes);
-    const Matrix columns = total.whitener().transpose();
-    const Vector solved = total.solve(d);
-    for (const std::vector<Index>& part : parts) {
-      // The part's block of Vt⁻¹ is the inverse of its covariance given the others.
-      const Cholesky precision = LqFactors(columns(part, Eigen::indexing::all)).triangle();
-      predictions.row(draw)(part) = (d(part) - precision.solve(Vector(solved(part)))).transpose();
-      variances.row(draw)(part) = precision.inverse_diagonal().transpose();
-    }
+    const covariance::Prediction predicted =
+        total_at(space_.projection, space_.models[position_], model_, sizes).held_out(parts, d);
+    predictions.row(draw) = predicted.mean;
+    variances.row(draw) = predicted.variance;
     if (outsider) variances.row(draw) -= local_variances(model_.terms, sizes).transpose();
   }
   const Eigen::RowVectorXd mean = predictions.colwise().mean();
@@ -164,8 +180,8 @@ robust::TargetEstimates RobustRow::refitted_prediction(const std::vector<Index>&
 HeldOut RobustRow::held_out() const {
   const Index r = responses_.experiments();
   const Parts parts = members_of_groups(responses_);
-  if (static_cast<double>(parts.size()) * robust::brief_cost(model_) > REFIT_CYCLES &&
-      parts.size() > 1) {
+  const double cycles = static_cast<double>(parts.size()) * robust::brief_cost(model_);
+  if ((model_.low_rank || cycles > REFIT_CYCLES) && parts.size() > 1) {
     const LeaveOneOut mixed = mixed_predictions(parts, true);
     return {for_all(mixed.prediction), for_all(mixed.variance), 0};
   }

@@ -1,5 +1,6 @@
 #include "abic/core/linalg.h"
 
+#include <algorithm>
 #include <complex>
 #include <limits>
 #include <vector>
@@ -31,6 +32,29 @@ void throw_if_stopped_before(const Matrix& matrix) {
 void require_success(lapack_int status, const char* sought, const Matrix& matrix) {
   if (status == 0) return;
   throw RunError("LAPACK found no {} for a matrix of order {}", sought, matrix.rows());
+}
+
+// BLAS would first copy the whole triangle, which takes a single long column longer than its solve.
+template <class Triangle>
+void solve_in_place(const Triangle& triangle, Matrix& right) {
+  constexpr Index LONG = 160;
+  if (right.cols() == 1 && right.rows() > LONG) {
+    Eigen::Map<Vector> column(right.data(), right.size());
+    triangle.solveInPlace(column);
+  } else if (right.size() > 0) {
+    triangle.solveInPlace(right);
+  }
+}
+
+// In tiles, since a column of a large matrix does not stay in the cache.
+void mirror_lower(Matrix& matrix) {
+  constexpr Index TILE = 32;
+  for (Index first = 0; first < matrix.rows(); first += TILE) {
+    const Index last = std::min(first + TILE, matrix.rows());
+    for (Index i = 0; i < last; ++i) {
+      for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
+    }
+  }
 }
 
 Vector diagonalise(char job, Matrix& symmetric) {
@@ -86,19 +110,19 @@ double Cholesky::log_determinant() const {
 
 Matrix Cholesky::solve(const MatrixView& right) const {
   Matrix solution = whiten(right);
-  if (solution.size() > 0) lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(solution);
+  solve_in_place(lower_.transpose().triangularView<Eigen::Upper>(), solution);
   return solution;
 }
 
 Matrix Cholesky::whiten(const MatrixView& right) const {
   Matrix solution = right;
-  if (solution.size() > 0) lower_.triangularView<Eigen::Lower>().solveInPlace(solution);
+  solve_in_place(lower_.triangularView<Eigen::Lower>(), solution);
   return solution;
 }
 
 Matrix Cholesky::unwhitened_rows(const MatrixView& rows) const {
   Matrix solution = rows.transpose();
-  if (solution.size() > 0) lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(solution);
+  solve_in_place(lower_.transpose().triangularView<Eigen::Upper>(), solution);
   return solution.transpose();
 }
 
@@ -112,7 +136,8 @@ Matrix Cholesky::whitener() const {
 Matrix Cholesky::inverse() const {
   Matrix result = lower_;
   LAPACKE_dpotri_work(LAPACK_COL_MAJOR, 'U', order_of(result), result.data(), stride_of(result));
-  return result.selfadjointView<Eigen::Lower>();
+  mirror_lower(result);
+  return result;
 }
 
 Vector Cholesky::inverse_diagonal() const {

@@ -45,15 +45,39 @@ class ScoreLanes {
       scatter(dot_with_product(k, &v_.y(0)), scores,
               [k](Score& score) -> double& { return score.squares[k]; });
       solve_product(k);
-      for (Index l = 0; l <= k; ++l) {
-        const Lanes entry = dot_with_product(l, solved_);
-        scatter(entry, scores, [k, l](Score& score) -> double& { return score.information(k, l); });
-        scatter(entry, scores, [k, l](Score& score) -> double& { return score.information(l, k); });
-      }
+      for (Index l = 0; l <= k; l += SUMS_AT_ONCE) inform(k, l, scores);
+    }
+    for (Score& score : scores) {
+      score.information.triangularView<Eigen::StrictlyUpper>() = score.information.transpose();
     }
   }
 
  private:
+  // Each step of a sum waits for the one before, so several sums go side by side.
+  static constexpr Index SUMS_AT_ONCE = 4;
+
+  // Sets the information of term k with the next terms from `first` on.
+  void inform(Index k, Index first, std::span<Score> scores) const {
+    const Index count = std::min(SUMS_AT_ONCE, k + 1 - first);
+    const auto is_full = [&](const std::vector<int>& rows) { return std::ssize(rows) == size_; };
+    Lanes sums[SUMS_AT_ONCE];
+    if (count == SUMS_AT_ONCE &&
+        std::all_of(&supports_[first], &supports_[first] + count, is_full)) {
+      std::fill_n(sums, SUMS_AT_ONCE, hn::Zero(d_));
+      for (int i = 0; i < size_; ++i) {
+        for (Index l = 0; l < SUMS_AT_ONCE; ++l) {
+          sums[l] = hn::MulAdd(product(first + l)[i], solved_[i], sums[l]);
+        }
+      }
+    } else {
+      for (Index l = 0; l < count; ++l) sums[l] = dot_with_product(first + l, solved_);
+    }
+    for (Index l = first; l < first + count; ++l) {
+      scatter(sums[l - first], scores,
+              [k, l](Score& score) -> double& { return score.information(k, l); });
+    }
+  }
+
   template <class Place>
   void scatter(Lanes values, std::span<Score> scores, Place place) const {
     HWY_ALIGN double lanes[hn::MaxLanes(d_)];

@@ -23,6 +23,8 @@ struct Score {
   Matrix information;
   // The objective's rounding error, where that is more than a plain sum's.
   double rounding = 0;
+  // tr(V⁻¹B_k V⁻¹B_l), where it is cheap, and else empty. With it the steps are Newton's.
+  Matrix expected_information = {};
 };
 
 // The likelihood with no structure but that of its terms, which are diagonal or dense.

@@ -12,8 +12,6 @@ namespace abic::covariance {
 namespace {
 
 constexpr int EVALUATIONS = 100;
-// Beyond this a matrix in each lane no longer fits the cache, and LAPACK is faster.
-constexpr Index LARGEST_IN_LANES = 160;
 
 class DenseSolver : public Solver {
  public:
@@ -37,7 +35,7 @@ class DenseSolver : public Solver {
                                ? base.factor().whiten(total.term_square_root(k)).squaredNorm()
                                : model.terms[k].trace_with(inverse);
       units_[k] = 1 / trace;
-      likelihood_.terms.push_back(scaled(model.terms[k].dense(), units_[k]));
+      likelihood_.terms.push_back(scaled(model.terms[k], units_[k]));
     }
     if (!doubts_) return;
     units_.tail(doubts()) = doubts_->units();
@@ -161,6 +159,12 @@ class DenseSolver : public Solver {
     Score score = square_root_score(total_, units_, d.cwiseQuotient(scale_), x);
     score.objective += 2 * scale_.array().log().sum();
     return score;
+  }
+
+  Term scaled(const Term& term, double unit) const {
+    if (!term.is_diagonal()) return scaled(term.dense(), unit);
+    const Vector values = unit * scale_.cwiseProduct(term.diagonal()).cwiseProduct(scale_);
+    return {Term::Shape::diagonal, values.transpose(), {}};
   }
 
   Term scaled(const Matrix& matrix, double unit) const {

@@ -103,8 +103,17 @@ Prediction Factor::held_out(const std::vector<std::vector<Index>>& groups,
   };
   const Vector solved = solve(residual);
   Prediction predicted{Vector::Zero(size()), Vector::Zero(size())};
+  Vector diagonal;
   for (const std::vector<Index>& group : groups) {
     throw_if_stopped();
+    if (const Index i = group.front(); group.size() == 1) {
+      if (diagonal.size() == 0) {
+        diagonal = dense_ ? Vector(square_roots.rowwise().squaredNorm()) : inverse_diagonal();
+      }
+      predicted.mean[i] = residual[i] - solved[i] / diagonal[i];
+      predicted.variance[i] = 1 / diagonal[i];
+      continue;
+    }
     if (const std::optional<Cholesky> precision = precision_of(group)) {
       const Vector misses = precision->solve(Vector(solved(group)));
       predicted.mean(group) = Vector(residual(group)) - misses;

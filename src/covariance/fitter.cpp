@@ -59,7 +59,8 @@ void evaluate_exactly(const TotalCovariance& total, const Matrix& residuals, Ind
 
 }  // namespace
 
-Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, Optimizer optimizer)
+Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, Optimizer optimizer,
+               Use use)
     : projection_(projection),
       base_({projection.base_factor, projection.targets_given_base.loadings,
              projection.targets_given_base.remaining.diagonal()}),
@@ -77,7 +78,7 @@ Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, O
       plan.fixed.emplace(plan.total->at(Vector::Zero(models[i].q())));
     }
     if (models[i].q() > 0) {
-      plan.solver = make_solver(*plan.total, plan.fixed ? *plan.fixed : base_);
+      plan.solver = make_solver(*plan.total, plan.fixed ? *plan.fixed : base_, use);
       plan.nested = nested_in(models, i);
     }
   }

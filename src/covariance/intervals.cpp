@@ -8,8 +8,10 @@
 
 #include "abic/core/batch.h"
 #include "abic/core/interruption.h"
+#include "abic/core/progress.h"
 #include "abic/core/weights.h"
 #include "abic/covariance/fitter.h"
+#include "abic/covariance/low_rank.h"
 #include "covariance/multistart.h"
 #include "covariance/solvers.h"
 
@@ -97,17 +99,28 @@ class FittedPoint {
 class HeldTerms {
  public:
   HeldTerms(const TotalCovariance& total, const Vector& residual, const Vector& theta)
-      : total_(total), theta_(theta) {
-    const Factor factor = total.at(theta).total;
-    whitener_columns_ = factor.inverse_triangle().transpose();
-    whitened_ = factor.whiten(residual);
+      : total_(total), theta_(theta), factor_(total.quick_factor_at(theta)) {
+    solved_ = factor_.solve(residual);
+    whitened_ = factor_.whiten(residual);
+    if (factor_.low_rank() == nullptr) whitener_columns_ = factor_.whitener().transpose();
+    precision_ = factor_.low_rank() == nullptr ? Vector(whitener_columns_.rowwise().squaredNorm())
+                                               : factor_.inverse_diagonal();
+  }
+
+  // The low-rank form has no closed form for a term whose matrix may be larger than itself.
+  bool covers(Index k) const {
+    const Term& term = total_.model().terms[k];
+    const LowRankFactor* const low_rank = factor_.low_rank();
+    if (low_rank == nullptr) return true;
+    return term.is_diagonal() &&
+           std::pow(term.diagonal().cwiseSign().sum(), 3) < low_rank->operations();
   }
 
   Rise rise(Index k, double unit) const {
-    const Matrix square_root = whitened_square_root(k);
-    const Spectrum spectrum = spectrum_of(square_root * square_root.transpose());
+    const auto [precision, pull] = along(k);
+    const Spectrum spectrum = spectrum_of(precision);
     const Eigen::ArrayXd lambda = spectrum.values.cwiseMax(0);
-    const Eigen::ArrayXd squares = (spectrum.vectors * (square_root * whitened_)).cwiseAbs2();
+    const Eigen::ArrayXd squares = (spectrum.vectors * pull).cwiseAbs2();
     return [lambda, squares, unit, fitted = theta_[k]](double x) {
       const double change = x * unit - fitted;
       return ((change * lambda).log1p() - change * squares / (1 + change * lambda)).sum();
@@ -115,25 +128,36 @@ class HeldTerms {
   }
 
  private:
-  // (L⁻¹R)', from only those experiments that the term reaches.
-  Matrix whitened_square_root(Index k) const {
+  // R'Vt⁻¹R and R'Vt⁻¹d, from only those experiments that the term reaches.
+  std::pair<Matrix, Vector> along(Index k) const {
+    const auto of_rows = [&](const Matrix& rows) -> std::pair<Matrix, Vector> {
+      return {rows * rows.transpose(), rows * whitened_};
+    };
     const Term& term = total_.model().terms[k];
-    if (term.shape == Term::Shape::dense)
-      return total_.term_square_root(k).transpose() * whitener_columns_;
-    std::vector<Index> reached;
-    for (Index i = 0; i < term.values.cols(); ++i) {
-      if (term.values(0, i) != 0) reached.push_back(i);
+    if (term.shape == Term::Shape::dense) {
+      return of_rows(total_.term_square_root(k).transpose() * whitener_columns_);
     }
-    const Vector values = term.values.row(0)(reached);
-    const Matrix rows = whitener_columns_(reached, Eigen::indexing::all);
-    if (term.shape == Term::Shape::rank_one) return values.transpose() * rows;
-    return values.cwiseAbs().cwiseSqrt().asDiagonal() * rows;
+    if (!term.is_diagonal()) return of_rows(term.values * whitener_columns_);
+    const Vector diagonal = term.diagonal();
+    std::vector<Index> reached;
+    for (Index i = 0; i < diagonal.size(); ++i) {
+      if (diagonal[i] != 0) reached.push_back(i);
+    }
+    const Vector root = diagonal(reached).cwiseSqrt();
+    if (factor_.low_rank() == nullptr) {
+      return of_rows(root.asDiagonal() * whitener_columns_(reached, Eigen::indexing::all));
+    }
+    const Matrix inverse = reached.size() == 1 ? Matrix(precision_(reached))
+                                               : factor_.low_rank()->inverse_among(reached);
+    return {root.asDiagonal() * inverse * root.asDiagonal(), root.cwiseProduct(solved_(reached))};
   }
 
   const TotalCovariance& total_;
   const Vector& theta_;
+  Factor factor_;
+  // Vt⁻¹d, W d, the diagonal of Vt⁻¹, and W' in the dense form.
+  Vector solved_, whitened_, precision_;
   Matrix whitener_columns_;
-  Vector whitened_;
 };
 
 }  // namespace
@@ -154,19 +178,21 @@ ThetaIntervals Fitter::intervals(Index model, const Vector& residual, const Vect
           ? make_dense_solver(*plan.total, plan.fixed ? *plan.fixed : base_)
           : nullptr;
   const Solver& solver = dense ? *dense : *plan.solver;
-  const Index closed_forms =
-      intervals.is_profile || projection_.low_rank ? 0 : std::ssize(plan.total->model().terms);
-  std::optional<HeldTerms> terms;
-  if (closed_forms > 0) terms.emplace(*plan.total, residual, theta);
+  const Index terms = std::ssize(plan.total->model().terms);
+  std::optional<HeldTerms> held;
+  if (!intervals.is_profile && terms > 0) held.emplace(*plan.total, residual, theta);
   std::optional<FittedPoint> point;
-  if (closed_forms < q) point.emplace(solver, residual, theta);
 
+  Stage stage({"intervals", q});
   const Vector largest = solver.largest();
   for (Index k = 0; k < q; ++k) {
     const double unit = solver.units()[k];
-    const Rise rise = k < closed_forms ? terms->rise(k, unit)
-                      : fits_others    ? point->with_others_fitted(k)
-                                       : point->with_others_held(k);
+    stage.reach(k);
+    const bool has_closed_form = held && k < terms && held->covers(k);
+    if (!has_closed_form && !point) point.emplace(solver, residual, theta);
+    const Rise rise = has_closed_form ? held->rise(k, unit)
+                      : fits_others   ? point->with_others_fitted(k)
+                                      : point->with_others_held(k);
     // Each end gets a copy, and so starts from the fit.
     intervals.low[k] = std::min(theta[k], unit * end_of(Rise(rise), theta[k] / unit, 0));
     intervals.high[k] = std::max(theta[k], unit * end_of(Rise(rise), theta[k] / unit, largest[k]));

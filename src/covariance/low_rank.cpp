@@ -186,6 +186,25 @@ Matrix LowRankFactor::coordinate_means(const MatrixView& residuals) const {
   return factor_.solve(on_coordinates(whitened_by_noise(residuals)));
 }
 
+// F y gives the means C⁻¹(C − P) y. A little of P is kept, for what no experiment measures.
+Matrix LowRankFactor::residuals_for(const Matrix& means) const {
+  const Matrix posterior = factor_.lower() * factor_.lower().transpose();
+  const Matrix prior = extended(coordinates_->precision, loadings_.cols());
+  std::optional<Cholesky> measured;
+  for (double kept = 1e-7; !measured; kept *= 10) {
+    measured = Cholesky::of(posterior - (1 - kept) * prior);
+  }
+  return loadings_ * measured->solve(Matrix(posterior * means));
+}
+
+LowRankFactor LowRankFactor::plus(const Vector& variances,
+                                  const std::vector<Vector>& columns) const {
+  std::optional<LowRankFactor> sum = of(BlockDiagonal::sum(variances, {{1, noise_}}, PANEL_ROWS),
+                                        with_columns(loadings_, columns), coordinates_);
+  if (!sum) throw InputError("the method errors overflow; check the units");
+  return std::move(*sum);
+}
+
 const Matrix& LowRankFactor::coordinate_covariance() const {
   if (!covariance_) covariance_ = factor_.inverse();
   return *covariance_;

@@ -223,10 +223,13 @@ Matrix Term::square_root() const {
 
 void Term::add_to(Matrix& sum, double theta) const {
   if (theta == 0) return;
+  if (is_diagonal()) {
+    sum.diagonal() += theta * diagonal();
+    return;
+  }
   if (shape == Shape::rank_one) {
     sum.noalias() += (theta * values.row(0).transpose()) * values.row(0);
   }
-  if (shape == Shape::diagonal) sum.diagonal() += theta * values.row(0).transpose();
   if (shape == Shape::dense) sum += theta * values;
   if (shape == Shape::blocks) blocks.add_to(sum, theta);
 }

@@ -6,6 +6,7 @@
 
 #include "abic/core/batch.h"
 #include "abic/core/interruption.h"
+#include "abic/core/progress.h"
 
 namespace abic::covariance {
 namespace {
@@ -17,9 +18,12 @@ constexpr double MARGIN = 0.25;
 // Budgets of about a second each, at 3 GHz: for a model's pilot, and for its fit in `adjust`.
 constexpr double PILOT_CYCLES = 3e9;
 constexpr double THOROUGH_CYCLES = 3e9;
+constexpr double CHEAP_DESCENT = 1e5;
 // A pilot tries this many starts first, and then this many for each one that it has chosen.
 constexpr Index PILOT_POOL = 16;
 constexpr Index POOL_PER_START = 6;
+// With more terms than this it comes to try the whole pool.
+constexpr Index MANY_TERMS = 48;
 
 double allowed_miss_rate(const Solver& solver) {
   return solver.units().size() <= 8 ? 0.002 : 0.02;
@@ -80,6 +84,7 @@ class StartChooser {
   // The SIMD solver finds the best minima, and tells which start is likely to help most.
   void widen_pool(Index size) {
     for (Index number = pool(); number < size; ++number) {
+      stage_.reach(number);
       ends_.push_back(descend(solver_, Optimizer::automatic, data_, start(number)).objective);
       best_ = best_.cwiseMin(ends_.back());
       unused_.push_back(number);
@@ -121,6 +126,7 @@ class StartChooser {
   std::vector<Matrix> ends_;
   Matrix best_;
   std::vector<Index> chosen_, unused_;
+  Stage stage_{{.unit = "starts of a pilot", .total = solver_.pool_size(), .may_end_sooner = true}};
 };
 
 }  // namespace
@@ -147,7 +153,7 @@ Descent descend_thoroughly(const Solver& solver, Optimizer optimizer, const Matr
   const Matrix copies = constant_batch(data.col(0), BATCH_STEP);
   // Where a descent takes a noticeable time, starts go a few at a time, and only while they differ.
   const bool is_costly = solver.cost() * static_cast<double>(starts.size()) > THOROUGH_CYCLES;
-  const Index round = is_costly ? 4 : BATCH_STEP;
+  const Index round = is_costly ? solver.first_starts() : BATCH_STEP;
   const Index most = is_costly ? std::min<Index>(std::ssize(starts), 24) : std::ssize(starts);
   Vector best = starts.front().col(0);
   double lowest = std::numeric_limits<double>::infinity(), highest = -lowest;
@@ -175,8 +181,12 @@ double descent_cost(const Solver& solver, Optimizer optimizer) {
 }
 
 Index pilot_size(const Solver& solver, Optimizer optimizer) {
+  // A pool of one leaves no choice. A cheap model's pilot still serves the models that extend it.
+  if (solver.pool_size() == 1 && solver.cost() > CHEAP_DESCENT) return 0;
+  const bool has_many_terms = solver.units().size() > MANY_TERMS;
+  const Index pool = has_many_terms ? solver.pool_size() : pilot_pool(solver);
   const double cost =
-      solver.cost() * static_cast<double>(pilot_pool(solver)) + 3 * descent_cost(solver, optimizer);
+      solver.cost() * static_cast<double>(pool) + 3 * descent_cost(solver, optimizer);
   const auto affordable = static_cast<Index>(PILOT_CYCLES / cost) / BATCH_STEP * BATCH_STEP;
   return std::min(full_pilot_size(solver), affordable);
 }

@@ -221,7 +221,7 @@ bool may_have_low_rank(Index experiments, Index parameters, const std::vector<Mo
   const auto needs_dense = [](const ModelSpec& model) {
     const bool needs_spectrum = model.kind == ModelKind::eigen || !model.nugget;
     const bool has_doubts = !model.prior_factors.empty() || model.group_correlation;
-    return needs_spectrum || has_doubts || model.kind == ModelKind::robust;
+    return needs_spectrum || has_doubts;
   };
   return experiments >= FEWEST_EXPERIMENTS && parameters < experiments &&
          std::ranges::none_of(models, needs_dense);

@@ -1,4 +1,4 @@
-// Fisher scoring within bounds: the steps that the dense solver takes for one sample.
+// Fisher scoring within bounds: the steps that the dense and the large solver take for one sample.
 #pragma once
 
 #include <limits>
@@ -30,6 +30,8 @@ class Search {
   double objective = std::numeric_limits<double>::infinity();
 
  private:
+  bool take_newton_step(const Score& score, const Vector& scale, double tolerance);
+
   Vector gradient_;
 };
 

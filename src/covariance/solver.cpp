@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "abic/core/random.h"
+#include "covariance/group_variances.h"
 #include "covariance/solvers.h"
 
 namespace abic::covariance {
@@ -11,13 +12,24 @@ Descent::Descent(Matrix start, Index samples)
   std::iota(unconverged.begin(), unconverged.end(), 0);
 }
 
-std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base) {
+std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base,
+                                    Use use) {
   const Model& model = total.model();
-  if (total.projection().low_rank) return make_low_rank_solver(total, base);
+  if (total.projection().low_rank) return make_large_solver(total, base);
   if (model.doubts.size() > 0) return make_dense_solver(total, base);
+  const bool is_large =
+      base.experiments() > LARGEST_IN_LANES && total.can_be_summed(Vector::Zero(model.q()));
+  if (is_large && model.q() > 1 && GroupVariances::of(model.terms)) {
+    return make_large_solver(total, base);
+  }
   const auto is_rank_one = [](const Term& term) { return term.shape == Term::Shape::rank_one; };
   if (std::all_of(model.terms.begin(), model.terms.end(), is_rank_one)) {
     if (std::unique_ptr<Solver> solver = make_rank_one_solver(base, model)) return solver;
+  }
+  // A spectrum takes many factors' time, and pays for it only over many samples.
+  const bool wants_spectrum = model.q() == 1 && use == Use::many_samples;
+  if (is_large && !wants_spectrum && total.compression() != nullptr) {
+    return make_large_solver(total, base);
   }
   if (model.q() == 1) return make_one_parameter_solver(base, model.terms.front());
   return make_dense_solver(total, base);

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "abic/core/error.h"
-#include "abic/covariance/low_rank.h"
+#include "abic/covariance/compression.h"
 #include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
 
@@ -23,6 +23,31 @@ double residual_magnification(const Projection& projection) {
   if (!projection.responses.residual) return 1;
   const Matrix residual = known_residual(projection.responses);
   return std::max(1.0, projection.base_factor.whiten(residual).reshaped().stableNorm() / 100);
+}
+
+// A term of rank one that reaches several experiments becomes a coordinate of its own.
+std::optional<Factor> low_rank_factor(const LowRank& form,
+                                      std::vector<BlockDiagonal::Weighted> parts,
+                                      const std::vector<Term>& terms, const Vector& theta) {
+  Vector diagonal = Vector::Zero(form.experiments.rows());
+  std::vector<Vector> columns;
+  for (Index k = 0; k < theta.size(); ++k) {
+    const Term& term = terms[k];
+    if (theta[k] == 0) continue;
+    if (term.is_diagonal()) {
+      diagonal += theta[k] * term.diagonal();
+    } else if (term.shape == Term::Shape::rank_one) {
+      columns.emplace_back(std::sqrt(theta[k]) * term.values.row(0));
+    } else {
+      if (term.shape == Term::Shape::dense) throw std::logic_error("a dense term has no blocks");
+      parts.push_back({theta[k], term.blocks});
+    }
+  }
+  std::optional<LowRankFactor> factor =
+      LowRankFactor::of(BlockDiagonal::sum(diagonal, parts, LowRankFactor::PANEL_ROWS),
+                        with_columns(form.experiments, columns), form.coordinates);
+  if (!factor) return std::nullopt;
+  return Factor(std::move(*factor));
 }
 
 }  // namespace
@@ -126,42 +151,43 @@ void TotalCovariance::require_resolved(const Vector& theta, const Factor& total)
                        "rounding of its entries decides the result; check the units");
 }
 
-// A term of rank one that reaches several experiments becomes a coordinate of its own.
-std::optional<Factor> TotalCovariance::low_rank_factor(const Vector& theta) const {
-  Vector diagonal = Vector::Zero(projection_.experiments());
-  std::vector<BlockDiagonal::Weighted> parts = {{1, projection_.responses.experiment_covariance}};
-  if (model_.fixed) parts.push_back({1, *model_.fixed});
-  std::vector<Vector> columns;
-  for (Index k = 0; k < theta.size(); ++k) {
-    const Term& term = model_.terms[k];
-    if (theta[k] == 0) continue;
-    if (term.is_diagonal()) {
-      diagonal += theta[k] * term.diagonal();
-    } else if (term.shape == Term::Shape::rank_one) {
-      columns.emplace_back(std::sqrt(theta[k]) * term.values.row(0));
-    } else {
-      if (term.shape == Term::Shape::dense) throw std::logic_error("a dense term has no blocks");
-      parts.push_back({theta[k], term.blocks});
-    }
+std::optional<Factor> TotalCovariance::summed_factor(const Vector& theta) const {
+  if (projection_.low_rank) {
+    std::vector<BlockDiagonal::Weighted> noise = {{1, projection_.responses.experiment_covariance}};
+    if (model_.fixed) noise.push_back({1, *model_.fixed});
+    return low_rank_factor(*projection_.low_rank, noise, model_.terms, theta);
   }
-  const LowRank& form = *projection_.low_rank;
-  std::optional<LowRankFactor> factor =
-      LowRankFactor::of(BlockDiagonal::sum(diagonal, parts, LowRankFactor::PANEL_ROWS),
-                        with_columns(form.experiments, columns), form.coordinates);
-  if (!factor) return std::nullopt;
-  return Factor(std::move(*factor));
+  Matrix total = projection_.base();
+  model_.add_to(total, theta);
+  return Cholesky::of(std::move(total));
+}
+
+const Compression* TotalCovariance::compression() const {
+  if (!compression_) compression_ = Compression::of(projection_, model_);
+  return compression_->get();
+}
+
+std::optional<Factor> TotalCovariance::plain_factor_at(const Vector& theta) const {
+  const Compression* const small = compression();
+  if (small == nullptr) return summed_factor(theta);
+  return low_rank_factor(small->form, {{1, small->noise}}, small->terms, theta(small->sources));
+}
+
+Factor TotalCovariance::quick_factor_at(const Vector& theta) const {
+  std::optional<Factor> factor;
+  if (compression() != nullptr && can_be_summed(theta)) factor = plain_factor_at(theta);
+  return factor ? *factor : factor_at(theta);
 }
 
 Factor TotalCovariance::factor_at(const Vector& theta) const {
   if (is_zero_at(theta)) return projection_.base_factor;
+  if (last_ && last_->first == theta) return last_->second.total;
   std::optional<Factor> factor;
   if (projection_.low_rank) {
-    factor = low_rank_factor(theta);
+    factor = summed_factor(theta);
     if (factor && !can_be_summed(theta)) require_resolved(theta, *factor);
   } else if (model_.doubts.size() == 0 && can_be_summed(theta)) {
-    Matrix total = projection_.base();
-    model_.add_to(total, theta);
-    factor = Cholesky::of(std::move(total));
+    factor = summed_factor(theta);
   } else {
     factor = at(theta).total;
   }

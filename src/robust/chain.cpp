@@ -38,8 +38,7 @@ Chain::Chain(const Terms& terms, const Schedule& schedule, const Vector& pull, s
       engine_(seed),
       pull_(pull),
       sizes_(Vector::Zero(std::ssize(terms.terms))),
-      values_(Vector::Zero(pull.size())),
-      remaining_pull_(pull) {
+      values_(Vector::Zero(pull.size())) {
   approach_residual();
   // Many experiments confine a global size to a range that a draw from the prior seldom hits. So it
   // finds that range before it may drop to zero.
@@ -47,7 +46,7 @@ Chain::Chain(const Terms& terms, const Schedule& schedule, const Vector& pull, s
   holds_global_terms_ = true;
   for (Index i = 0; i < warm_up / 2; ++i) sweep();
   holds_global_terms_ = false;
-  if (!schedule_.is_one_block()) next();
+  if (!schedule_.is_one_block() && schedule_.precision.is_dense()) next();
   for (Index i = 0; i < warm_up / 2; ++i) sweep();
 }
 
@@ -56,11 +55,12 @@ Chain::Chain(const Terms& terms, const Schedule& schedule, const Vector& pull, s
 void Chain::approach_residual() {
   double largest = LARGEST_FIRST_PULL;
   for (Index j = 0; j < pull_.size(); ++j) {
-    const double precision = schedule_.precision(j, j);
+    const double precision = schedule_.own_precision[j];
     if (precision > 0) largest = std::max(largest, std::abs(pull_[j]) / std::sqrt(precision));
   }
   const auto doublings = static_cast<int>(std::ceil(std::log2(largest / LARGEST_FIRST_PULL)));
-  remaining_pull_ = pull_ *= std::exp2(-doublings);
+  pull_ *= std::exp2(-doublings);
+  set_values(values_);
   for (int i = 0; i < doublings; ++i) {
     for (int sweeps = 0; sweeps < (i == 0 ? 8 : 3); ++sweeps) sweep();
     pull_ *= 2;
@@ -78,60 +78,51 @@ void Chain::switch_on_global_terms() {
 
 EffectPosterior Chain::next() {
   for (Index i = 0; i < schedule_.sweeps_a_draw; ++i) sweep();
-  EffectPosterior posterior(schedule_.precision, pull_, terms_.effect_variances(sizes_));
+  EffectPosterior posterior(schedule_.precision.dense(), pull_, terms_.effect_variances(sizes_));
   // Block by block, the effects would only creep along the directions that M explains.
   if (!schedule_.is_one_block()) set_values(posterior.draw(normals(posterior.active())));
   return posterior;
 }
 
-Draw Chain::next_with_offsets() {
-  if (schedule_.offset_draws == 0) {
-    EffectPosterior posterior = next();
-    Vector mean = posterior.mean();
-    return {std::move(mean), std::move(posterior), {}, {}, sizes_, sizes_.cwiseSign()};
-  }
+Vector Chain::sweep_the_rest() {
   for (Index i = 0; i < schedule_.sweeps_a_draw; ++i) sweep();
-  // With the experiments' own effects integrated out, the offsets are a small problem.
-  const Block& offsets = schedule_.blocks.back();
-  const Index count = std::ssize(offsets.effects);
   Vector variances = terms_.effect_variances(sizes_);
-  variances(offsets.effects).setZero();
-  Draw draw{{}, {schedule_.precision, pull_, variances}, {}, {}, 0 * sizes_, 0 * sizes_};
-  const EffectPosterior::Coupling coupling =
-      draw.held.coupling_to(schedule_.precision(offsets.effects, Eigen::indexing::all));
-  const Matrix precision = offsets.precision - coupling.precision;
-  const Vector pull = pull_(offsets.effects) - coupling.pull;
+  variances(schedule_.blocks.back().effects).setZero();
+  return variances;
+}
 
-  const double weight = 1 / static_cast<double>(schedule_.offset_draws);
-  Matrix means(schedule_.offset_draws, count), covariance = Matrix::Zero(count, count);
-  Vector last;
+Mixture Chain::mix_last_block(const Matrix& precision, const Vector& pull) {
+  const Block& block = schedule_.blocks.back();
+  const Index count = pull.size();
+  const auto draws = static_cast<double>(schedule_.small_draws);
+  Mixture mixture{{}, Matrix::Zero(count, count), {}, sizes_, sizes_.cwiseSign()};
+  // Only the block's own terms move, and the others' part of its variances stays.
+  std::vector<Index> inner;
+  for (const Block::Inner& one : block.terms) inner.push_back(one.term);
+  Vector others = sizes_, sums = Vector::Zero(std::ssize(inner)), present = sums;
+  others(inner).setZero();
+  const Vector outer = terms_.effect_variances(others)(block.effects);
+  Vector variances = variances_in(block);
+  Matrix means(schedule_.small_draws, count);
   for (Index i = 0; i < means.rows(); ++i) {
-    update_sizes(offsets, precision, pull);
-    const EffectPosterior posterior(precision, pull, variances_in(offsets));
+    update_sizes(block, precision, pull, variances);
+    variances = outer;
+    for (const Block::Inner& one : block.terms) {
+      for (const Index position : one.positions) variances[position] += sizes_[one.term];
+    }
+    const EffectPosterior posterior(precision, pull, variances);
     means.row(i) = posterior.mean();
-    posterior.add_covariance(weight, covariance);
-    draw.sizes += sizes_;
-    draw.presence += sizes_.cwiseSign();
-    if (i + 1 == means.rows()) last = posterior.draw(normals(posterior.active()));
+    posterior.add_covariance(1 / draws, mixture.covariance);
+    sums += sizes_(inner);
+    present += Vector(sizes_(inner)).cwiseSign();
+    if (i + 1 == means.rows()) mixture.values = posterior.draw(normals(posterior.active()));
   }
-  draw.sizes /= static_cast<double>(means.rows());
-  draw.presence /= static_cast<double>(means.rows());
-  const Vector mean = means.colwise().mean();
-  means.rowwise() -= mean.transpose();
-  covariance.noalias() += weight * means.transpose() * means;
-
-  // How the offsets move the active effects, and themselves.
-  Matrix reach(draw.held.active() + count, count);
-  reach << -coupling.response, Matrix::Identity(count, count);
-  draw.reached = draw.held.active_effects();
-  draw.reached.insert(draw.reached.end(), offsets.effects.begin(), offsets.effects.end());
-  draw.further = Matrix(reach * covariance) * reach.transpose();
-  draw.mean = draw.held.mean();
-  draw.mean(draw.reached) += Vector(reach * mean);
-  Vector values = draw.held.draw(normals(draw.held.active()));
-  values(draw.reached) += Vector(reach * last);
-  set_values(std::move(values));
-  return draw;
+  mixture.sizes(inner) = Vector(sums / draws);
+  mixture.presence(inner) = Vector(present / draws);
+  mixture.mean = means.colwise().mean();
+  means.rowwise() -= mixture.mean.transpose();
+  mixture.covariance.noalias() += (1 / draws) * means.transpose() * means;
+  return mixture;
 }
 
 void Chain::sweep() {
@@ -142,12 +133,13 @@ void Chain::sweep() {
 
 void Chain::update_block(const Block& block) {
   const Vector pull = pull_on(block);
-  update_sizes(block, block.precision, pull);
+  update_sizes(block, block.precision, pull, variances_in(block));
   if (!schedule_.is_one_block()) redraw(block, {block.precision, pull, variances_in(block)});
 }
 
-void Chain::update_sizes(const Block& block, const Matrix& precision, const Vector& pull) {
-  integrated_.reset(precision, pull, variances_in(block));
+void Chain::update_sizes(const Block& block, const Matrix& precision, const Vector& pull,
+                         const Vector& variances) {
+  integrated_.reset(precision, pull, variances);
   for (const Block::Inner& inner : block.terms) update_inner(inner);
   relocate(block, TermKind::outlier);
   relocate(block, TermKind::group_offset);
@@ -254,7 +246,7 @@ Chain::Proposal Chain::propose(const Term& term, double size) {
 }
 
 Vector Chain::pull_on(const Block& block) const {
-  Vector pull = remaining_pull_(block.effects);
+  Vector pull = schedule_.precision.pull_on(block.effects, remaining_pull_);
   if (!schedule_.is_one_block()) pull += block.precision * Vector(values_(block.effects));
   return pull;
 }
@@ -265,7 +257,7 @@ Vector Chain::variances_in(const Block& block) const {
 
 void Chain::set_values(Vector values) {
   values_ = std::move(values);
-  remaining_pull_ = pull_ - schedule_.precision * values_;
+  remaining_pull_ = schedule_.precision.remainder(pull_, values_);
 }
 
 void Chain::redraw(const Block& block, const EffectPosterior& posterior) {
@@ -273,7 +265,7 @@ void Chain::redraw(const Block& block, const EffectPosterior& posterior) {
   for (Index i = 0; i < drawn.size(); ++i) {
     const Index j = block.effects[i];
     if (drawn[i] == values_[j]) continue;
-    remaining_pull_ -= (drawn[i] - values_[j]) * schedule_.precision.row(j).transpose();
+    schedule_.precision.move(j, drawn[i] - values_[j], remaining_pull_);
     values_[j] = drawn[i];
   }
 }

@@ -9,14 +9,12 @@
 
 namespace abic::robust {
 
-// The posterior at one draw of the sizes, or its mean over several draws of the offsets' sizes.
-struct Draw {
+// The posterior of a block's effects, over several draws of its sizes.
+struct Mixture {
   Vector mean;
-  // The effects' covariance is that of `held`, which holds the offsets if they were drawn several
-  // times, plus `further` among the effects that these reach.
-  EffectPosterior held;
-  std::vector<Index> reached;
-  Matrix further;
+  Matrix covariance;
+  // A draw of the effects at the last sizes.
+  Vector values;
   // For each term: its mean size, and how often that was not zero.
   Vector sizes, presence;
 };
@@ -28,11 +26,21 @@ class Chain {
   Chain(const Terms& terms, const Schedule& schedule, const Vector& pull, std::uint64_t seed,
         Index warm_up);
 
-  // Moves on to the next draw of the sizes, and gives the exact posterior of the effects there.
-  EffectPosterior next();
-  // The same, with the schedule's further draws for the offsets.
-  Draw next_with_offsets();
+  const Vector& pull() const { return pull_; }
   const Vector& sizes() const { return sizes_; }
+
+  // Moves on to the next draw of the sizes, and gives the exact posterior of the effects there. It
+  // needs a dense precision.
+  EffectPosterior next();
+
+  // The same in three steps, where the schedule has a small problem. The first moves the sizes, and
+  // gives the effects' variances, with zeros in the last block.
+  Vector sweep_the_rest();
+  // The second takes that block's precision and pull, with all other effects integrated out.
+  Mixture mix_last_block(const Matrix& precision, const Vector& pull);
+  // The third takes a draw of all effects.
+  void set_values(Vector values);
+  Vector normals(Index count);
 
  private:
   struct Proposal {
@@ -45,7 +53,8 @@ class Chain {
   void switch_on_global_terms();
   void sweep();
   void update_block(const Block& block);
-  void update_sizes(const Block& block, const Matrix& precision, const Vector& pull);
+  void update_sizes(const Block& block, const Matrix& precision, const Vector& pull,
+                    const Vector& variances);
   void update_inner(const Block::Inner& inner);
   void relocate(const Block& block, TermKind kind);
   void update_spanning(const SpanningTerm& spanning);
@@ -56,18 +65,15 @@ class Chain {
   Vector variances_in(const Block& block) const;
   void redraw(const Block& block, const EffectPosterior& posterior);
 
-  void set_values(Vector values);
-
   double uniform();
   double normal();
-  Vector normals(Index count);
 
   const Terms& terms_;
   const Schedule& schedule_;
   std::mt19937_64 engine_;
   Vector pull_;
   Vector sizes_;
-  // The effects' values x, and Z'S⁻¹(d − Z x). A chain of one block leaves x at zero.
+  // The effects' values x, and their remainder of the pull. A chain of one block leaves x at zero.
   Vector values_, remaining_pull_;
   // Of the block that is being updated.
   IntegratedEffects integrated_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 
 #include "abic/core/error.h"
 #include "abic/covariance/rounding.h"
@@ -15,10 +16,28 @@ namespace {
 constexpr double SAMPLE_CYCLES = 3.6e6;
 constexpr double FEWEST_DRAWS = 32, MOST_DRAWS = 128;
 constexpr Index WARM_UP_SWEEPS_IN_BLOCKS = 24;
+constexpr double DECISIVE_SHARE = 0.02;
+constexpr Index MOST_DECISIVE = 48;
 
-Matrix effect_precision(const Terms& terms, const Cholesky& total) {
-  const Matrix half = terms.on_effects(total.inverse()).transpose();
-  return terms.on_effects(half);
+// The experiments whose outliers could add most to some target's variance, in rising order.
+std::vector<Index> decisive_experiments(const Model& model) {
+  if (!model.low_rank) return {};
+  const Vector precision = model.low_rank->inverse_diagonal();
+  const double outlier = std::pow(prior_of(TermKind::outlier).median, 2);
+  Vector shares = Vector::Zero(precision.size());
+  for (Index j = 0; j < model.effect_gain.rows(); ++j) {
+    if (!(model.stated.variance[j] > 0)) continue;
+    const Vector gain = model.effect_gain.row(j).head(shares.size());
+    shares = shares.cwiseMax(gain.cwiseAbs2() / model.stated.variance[j]);
+  }
+  for (Index i = 0; i < shares.size(); ++i) {
+    shares[i] /= 1 / outlier + precision[i] * std::pow(model.terms.effects[i].loading, 2);
+  }
+  std::vector<Index> order = complement({}, shares.size());
+  std::ranges::stable_sort(order, std::greater(), [&](Index i) { return shares[i]; });
+  order.resize(std::clamp<Index>((shares.array() > DECISIVE_SHARE).count(), 1, MOST_DECISIVE));
+  std::ranges::sort(order);
+  return order;
 }
 
 double full_draw_cost(const Model& model) {
@@ -35,16 +54,18 @@ Index warm_up_of(const Model& model) {
 
 }  // namespace
 
-Model::Model(const covariance::Responses& responses, covariance::JointFactor stated_factor)
+Model::Model(const covariance::Responses& responses, covariance::JointFactor stated_factor,
+             std::optional<covariance::Factor> quick)
     : terms(responses),
       stated(std::move(stated_factor)),
-      schedule(terms, effect_precision(terms, stated.total)),
-      effect_gain(terms.on_effects(stated.total.unwhitened_rows(stated.loadings))) {}
+      low_rank(terms.offsets() <= MOST_LOW_RANK_OFFSETS ? std::move(quick) : std::nullopt),
+      effect_gain(terms.on_effects(stated.total.unwhitened_rows(stated.loadings))),
+      schedule(terms, {terms, low_rank.value_or(stated.total)}, decisive_experiments(*this)) {}
 
 Model::Evidence Model::evidence_of(const Vector& residual) const {
   for (Index i = 0; i < residual.size(); ++i) {
     const double allowed = 10 * covariance::WIDEST_RATIO * terms.effects[i].loading;
-    if (std::abs(residual[i]) * std::sqrt(schedule.precision(i, i)) > allowed) {
+    if (std::abs(residual[i]) * std::sqrt(schedule.own_precision[i]) > allowed) {
       throw InputError(
           "the residuals are too large for their uncertainties, and the rounding of one would hide "
           "the others; check the units");
@@ -56,8 +77,24 @@ Model::Evidence Model::evidence_of(const Vector& residual) const {
 }
 
 double Model::draw_cost(Index active) const {
+  if (low_rank) {
+    // A factor and its inverse, and then products with some columns, at ten operations a cycle.
+    const covariance::LowRankFactor& factor = *low_rank->low_rank();
+    const Index columns = std::ssize(schedule.blocks.back().effects) + 3 * effect_gain.rows();
+    const double share =
+        static_cast<double>(columns) / static_cast<double>(factor.loadings().cols());
+    return schedule.cost + (3 + 8 * share) * factor.operations() / 10;
+  }
   const auto size = static_cast<double>(active);
   return schedule.cost + size * size * (size / 24 + 10);
+}
+
+Model quickest_model(const covariance::TotalCovariance& stated) {
+  covariance::JointFactor exact = stated.at(Vector());
+  const covariance::Factor quick =
+      stated.compression() != nullptr ? stated.quick_factor_at(Vector()) : exact.total;
+  return {stated.projection().responses, std::move(exact),
+          quick.low_rank() != nullptr ? std::optional(quick) : std::nullopt};
 }
 
 covariance::Fits fit_samples(const Model& model, const Matrix& residuals, Index samples,

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "abic/core/progress.h"
-#include "robust/chain.h"
+#include "robust/moments.h"
 
 namespace abic::robust {
 namespace {
@@ -20,9 +20,10 @@ struct Aim {
   Index batches;
 };
 constexpr Aim FIRST_AIM = {0.01, 0.015, 5e9, 128}, SECOND_AIM = {0.025, 0.025, 1.2e10, 512};
-// The effects' covariance costs twice as much as their mean, and varies less between draws.
-constexpr Index DRAWS_A_COVARIANCE = 4;
 constexpr Index KEPT_DRAWS_A_BATCH = 4;
+// In the low-rank form the chain's own warm-up cannot draw all effects at once, so these follow it.
+constexpr Index WARM_UP_DRAWS = 4, LOW_RANK_WARM_UP = 32;
+constexpr double LOW_RANK_DRAWS = 128, MOST_LOW_RANK_CYCLES = 8e10;
 
 // The data's part of each target, and then each one's prediction. Given the effects x and the
 // sizes, such a quantity has the mean `stated shift` + on_effects x, and the variance `variance` +
@@ -86,11 +87,10 @@ Quantities quantities_of(const Model& model, const covariance::Responses& respon
 // the digits of their covariance under a huge residual.
 class Sums {
  public:
-  Sums(const Model& model, Quantities quantities)
-      : model_(model),
-        quantities_(std::move(quantities)),
+  Sums(const Model& model, const Quantities& quantities, Moments& moments)
+      : quantities_(quantities),
+        moments_(moments),
         effects_(Vector::Zero(model.effect_gain.cols())),
-        products_(Matrix::Zero(effects_.size(), effects_.size())),
         sizes_(Vector::Zero(std::ssize(model.terms.terms))),
         present_(sizes_) {}
 
@@ -105,16 +105,9 @@ class Sums {
   void add_batch(Chain& chain, Index draws) {
     Matrix means(draws, effects_.size());
     for (Index i = 0; i < draws; ++i) {
-      const Draw draw = chain.next_with_offsets();
-      const double cycles = model_.draw_cost(draw.held.active());
+      const Draw draw = moments_.add_draw(chain, i, draws);
       means.row(i) = draw.mean;
-      products_(draw.reached, draw.reached) += draw.further;
-      cycles_ += cycles;
-      if (i % DRAWS_A_COVARIANCE == 0) {
-        draw.held.add_covariance(static_cast<double>(std::min(draws, DRAWS_A_COVARIANCE)),
-                                 products_);
-        cycles_ += 2 * (cycles - model_.draw_cost(0));
-      }
+      cycles_ += draw.cycles;
       sizes_ += draw.sizes;
       present_ += draw.presence;
       if (i % std::max<Index>(1, draws / KEPT_DRAWS_A_BATCH) == 0) {
@@ -124,10 +117,9 @@ class Sums {
     if (draws_ == 0) origin_ = means.row(0);
     means.rowwise() -= origin_.transpose();
     effects_ += means.colwise().sum();
-    products_.noalias() += means.transpose() * means;
+    moments_.add_products(means, 1);
     draws_ += draws;
     running_.push_back(quantity_sums());
-    cycles_ += static_cast<double>(quantities_.on_effects.rows() * products_.size()) / 4;
   }
 
   // Only the targets' estimates.
@@ -165,10 +157,9 @@ class Sums {
     Posterior posterior = estimates(stated_shift);
     const auto draws = static_cast<double>(draws_);
     const Vector mean = effects_ / draws;
-    products_ /= draws;
-    products_.noalias() -= mean * mean.transpose();
+    moments_.add_products(mean.transpose(), -draws);
+    moments_.finish(draws, posterior);
     posterior.effect_mean = origin_ + mean;
-    posterior.effect_covariance = std::move(products_);
     posterior.probability = present_ / draws;
     posterior.mean_size = sizes_ / draws;
     posterior.size_draws = std::move(size_draws_);
@@ -183,21 +174,18 @@ class Sums {
   };
 
   QuantitySums quantity_sums() const {
-    const Matrix& rows = quantities_.on_effects;
-    QuantitySums sums{rows * effects_, (rows * products_).cwiseProduct(rows).rowwise().sum()};
+    QuantitySums sums{quantities_.on_effects * effects_, moments_.squares()};
     for (const auto& [quantity, term, value] : quantities_.on_sizes) {
       sums.second[quantity] += value * sizes_[term];
     }
     return sums;
   }
 
-  const Model& model_;
-  Quantities quantities_;
+  const Quantities& quantities_;
+  Moments& moments_;
   Index draws_ = 0;
   double cycles_ = 0;
   Vector origin_, effects_;
-  // Of the effects' second moments.
-  Matrix products_;
   Vector sizes_, present_;
   std::vector<Vector> size_draws_;
   // As they stood after each batch.
@@ -223,14 +211,23 @@ double largest_share(const Posterior& posterior, Vector TargetEstimates::*error)
   return largest;
 }
 
-bool is_enough(const Sums& sums, const Vector& stated_shift) {
+// In the low-rank form the second aim pays for a useful number of draws, even of large ones.
+Aim second_aim(const Model& model) {
+  Aim aim = SECOND_AIM;
+  if (model.low_rank) {
+    aim.cycles = std::clamp(LOW_RANK_DRAWS * model.draw_cost(0), aim.cycles, MOST_LOW_RANK_CYCLES);
+  }
+  return aim;
+}
+
+bool is_enough(const Sums& sums, const Aim& second, const Vector& stated_shift) {
   if (sums.batches() < FEWEST_BATCHES || sums.batches() % sums.batches_joined() != 0) return false;
   const auto is_spent = [&](const Aim& aim) {
     return sums.cycles() >= aim.cycles || sums.batches() >= aim.batches;
   };
-  if (is_spent(SECOND_AIM)) return true;
+  if (is_spent(second)) return true;
   if (sums.batches() < BATCHES) return false;
-  const Aim& aim = is_spent(FIRST_AIM) ? SECOND_AIM : FIRST_AIM;
+  const Aim& aim = is_spent(FIRST_AIM) ? second : FIRST_AIM;
   const Posterior found = sums.estimates(stated_shift);
   return largest_share(found, &TargetEstimates::shift_error) <= aim.shift_error &&
          largest_share(found, &TargetEstimates::sd_error) <= aim.sd_error;
@@ -249,13 +246,21 @@ Posterior posterior_of(const Model& model, const covariance::Responses& response
   const bool is_brief = effort == Effort::brief;
   const Index batch = is_brief ? BRIEF_BATCH : batch_size(model);
   // The seed is fixed, so that a change of units or of the last digits draws the same sizes.
-  Chain chain(model.terms, model.schedule, evidence.pull, 1,
-              is_brief ? BRIEF_BATCH / 2 : std::max<Index>(batch, 48));
-  Sums sums(model, quantities_of(model, responses));
+  const Index warm_up = model.low_rank ? LOW_RANK_WARM_UP : std::max<Index>(batch, 48);
+  Chain chain(model.terms, model.schedule, evidence.pull, 1, is_brief ? BRIEF_BATCH / 2 : warm_up);
+  const Quantities quantities = quantities_of(model, responses);
+  const auto make_moments = [&] {
+    return model.low_rank ? make_low_rank_moments(model, quantities.on_effects, residual)
+                          : make_dense_moments(model, quantities.on_effects);
+  };
+  for (Index i = 0; model.low_rank && i < WARM_UP_DRAWS; ++i) make_moments()->add_draw(chain, 0, 1);
+  const std::unique_ptr<Moments> moments = make_moments();
+  Sums sums(model, quantities, *moments);
+  const Aim second = second_aim(model);
   Stage stage({.unit = "steps of the robust model", .total = 100, .may_end_sooner = true});
-  while (is_brief ? sums.batches() < BRIEF_BATCHES : !is_enough(sums, evidence.shift)) {
+  while (is_brief ? sums.batches() < BRIEF_BATCHES : !is_enough(sums, second, evidence.shift)) {
     sums.add_batch(chain, batch);
-    const double share = std::min(sums.cycles() / SECOND_AIM.cycles,
+    const double share = std::min(sums.cycles() / second.cycles,
                                   static_cast<double>(sums.batches()) / FEWEST_BATCHES);
     stage.reach(std::lround(100 * std::min(share, 1.0)));
   }

@@ -13,7 +13,8 @@ using Lists = std::vector<std::vector<Index>>;
 constexpr Index ONE_BLOCK = 128, LARGEST_BLOCK = 64, LARGEST_OFFSET_BLOCK = 160;
 // A draw's factorisation costs about a sweep for every so many effects.
 constexpr Index EFFECTS_A_SWEEP = 400;
-constexpr double MOST_OFFSET_DRAWS = 256;
+constexpr Index LOW_RANK_SWEEPS = 2;
+constexpr double MOST_SMALL_DRAWS = 256;
 
 // Joins the lists into blocks. Only a list longer than a block is split, into equal pieces.
 Lists packed(const Lists& lists, Index largest) {
@@ -66,7 +67,7 @@ std::vector<SpanningTerm> add_blocks(const Terms& terms, const Lists& lists, Sch
       block_of[list[i]] = std::ssize(schedule.blocks);
       position_of[list[i]] = i;
     }
-    schedule.blocks.push_back({list, schedule.precision(list, list), {}});
+    schedule.blocks.push_back({list, schedule.precision.among(list), {}});
   }
   std::vector<SpanningTerm> spanning;
   for (Index k = 0; k < std::ssize(terms.terms); ++k) {
@@ -95,7 +96,7 @@ double factorisation_cost(const Block& block) {
 double sweep_cost(const Schedule& schedule) {
   const auto cost_of = [&](const Block& block, double factorisations) {
     const Index pulls =
-        schedule.is_one_block() ? 0 : schedule.precision.rows() * block.precision.rows();
+        schedule.is_one_block() ? 0 : schedule.precision.row_length() * block.precision.rows();
     return factorisations * factorisation_cost(block) + static_cast<double>(pulls) / 2;
   };
   double cycles = 0;
@@ -108,18 +109,30 @@ double sweep_cost(const Schedule& schedule) {
 
 }  // namespace
 
-Schedule::Schedule(const Terms& terms, Matrix effect_precision)
-    : precision(std::move(effect_precision)),
-      sweeps_a_draw(1 + precision.rows() / EFFECTS_A_SWEEP) {
-  const Index largest = precision.rows() <= ONE_BLOCK ? ONE_BLOCK : LARGEST_BLOCK;
+Schedule::Schedule(const Terms& terms, EffectPrecision effect_precision,
+                   const std::vector<Index>& decisive)
+    : precision(std::move(effect_precision)), own_precision(precision.effects()) {
+  const bool is_dense = precision.is_dense();
+  sweeps_a_draw = is_dense ? 1 + precision.effects() / EFFECTS_A_SWEEP : LOW_RANK_SWEEPS;
+  const Index largest = precision.effects() <= ONE_BLOCK ? ONE_BLOCK : LARGEST_BLOCK;
   spanning = add_blocks(terms, packed(related_effects(terms), largest), *this);
-  const Lists offsets = is_one_block() ? Lists() : packed(offsets_of(terms), LARGEST_OFFSET_BLOCK);
-  add_blocks(terms, offsets, *this);
+  for (const Block& block : blocks) own_precision(block.effects) = block.precision.diagonal();
+  Lists last = is_one_block() ? Lists() : packed(offsets_of(terms), LARGEST_OFFSET_BLOCK);
+  if (!is_dense) {
+    last = {decisive};
+    for (Index j = terms.experiments(); j < precision.effects(); ++j) last[0].push_back(j);
+    std::erase_if(spanning, [&](const SpanningTerm& spans) {
+      return terms.terms[spans.term].kind == TermKind::series;
+    });
+  }
+  add_blocks(terms, last, *this);
   cost = static_cast<double>(sweeps_a_draw) * sweep_cost(*this);
-  if (offsets.size() != 1) return;
+  if (last.size() != 1) return;
   const double each = 6 * factorisation_cost(blocks.back());
-  offset_draws = std::lround(std::clamp(cost / 4 / each, 1.0, MOST_OFFSET_DRAWS));
-  cost += static_cast<double>(offset_draws) * each;
+  // In the low-rank form the sweeps are a small part of a draw's cost.
+  const double affordable = is_dense ? std::min(cost / 4 / each, MOST_SMALL_DRAWS) : cost / each;
+  small_draws = std::lround(std::max(1.0, affordable));
+  cost += static_cast<double>(small_draws) * each;
 }
 
 }  // namespace abic::robust

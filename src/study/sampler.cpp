@@ -52,6 +52,10 @@ Sampler Sampler::projected(const StudySetup& setup, const covariance::FixedAdjus
   return {std::move(residual), std::move(shift)};
 }
 
+Sampler Sampler::of_residuals(const covariance::FixedAdjustment& ideal) {
+  return {ideal.factor().lower(), Matrix(0, ideal.experiments())};
+}
+
 Sampler Sampler::full(const StudySetup& setup, const covariance::FixedAdjustment& ideal) {
   const Index experiments = setup.projection.experiments(), targets = setup.projection.targets();
   const Matrix& prior = setup.prior_loadings;

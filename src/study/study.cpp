@@ -30,7 +30,7 @@ Study::Study(const StudySetup& setup)
       rows_(setup.design.rows()),
       ideal_(covariance::joint_factor(setup.true_projection(), setup.true_method_covariance)),
       statistics_(models_, rows_, ideal_),
-      fitter_(setup.projection, models_, setup.design.optimizer),
+      fitter_(setup.projection, models_, setup.design.optimizer, covariance::Use::many_samples),
       sampler_(setup.design.sampling == Sampling::full ? Sampler::full(setup, ideal_)
                                                        : Sampler::projected(setup, ideal_)) {
   const covariance::Responses& responses = setup.projection.responses;
@@ -50,9 +50,12 @@ double Study::cost() const {
 }
 
 void Study::prepare() {
-  const Sampler sampler = Sampler::projected(setup_, ideal_);
   const RandomStream stream{0, Purpose::pilot};
-  fitter_.choose_starts([&](Index width) { return sampler.draw(stream, 0, width).residual; });
+  fitter_.choose_starts(
+      [&](Index width) { return Sampler::of_residuals(ideal_).draw(stream, 0, width).residual; });
+  std::optional<Sampler> projected;
+  if (setup_.design.sampling == Sampling::full) projected = Sampler::projected(setup_, ideal_);
+  const Sampler& sampler = projected ? *projected : sampler_;
   const Index pilot = choose_block_size();
   statistics_.choose_ranges(fit(sampler.draw(stream, 0, pilot), pilot, {0, Purpose::chain}, 0));
 }

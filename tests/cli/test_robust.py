@@ -143,6 +143,65 @@ def test_a_chain_in_blocks_has_the_same_posterior(abic, grouped):
     assert_row_agrees(results["rows"][0], reference, dense)
 
 
+def test_a_chain_in_the_low_rank_form_has_the_same_posterior(abic):
+    """The many further experiments are of another kind, and measure another parameter."""
+    r, real = 300, [3, 140, 170, 240, 280]
+    problem = {
+        "sensitivity": np.tile([0.0, 0, 1], (r, 1)),
+        "target_sensitivity": np.c_[SMALL["target_sensitivity"], np.zeros(2)],
+        "prior_covariance": block_diag(SMALL["prior_covariance"], 1),
+        "experiment_covariance": np.eye(r),
+        "method_covariance": np.zeros((r, r)),
+        "residual": np.random.default_rng(0).normal(size=r),
+    }
+    problem["sensitivity"][real] = np.c_[SMALL["sensitivity"], np.zeros(5)]
+    problem["residual"][real] = SMALL["residual"]
+    for name in ("experiment_covariance", "method_covariance"):
+        problem[name][np.ix_(real, real)] = SMALL[name]
+    groups, kinds = np.full(r, "z", "S"), np.full(r, "z", "S")
+    groups[real], kinds[real] = GROUPS, "k"
+    results = adjust(abic, "--output", "r.h5", datasets=problem, experiment_groups=groups,
+                     experiment_kinds=kinds, target_kinds=["k", "k"])
+    dense, (row,) = Dense(SMALL), results["rows"]
+    reference = Reference(dense.total, SMALL["residual"], [scale_of(stated_sds(SMALL))] * 7,
+                          GROUPS + [None, None])
+    assert_row_agrees(row, reference, dense)
+    assert column(results["experiments"], "outlier_probability")[real] == approx(
+        [reference.probability(i) for i in range(5)], abs=0.025)
+    added = column(results["robust"]["groups"], "added_variance").sum(axis=0)
+    assert dense.reference + added == approx(row["variance"])
+    g = problem["target_sensitivity"]
+    with h5py.File(abic.folder / "r.h5") as file:
+        h, shift = file["posterior/cross_covariance"][()], file["parameters/shift"][()]
+        adjusted = problem["prior_covariance"] - h.T @ file["posterior/kernel"][()] @ h
+    assert g @ shift == approx(row["shift"])
+    assert np.diag(g @ adjusted @ g.T) == approx(row["variance"])
+
+
+def test_both_forms_agree_where_all_experiments_act_together(abic):
+    """Parameters that nothing measures keep a problem in the dense form."""
+    rng, r = np.random.default_rng(1), 260
+    groups = rng.integers(0, 5, r)
+    rows = rng.normal(1, 0.5, (r + 2, 6))
+    residual = rng.normal(size=r) * np.array([1, 3, 1.5, 1.5, 1.5])[groups] + 3 * (groups == 2)
+
+    def found(n):
+        padded = np.c_[rows, np.zeros((r + 2, n - 6))]
+        return adjust(abic, experiment_groups=groups.astype("S"), datasets={
+            "sensitivity": padded[:r], "target_sensitivity": padded[r:], "residual": residual,
+            "prior_covariance": np.eye(n), "experiment_covariance": np.eye(r)})
+
+    low_rank, dense = found(6), found(r)
+    (row,), (expected,) = low_rank["rows"], dense["rows"]
+    assert row["shift"] != expected["shift"]
+    assert_agrees(row["shift"], row["sd"], np.array(expected["shift"]),
+                  np.diag(expected["variance"]))
+    assert column(low_rank["experiments"], "data_sd_after") == approx(
+        column(dense["experiments"], "data_sd_after"), rel=TOLERANCE)
+    assert column(low_rank["robust"]["groups"], "shared_error_sd") == approx(
+        column(dense["robust"]["groups"], "shared_error_sd"), rel=0.15)
+
+
 def alike(residuals, variance=1.0):
     """Measurements of one parameter, each with an sd of one."""
     r = len(residuals)

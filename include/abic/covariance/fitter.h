@@ -23,7 +23,7 @@ class Fitter {
   // The projection and the models must outlive it. A fit throws InputError if its residual is too
   // large for the rounding error to be negligible.
   Fitter(const Projection& projection, const std::vector<Model>& models,
-         Optimizer optimizer = Optimizer::automatic);
+         Optimizer optimizer = Optimizer::automatic, Use use = Use::one_residual);
 
   // Fits one residual. For each model it gives the best fit from dozens of starts, or from
   // `most_starts`, in the first column of its batches.

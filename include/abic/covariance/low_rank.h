@@ -61,6 +61,8 @@ class LowRankFactor {
   // The coordinates' posterior means, for the residuals in the columns, and their covariance C⁻¹.
   Matrix coordinate_means(const MatrixView& residuals) const;
   const Matrix& coordinate_covariance() const;
+  // Residuals that give these means, in so far as the experiments measure the coordinates.
+  Matrix residuals_for(const Matrix& means) const;
 
   // The quantities `rows` ξ are loadings W d, plus errors with the covariance root' root.
   struct Regressed {
@@ -71,6 +73,15 @@ class LowRankFactor {
   // W' right, and the rows and columns of V⁻¹ at these positions, which rise.
   Matrix unwhiten(const MatrixView& right) const;
   Matrix inverse_among(const std::vector<Index>& rows) const;
+
+  // The parts of V⁻¹ = D⁻¹ − (D⁻¹F) C⁻¹ (D⁻¹F)'.
+  struct InverseParts {
+    SparseRows noise_precision, pulls;
+  };
+  const InverseParts& inverse_parts() const;
+
+  // The factor of V + diag(variances) + the sum of column column'.
+  LowRankFactor plus(const Vector& variances, const std::vector<Vector>& columns = {}) const;
 
   // These are as in Factor.
   Index size() const { return noise_.size(); }
@@ -87,16 +98,11 @@ class LowRankFactor {
     Cholesky noise_factor;
     DenseRows whitened;
   };
-  // The parts of V⁻¹ = D⁻¹ − (D⁻¹F) C⁻¹ (D⁻¹F)'.
-  struct InverseParts {
-    SparseRows noise_precision, pulls;
-  };
 
   // L⁻¹ right, U' right, and sum += U right.
   Matrix whitened_by_noise(const MatrixView& right) const;
   Matrix on_coordinates(const MatrixView& right) const;
   void add_on_experiments(const Matrix& right, Matrix& sum) const;
-  const InverseParts& inverse_parts() const;
 
   BlockDiagonal noise_;
   SparseRows loadings_;

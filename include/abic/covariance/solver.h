@@ -20,6 +20,9 @@ enum class Accuracy {
   rounding,
 };
 
+// What a solver will fit, which decides how much set-up pays.
+enum class Use { one_residual, many_samples };
+
 struct Descent {
   // A descent from `start`, for the first `samples` of the batch.
   Descent(Matrix start, Index samples);
@@ -54,6 +57,8 @@ class Solver {
 
   // The likelihood can have several minima, so a solver offers a numbered pool of starts.
   virtual Index pool_size() const = 0;
+  // How many of them a costly fit of one residual takes at a time.
+  virtual Index first_starts() const { return 4; }
   virtual std::vector<Matrix> starts(const Matrix& data, std::span<const Index> numbers) const = 0;
 
   // Takes the unconverged samples down, in SIMD lanes. No sample's result depends on another.
@@ -80,7 +85,8 @@ class Solver {
 
 // For a model with at least one θ. `base` is the adjustment with no terms. `total` must outlive
 // the solver.
-std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base);
+std::unique_ptr<Solver> make_solver(const TotalCovariance& total, const FixedAdjustment& base,
+                                    Use use);
 
 // The same as Solver::descend, one sample at a time with NLopt's L-BFGS.
 void descend_with_nlopt(const Solver& solver, const Matrix& data, Descent& descent);

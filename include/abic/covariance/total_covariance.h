@@ -1,12 +1,16 @@
 // A model's total covariance Vt(θ) = A + Vm(θ), and the targets' regression on the residual.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "abic/covariance/model.h"
 #include "abic/covariance/projection.h"
 
 namespace abic::covariance {
+
+struct Compression;
 
 // With the whitened residual z = W d, the targets' shifts are loadings z.
 struct JointFactor {
@@ -32,8 +36,14 @@ class TotalCovariance {
   JointFactor at(const Vector& theta) const;
   // The same without the targets.
   Factor factor_at(const Vector& theta) const;
-  // For the low-rank form. Nothing where rounding or overflow defeats it.
-  std::optional<Factor> low_rank_factor(const Vector& theta) const;
+  // For searches and diagnostics, which need fewer digits: the factor of compression(), if there
+  // is one.
+  Factor quick_factor_at(const Vector& theta) const;
+  // That again, from a plain sum or in a low-rank form. Nothing where rounding or overflow defeats
+  // it.
+  std::optional<Factor> plain_factor_at(const Vector& theta) const;
+  // It is made when it is first asked for, and is null if there is none.
+  const Compression* compression() const;
 
   // [G; g] M [G; g]', with M as the model's factors make it.
   Matrix joint_at(const Vector& theta) const;
@@ -51,6 +61,7 @@ class TotalCovariance {
  private:
   JointFactor computed_at(const Vector& theta) const;
   JointFactor with_doubts_at(const Vector& theta) const;
+  std::optional<Factor> summed_factor(const Vector& theta) const;
   bool is_zero_at(const Vector& theta) const;
   void require_resolved(const Vector& theta, const Factor& total) const;
   // The diagonal of the dense matrices in Vm(θ), whose entries each have their own rounding.
@@ -63,6 +74,7 @@ class TotalCovariance {
   // Most problems need none, so each is made when it is first asked for.
   mutable std::vector<std::optional<Matrix>> term_square_roots_;
   mutable std::optional<std::pair<Vector, JointFactor>> last_;
+  mutable std::optional<std::shared_ptr<const Compression>> compression_;
 };
 
 // The same for one known Vm.

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "abic/core/random.h"
@@ -16,8 +17,10 @@
 namespace abic::robust {
 
 struct Model {
-  // `stated_factor` is the adjustment under the stated Vm.
-  Model(const covariance::Responses& responses, covariance::JointFactor stated_factor);
+  // `stated_factor` is the adjustment under the stated Vm. `quick` is S in the low-rank form, if it
+  // has one; only posterior_of() takes such a model.
+  Model(const covariance::Responses& responses, covariance::JointFactor stated_factor,
+        std::optional<covariance::Factor> quick = {});
 
   // What the stated Vm makes of a residual: the targets' shifts, and the pull Z'S⁻¹d. Throws
   // InputError if the residual is so large that its rounding would show.
@@ -31,10 +34,14 @@ struct Model {
 
   Terms terms;
   covariance::JointFactor stated;
-  Schedule schedule;
+  std::optional<covariance::Factor> low_rank;
   // How far a unit of each effect moves the stated shift of each target.
   Matrix effect_gain;
+  Schedule schedule;
 };
+
+// The model of this stated covariance, in the low-rank form if it has one.
+Model quickest_model(const covariance::TotalCovariance& stated);
 
 // The targets' shifts and variances for the first samples of a batch, each from a short chain whose
 // random numbers depend only on `stream` and the sample's number. There is no θ, and ABIC is NaN.

@@ -25,7 +25,12 @@ struct Posterior {
   // calculation. The prediction is NaN for a kind of response that no experiment measures.
   TargetEstimates data, prediction;
   Vector effect_mean;
+  // The variances of the effects that are offsets, and the effects' covariance times effect_gain'.
+  Vector offset_variance;
+  Matrix covariance_with_gain;
+  // The effects' whole covariance, or else, in the low-rank form, that of its coordinates.
   Matrix effect_covariance;
+  Matrix coordinate_covariance;
   // For each term: the probability that it is not zero, and its mean size.
   Vector probability, mean_size;
   // Some of the draws of the sizes, evenly spaced along the chain.

@@ -63,6 +63,7 @@ struct Terms {
   explicit Terms(const covariance::Responses& responses);
 
   Index experiments() const { return std::ssize(kind_of); }
+  Index offsets() const { return std::ssize(effects) - experiments(); }
   const std::vector<Index>& members(const Group& group) const {
     return effects[group.offset_effect].experiments;
   }

@@ -20,6 +20,8 @@ class Sampler {
   // `ideal` is the adjustment with the true Vm.
   static Sampler projected(const StudySetup& setup, const covariance::FixedAdjustment& ideal);
   // Throws InputError if rounding would give the draws another covariance than the stated one.
+  // The same residuals, with no targets.
+  static Sampler of_residuals(const covariance::FixedAdjustment& ideal);
   static Sampler full(const StudySetup& setup, const covariance::FixedAdjustment& ideal);
 
   Draws draw(const RandomStream& stream, std::int64_t first, Index width) const;
