@@ -11,6 +11,7 @@ import drawing
 import experiments
 import export
 import large_fits
+import libraries
 import python
 import ranks
 import robust
@@ -21,6 +22,7 @@ BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
     **experiments.BENCHMARKS, **large_fits.BENCHMARKS,
+    **libraries.BENCHMARKS,
 }
 
 
