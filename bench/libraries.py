@@ -25,8 +25,9 @@ def library(nuclides: int) -> nuclear_files.Coverx:
     distances = abs(np.subtract.outer(np.arange(252), np.arange(252)))
     own = 1e-3 * 0.98**distances
     one = {**{(mt, mt): own for mt in REACTIONS}, **{pair: -0.2 * own for pair in CORRELATED}}
-    return nuclear_files.Coverx(ENERGIES, {(zaid, mt, zaid, other): one[mt, other]
-                                           for zaid in zaids(nuclides) for mt, other in sorted(one)})
+    return nuclear_files.Coverx(ENERGIES, {
+        (zaid, mt, zaid, other): one[mt, other]
+        for zaid in zaids(nuclides) for mt, other in sorted(one)})
 
 
 def reading_rates(bench: Bench) -> Iterator[Line]:

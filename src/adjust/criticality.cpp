@@ -126,6 +126,7 @@ std::vector<Criticality> criticality_of(const Responses& responses, const Adjust
                                         const Matrix& similarity_ck,
                                         const std::optional<LimitSpec>& limit) {
   const std::vector<Index> targets = k_eff_targets(responses);
+  if (adjustment.space.used.empty()) return {};
   if (targets.empty() || (responses.target_kinds.empty() && !limit)) return {};
   const std::vector<Trend> trends =
       trends_of(responses, trend_experiments(responses, adjustment.space.used, similarity_ck),

@@ -7,6 +7,7 @@
 
 #include "abic/core/memory.h"
 #include "abic/covariance/low_rank.h"
+#include "adjust/weighted_sum.h"
 
 namespace abic::adjust {
 namespace {
@@ -28,7 +29,7 @@ Effects plain_effects(const Problem& problem, const Projection& projection,
     effects.parameters = estimator.of_parameters(h);
   } else {
     const Matrix cross = projection.cross();
-    effects.targets = {posterior.shifts(cross),
+    effects.targets = {weighted_sum(cross, posterior.solved),
                        projection.joint.bottomRightCorner(t, t) - posterior.target_gain * cross};
     effects.parameters.shift = posterior.shifts(h);
   }
@@ -54,7 +55,7 @@ JointEstimates coordinates_under(const Posterior& posterior, Vector residual) {
   const Vector weights = weights_of(posterior.points);
   const Matrix deviations = deviations_of(means, weights);
   covariance.noalias() += deviations.transpose() * deviations;
-  return {means.transpose() * weights, std::move(covariance)};
+  return {weighted_sum(means, weights), std::move(covariance)};
 }
 
 Effects low_rank_effects(const Problem& problem, const covariance::LowRank& form,
@@ -132,7 +133,7 @@ class Mixture {
 
   JointEstimates of_targets() const {
     const Matrix shifts = target_shifts(), deviations = deviations_of(shifts, weights_);
-    JointEstimates targets{shifts.transpose() * weights_, deviations.transpose() * deviations};
+    JointEstimates targets{weighted_sum(shifts, weights_), deviations.transpose() * deviations};
     for (const Component& own : components_) {
       targets.covariance += own.weight * own.effects.targets.covariance;
     }

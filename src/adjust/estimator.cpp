@@ -9,6 +9,7 @@
 #include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
 #include "abic/covariance/total_covariance.h"
+#include "adjust/weighted_sum.h"
 
 namespace abic::adjust {
 namespace {
@@ -131,7 +132,7 @@ JointEstimates Estimator::of_rows(const MatrixView& rows) const {
         "the adjusted variances are lost in the rounding of M's entries, which are too large and "
         "too nearly singular; check the units, or narrow the prior");
   }
-  return {shifts.transpose() * weights, std::move(covariance)};
+  return {weighted_sum(shifts, weights), std::move(covariance)};
 }
 
 }  // namespace abic::adjust

@@ -144,6 +144,9 @@ Comparison compare(const std::string& name, const Responses& responses, const Re
                    const nuclear::PriorTreatment& treatment) {
   Comparison comparison;
   if (others.empty()) return comparison;
+  if (!responses.residual) {
+    throw InputError::at(responses.origin.place, "has no /residual to compare libraries on");
+  }
   add_library(name, results, comparison);
   if (!results.filtered.empty()) {
     comparison.notes.push_back(fmt::format(

@@ -55,7 +55,7 @@ Eigen::Map<Vector> PairVariances::sums_of(Index a, Index b) {
 
 void PairVariances::add(const covariance::PriorBlock& block, const MatrixView& g,
                         const ReactionIndex& index) {
-  if (partners_.empty()) return;
+  if (partners_.empty() || targets_ == 0) return;
   const Index columns = block.values.cols();
   const std::vector<Run> column_runs = runs_of(index, block.column, columns);
   Matrix terms;
@@ -81,6 +81,7 @@ void PairVariances::add(const covariance::PriorBlock& block, const MatrixView& g
 }
 
 PairVariances::Table PairVariances::table() const {
+  if (targets_ == 0) return {};
   Table table{{}, Matrix(targets_, std::ssize(sums_) / targets_)};
   table.pairs.reserve(table.variances.cols());
   for (Index a = 0; a < std::ssize(partners_); ++a) {

@@ -41,9 +41,8 @@ void validate(const AdjustmentPlan& plan, const covariance::Responses& responses
   validate_filter(plan);
   if (plan.limit) validate(*plan.limit, plan.origin, responses);
   named_row(plan, covariance::row_specs(plan.models, plan.ensembles));
-  if (!responses.residual) {
-    throw InputError::at(responses.origin.place,
-                         "has no /residual, so there is nothing to adjust to");
+  if (plan.limit && !responses.residual) {
+    throw InputError::at(responses.origin.place, "has no /residual, so there can be no limit");
   }
 }
 

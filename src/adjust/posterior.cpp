@@ -9,6 +9,7 @@
 #include "abic/core/memory.h"
 #include "abic/core/progress.h"
 #include "abic/covariance/total_covariance.h"
+#include "adjust/weighted_sum.h"
 
 namespace abic::adjust {
 namespace {
@@ -75,7 +76,7 @@ Vector weights_of(const std::vector<PosteriorPoint>& points) {
 }
 
 Matrix deviations_of(const Matrix& values, const Vector& weights) {
-  const Eigen::RowVectorXd mean = weights.transpose() * values;
+  const Eigen::RowVectorXd mean = weighted_sum(values, weights).transpose();
   return weights.cwiseSqrt().asDiagonal() * (values.rowwise() - mean);
 }
 
@@ -156,6 +157,7 @@ Vector Posterior::variance_reductions(const MatrixView& h) const {
 }
 
 Matrix Posterior::whitener() const {
+  if (totals.empty()) return {};
   const Index size = solved.size();
   require_squares(totals.size() > 1 ? 2 : 1, size);
   if (std::ssize(totals.front().used) == size) return mean_whitener(totals);

@@ -13,6 +13,7 @@
 #include "abic/nuclear/missing.h"
 #include "abic/nuclear/prior_factors.h"
 #include "adjust/effects.h"
+#include "adjust/unmeasured.h"
 
 namespace abic::adjust {
 namespace {
@@ -38,6 +39,8 @@ TargetColumns target_columns(const covariance::Projection& projection, const Adj
   targets.predicted_value_sd = targets.calculated.cwiseAbs().cwiseProduct(row.predicted_sd);
   targets.group = responses.target_groups;
   targets.group.resize(responses.targets());
+  targets.kind = responses.target_kinds;
+  targets.kind.resize(responses.targets());
   targets.method_sd = responses.target_method_sd;
   if (targets.method_sd.size() == 0)
     targets.method_sd.setConstant(responses.targets(), std::nan(""));
@@ -146,6 +149,10 @@ Index negative_variances(const Results& results) {
 
 std::vector<std::string> notes_on(const Results& results) {
   std::vector<std::string> notes = results.prior_review.notes;
+  if (results.degrees_of_freedom == 0) {
+    notes.emplace_back(
+        "the problem has no /residual, so no model is fitted and nothing is adjusted");
+  }
   for (const std::vector<std::string>& more :
        {notes_on_assumed(results.assumed), nuclear::notes_on_left_out(results.provenance.missing),
         notes_on_shifts(results.labels, results.parameters.shift, results.targets.name,
@@ -189,15 +196,9 @@ covariance::Projection projection_for(const std::vector<covariance::ModelSpec>& 
   return covariance::project(scaled, product);
 }
 
-Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
-  Propagation propagation(problem);
-  const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
-  covariance::Projection projection =
-      projection_for(with_defaults(plan, problem.responses).models, scaled, propagation.product);
-  nuclear::add_prior_parts(projection, problem, plan.models);
-  const Adjustment adjustment = adjust(projection, plan);
-  Effects effects = effects_of(problem, projection, propagation, adjustment);
-
+Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan,
+                   const Propagation& propagation, const covariance::Projection& projection,
+                   const Adjustment& adjustment, Effects effects) {
   Results results;
   results.rows = adjustment.rows;
   results.adopted = adjustment.rows[adjustment.adopted].name;
@@ -233,6 +234,22 @@ Results results_of(const covariance::Problem& problem, const AdjustmentPlan& pla
   results.covariance = std::move(effects.covariance);
   results.largest_shifts = largest_shifts(results);
   return results;
+}
+
+Results results_of(const covariance::Problem& problem, const AdjustmentPlan& plan) {
+  Propagation propagation(problem);
+  if (!problem.responses.residual) {
+    const covariance::Projection projection = unmeasured_projection(problem, propagation);
+    return results_of(problem, plan, propagation, projection, unmeasured_adjustment(projection),
+                      unmeasured_effects(problem, projection, propagation));
+  }
+  const covariance::ScaledProblem scaled{problem, propagation.parameter_variance};
+  covariance::Projection projection =
+      projection_for(with_defaults(plan, problem.responses).models, scaled, propagation.product);
+  nuclear::add_prior_parts(projection, problem, plan.models);
+  const Adjustment adjustment = adjust(projection, plan);
+  Effects effects = effects_of(problem, projection, propagation, adjustment);
+  return results_of(problem, plan, propagation, projection, adjustment, std::move(effects));
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ std::vector<Index> selected(const Selection& selection, const Responses& respons
   for (Index i = 0; i < r; ++i) {
     if (flags[i]) positions.push_back(i);
   }
-  if (!positions.empty()) return positions;
+  if (!positions.empty() || r == 0) return positions;
   throw InputError::at(selection.origin.of("exclude"), "every experiment is excluded{}",
                        planned.empty() ? "" : " or planned");
 }

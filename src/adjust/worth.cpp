@@ -166,10 +166,22 @@ Matrix variances_after_each(const Campaign& campaign, const Errors& errors) {
   return variances.rowwise() + joint.variance.transpose();
 }
 
+// With nothing measured, each experiment would be the only one, and has its stated errors.
+Matrix shares_left_by_first(const covariance::Projection& projection) {
+  const Responses& responses = projection.responses;
+  const Vector data = projection.data_variance();
+  Vector total = data + responses.experiment_covariance.diagonal();
+  if (responses.method_covariance) total += responses.method_covariance->diagonal();
+  const Matrix removed =
+      data.cwiseQuotient(total).asDiagonal() * similarity_ck(projection).cwiseAbs2();
+  return removed.array().isNaN().select(1, (1 - removed.array()).max(0));
+}
+
 // The share of each target's variance that would be left; a row for each planned experiment.
 Matrix shares_left(const covariance::Projection& projection, const AdjustmentPlan& plan,
                    const Adjustment& adjustment, const std::vector<Index>& planned) {
   const ModelSpace& space = adjustment.space;
+  if (space.used.empty()) return shares_left_by_first(projection);
   const Responses& fitted = space.projection.responses;
   const std::vector<ModelSpec> specs = with_defaults(plan, fitted).models;
   const Campaign campaign = campaign_of(projection, space.used, planned);
@@ -216,6 +228,7 @@ void append_ranked(const Responses& responses, Index target, const std::vector<I
 std::vector<Worth> worth_of(const covariance::Projection& projection, const AdjustmentPlan& plan,
                             const Adjustment& adjustment) {
   const Responses& responses = projection.responses;
+  if (adjustment.space.used.empty() && responses.experiment_covariance.is_zero()) return {};
   const Posterior& posterior = adjustment.posterior;
   const std::vector<Index> planned = covariance::planned_experiments(responses);
   const Matrix left =

@@ -45,8 +45,8 @@ class ShapeChecker {
       check_list(path, size_.targets);
     }
     // The kinds of experiments and targets are only ever compared with each other.
-    if (has("experiment_kinds")) required("target_kinds");
-    if (has("target_kinds")) required("experiment_kinds");
+    if (has("experiment_kinds") && size_.targets > 0) required("target_kinds");
+    if (has("target_kinds") && size_.experiments > 0) required("experiment_kinds");
     for (const char* label : {"zaid", "isomer", "mt", "group", "name", "is_assumed"}) {
       check_list(fmt::format("parameters/{}", label), size_.parameters);
     }
@@ -76,7 +76,6 @@ class ShapeChecker {
   }
 
   void require_within(const std::string& path, Index count, const char* what, Index limit) const {
-    if (count == 0) throw InputError::at(place_of(path), "has no {}", what);
     if (count < 0 || count > limit) {
       throw InputError::at(place_of(path), "has {} {}, above the limit of {}", count, what, limit);
     }
@@ -101,11 +100,15 @@ class ShapeChecker {
     size_.experiments = experiments[0];
     size_.parameters = experiments[1];
     require_within("sensitivity", size_.experiments, "experiments", limits::EXPERIMENTS);
+    if (size_.parameters == 0) throw InputError::at(place_of("sensitivity"), "has no parameters");
     require_within("sensitivity", size_.parameters, "parameters", limits::PARAMETERS);
     // One target may be given as a plain list.
     const bool is_list = targets == Shape{size_.parameters};
     size_.targets = targets.size() < 2 ? 1 : targets[0];
     if (!is_list) require_shape("target_sensitivity", {size_.targets, size_.parameters});
+    if (size_.experiments == 0 && (size_.targets == 0 || has("residual"))) {
+      throw InputError::at(place_of("sensitivity"), "has no experiments");
+    }
     require_within("target_sensitivity", size_.targets, "targets", limits::TARGETS);
     require_within("sensitivity", (size_.experiments + size_.targets) * size_.parameters,
                    "entries with the targets'", limits::MATRIX_ENTRIES);

@@ -247,7 +247,7 @@ ImportResults import_problem(ImportSpec spec) {
   }
   if (!problem.responses.residual && problem.responses.experiments() > 0) {
     results.notes.push_back(fmt::format(
-        "{}: has no column named measured or residual, so adjust will give only uncertainties and "
+        "{}: has no measured values or residuals, so adjust will give only uncertainties and "
         "similarities",
         spec.experiments.place));
   }

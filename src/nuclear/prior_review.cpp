@@ -55,6 +55,7 @@ Problem stated_problem(const Problem& whole, std::vector<Index> rows) {
 }
 
 std::vector<TargetOutcome> outcomes_of(const Problem& stated) {
+  if (stated.responses.targets() == 0) return {};
   const Index r = stated.responses.experiments();
   Vector variances;
   const Matrix product = covariance::times_prior(stated.sensitivity, *stated.prior, &variances);
@@ -62,7 +63,8 @@ std::vector<TargetOutcome> outcomes_of(const Problem& stated) {
   for (Index row = r; row < product.rows(); ++row) {
     outcomes.push_back({std::sqrt(product.row(row).dot(stated.sensitivity.row(row))), NAN, NAN});
   }
-  if (r == 0) return outcomes;
+  const covariance::Responses& responses = stated.responses;
+  if (r == 0 || (!responses.residual && responses.experiment_covariance.is_zero())) return outcomes;
   covariance::Projection projection;
   try {
     projection = covariance::project({stated, variances}, product);

@@ -83,11 +83,29 @@ Truth truth_of(const StudyDesign& design, const covariance::Projection& projecti
   return with_place(design.origin.of("truth"), [&] { return with_place("\"truth\"", find_truth); });
 }
 
+// A problem may lack these, and still serve adjust.
+void require_studiable(const covariance::Problem& problem) {
+  const covariance::Responses& responses = problem.responses;
+  if (responses.targets() == 0) {
+    throw InputError::at(responses.place_of("target_sensitivity"),
+                         "has no targets, and a study measures how well they are predicted");
+  }
+  // An import gives a Ve of zero to experiments that are only names.
+  const bool lacks_errors =
+      problem.provenance && !responses.residual && responses.experiment_covariance.is_zero();
+  if (responses.experiments() == 0 || lacks_errors) {
+    throw InputError::at(responses.origin.place,
+                         "has no experiments with a measured_sd, which a study needs to draw "
+                         "their measurements");
+  }
+}
+
 }  // namespace
 
 StudySetup set_up(const StudyDesign& design, const covariance::Problem& problem) {
   validate(design);
   adjust::validate_filter(design.plan());
+  require_studiable(problem);
   return with_default_place(problem.responses.origin.place, [&] {
     StudySetup setup{design, covariance::project(problem), {}, {}};
     nuclear::add_prior_parts(setup.projection, problem, design.models);

@@ -163,7 +163,8 @@ TEST_F(Adjust, ABadPlanIsRefusedAtItsOwnPlace) {
       refusal({.models = {{.name = "m", .kind = ModelKind::eigen, .modes = 9, .origin = job}}}),
       testing::StartsWith("job:1: model \"m\": the rank 9"));
   problem.responses.residual.reset();
-  EXPECT_THAT(refusal({.origin = job}), testing::StartsWith("p.h5: has no /residual"));
+  EXPECT_THAT(refusal({.origin = job, .limit = LimitSpec{}}),
+              testing::StartsWith("p.h5: has no /residual"));
 }
 
 TEST(ParameterSds, OfALargeProblemComeOnRequest) {

@@ -171,7 +171,7 @@ def test_tables_are_written_as_csv_and_names_stay_text(abic):
 
 
 @pytest.mark.parametrize("keys, changes, cause", [
-    ("", {"residual": None}, "p.h5: has no /residual"),
+    ("margin = 0.05", {"residual": None}, "p.h5: has no /residual"),
     ('exclude = ["x"]', {}, 'job.toml:2: "exclude" names "x"'),
     ('exclude = ["experiment 1", "experiment 2", "experiment 3"]', {}, "every experiment"),
     ('filter = "chi"', {}, '"delta_chi"'),

@@ -27,6 +27,8 @@ struct TargetColumns {
   // The target's group, and the stated sd of its calculation, which is relative.
   std::vector<std::string> group;
   Vector method_sd;
+  // Empty text if the problem does not say.
+  std::vector<std::string> kind;
 };
 
 enum class ExperimentStatus { used, excluded, filtered, planned };

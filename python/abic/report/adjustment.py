@@ -26,8 +26,40 @@ def describe(results: Results, page: Page) -> None:
     targets = results.texts("target_names")
     shown = results.in_detail(targets, DETAILED_TARGETS)
     suffixes = {target: f"-target{target + 1}" if len(targets) > 1 else "" for target in shown}
+    if results["degrees_of_freedom"]:
+        describe_fit(results, page, suffixes)
+    else:
+        describe_uncertainties(results, page, shown)
+    if targets and results.records("experiments"):
+        page.figure("similarity", figures.similarity(results, shown[0]))
+    criticality.describe_worth(results, page, suffixes)
+
+    if targets:
+        page.heading("Sources of uncertainty")
+    for target, suffix in suffixes.items():
+        for kind in ("nuclide", "reaction"):
+            shares = results.records(f"uncertainty_by_{kind}")
+            if shares and targets[target] in shares["target"]:
+                page.figure(f"uncertainty-by-{kind}{suffix}",
+                            figures.uncertainty(shares, kind, targets[target],
+                                                bool(results["degrees_of_freedom"])))
+
+    if shifts := results.records("largest_shifts"):
+        page.heading("Adjusted parameters")
+        if shifts["group"].any():
+            page.figure("shifts-by-energy", figures.shifts_by_energy(results, shown))
+        page.figure("largest-shifts", figures.largest_shifts(shifts))
+
+    prior.describe_missing(results, page)
+    prior.describe_repair(results, page)
+    prior.describe_inputs(results, page)
+
+
+def describe_fit(results: Results, page: Page, suffixes: dict[int, str]) -> None:
+    targets, shown = results.texts("target_names"), list(suffixes)
     page.findings(findings(results, shown))
-    tabulate_targets(results["targets"], page)
+    if targets:
+        tabulate_targets(results["targets"], page)
     if len(targets) > 1:
         page.figure("targets", figures.targets(results))
     page.note_omitted(shown, targets, "target")
@@ -50,26 +82,38 @@ def describe(results: Results, page: Page) -> None:
     tabulate_experiments(experiments, page)
     if "validation" in results and results["validation"]["experiments"]:
         page.figure("held-out", figures.held_out(results))
-    page.figure("similarity", figures.similarity(results, shown[0]))
-    criticality.describe_worth(results, page, suffixes)
 
-    page.heading("Sources of uncertainty")
-    for target, suffix in suffixes.items():
-        for kind in ("nuclide", "reaction"):
-            shares = results.records(f"uncertainty_by_{kind}")
-            if shares and targets[target] in shares["target"]:
-                page.figure(f"uncertainty-by-{kind}{suffix}",
-                            figures.uncertainty(shares, kind, targets[target]))
 
-    if shifts := results.records("largest_shifts"):
-        page.heading("Adjusted parameters")
-        if shifts["group"].any():
-            page.figure("shifts-by-energy", figures.shifts_by_energy(results, shown))
-        page.figure("largest-shifts", figures.largest_shifts(shifts))
+def describe_uncertainties(results: Results, page: Page, shown: list[int]) -> None:
+    """Of a problem with no measurements."""
+    targets = results["targets"]
+    page.findings(["Nothing was measured, so nothing is adjusted.", *(
+        f"The nuclear data give {quoted(targets['name'][target])} an uncertainty of "
+        f"{number(100 * targets['sd'][target], '.3g')}%." for target in shown)])
+    if shown:
+        page.table("Targets", {"target": targets["name"],
+                               "sd (%)": numbers(100 * targets["sd"], ".4f"),
+                               "calculated": values(targets, "calculated", "adjusted_sd")})
+    page.note_omitted(shown, results.texts("target_names"), "target")
+    if experiments := results.records("experiments"):
+        page.heading("Experiments")
+        page.table("Experiments", {
+            "experiment": experiments["name"],
+            "sd from the nuclear data (%)": numbers(100 * experiments["data_sd"], ".4f"),
+        })
 
-    prior.describe_missing(results, page)
-    prior.describe_repair(results, page)
-    prior.describe_inputs(results, page)
+
+def value(targets: Group, target: int, key: str, sd_key: str = "") -> str:
+    """In the target's printed unit, and with its sd if that has a key."""
+    in_pcm = "printed_in" in targets and targets["printed_in"][target] == "pcm"
+    factor = 1e5 if in_pcm else 1
+    size = factor * targets[key][target]
+    digits = estimate(size, factor * targets[sd_key][target]) if sd_key else number(size, ".6g")
+    return digits + "\N{NO-BREAK SPACE}pcm" * bool(in_pcm and np.isfinite(size))
+
+
+def values(targets: Group, key: str, sd_key: str = "") -> list[str]:
+    return [value(targets, target, key, sd_key) for target in range(len(targets[key]))]
 
 
 def findings(results: Results, shown: list[int]) -> Iterator[str]:
@@ -82,12 +126,12 @@ def findings(results: Results, shown: list[int]) -> Iterator[str]:
            f"from {quoted(results['adopted'])}.")
     for target in shown:
         shift, sd = 100 * targets["shift"][target], 100 * targets["sd"][target]
-        value = estimate(targets["adjusted"][target], targets["adjusted_sd"][target])
+        adjusted = value(targets, target, "adjusted", "adjusted_sd")
         yield (f"From the nuclear data alone, {quoted(targets['name'][target])} moves by "
                f"{number(shift, '+.3g')}%, and its "
                f"uncertainty goes from {number(100 * targets['prior_sd'][target], '.3g')}% to "
                f"{number(sd, '.3g')}%."
-               + (f" It becomes {value}." if np.isfinite(targets["adjusted"][target]) else ""))
+               + (f" It becomes {adjusted}." if np.isfinite(targets["adjusted"][target]) else ""))
     if "validation" in results and (counts := results["validation"])["experiments"]:
         unit = "experiment" if counts["groups"] == results["degrees_of_freedom"] else "group"
         yield (f"With each {unit} predicted from the others, {counts['inside']:,} of "
@@ -112,9 +156,9 @@ def prediction(targets: Group, target: int, adopted: str) -> str:
         return (f"There is no prediction for {name}, since {quoted(adopted)} does not say what "
                 "method error its own calculation has.")
     shift = estimate(*(100 * targets[key][target] for key in ("predicted_shift", "predicted_sd")))
-    value = estimate(targets["predicted"][target], targets["predicted_value_sd"][target])
+    given = value(targets, target, "predicted", "predicted_value_sd")
     return (f"A measurement of {name} is predicted to differ from its calculation by ({shift})%"
-            + (f", and so to give {value}" if np.isfinite(targets["predicted"][target]) else "")
+            + (f", and so to give {given}" if np.isfinite(targets["predicted"][target]) else "")
             + ". This includes the method error of that calculation.")
 
 
@@ -135,13 +179,13 @@ def tabulate_targets(targets: Group, page: Page) -> None:
         columns["predicted shift (%)"] = estimates(100 * targets["predicted_shift"],
                                                    100 * targets["predicted_sd"])
         if has_values:
-            columns["predicted"] = estimates(targets["predicted"], targets["predicted_value_sd"])
+            columns["predicted"] = values(targets, "predicted", "predicted_value_sd")
     columns["data's shift (%)"] = numbers(100 * targets["shift"], "+.4f")
     columns["sd before (%)"] = numbers(100 * targets["prior_sd"], ".4f")
     columns["sd after (%)"] = numbers(100 * targets["sd"], ".4f")
     if has_values:
-        columns["calculated"] = numbers(targets["calculated"], ".6g")
-        columns["adjusted"] = estimates(targets["adjusted"], targets["adjusted_sd"])
+        columns["calculated"] = values(targets, "calculated")
+        columns["adjusted"] = values(targets, "adjusted", "adjusted_sd")
     page.table("Targets", columns)
 
 
@@ -166,8 +210,8 @@ def tabulate_models(rows: Group, page: Page) -> None:
 
 
 def tabulate_experiments(experiments: Group, page: Page) -> None:
-    def column(value: str, sd: str) -> list[str]:
-        return estimates(100 * experiments[value], 100 * experiments[sd])
+    def column(key: str, sd: str) -> list[str]:
+        return estimates(100 * experiments[key], 100 * experiments[sd])
 
     page.table("Experiments, with χ² and predictions under the stated method covariance", {
         "experiment": experiments["name"],

@@ -150,14 +150,14 @@ def similarity(results: Results, leading: int) -> Chart:
         "target": np.tile(target_names, len(names)), "c_k": c_k.ravel(), "e": e.ravel()})
 
 
-def uncertainty(shares: Group, kind: str, target: str) -> Chart:
+def uncertainty(shares: Group, kind: str, target: str, is_adjusted: bool) -> Chart:
     own = np.flatnonzero(shares["target"] == target)
     names = shares["name"][own[:DRAWN]]
     figure, (axes,) = drawing.list_panels(
         names, kind, ["signed root of the share of the variance (%)"], pitch=0.26)
     entries = []
-    for key, offset, colour, name in [("prior_variance", -0.19, PALE, "before adjustment"),
-                                      ("variance", 0.19, BLUE, "after")]:
+    bars = [("prior_variance", -0.19, PALE, "before adjustment"), ("variance", 0.19, BLUE, "after")]
+    for key, offset, colour, name in bars if is_adjusted else [("variance", 0, BLUE, "prior")]:
         variance = shares[key][own[:DRAWN]]
         roots = 100 * np.copysign(np.sqrt(np.abs(variance)), variance)
         entries.append((axes.barh(drawing.places(names) + offset, roots, 0.38, color=colour), name))

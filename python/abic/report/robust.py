@@ -34,13 +34,14 @@ def describe(results: Results, page: Page, shown: list[int]) -> None:
     robust = results["robust"]
     targets, kinds = robust["targets"], robust["kinds"]
     page.heading("Errors that nobody stated")
-    page.table(f"What {quoted(robust['row'])} adds to the stated uncertainty", {
-        "target": targets["name"],
-        "stated (%)": estimates(100 * targets["stated_shift"], 100 * targets["stated_sd"]),
-        "added sd (%)": numbers(100 * targets["added_sd"], ".4f"),
-        "result (%)": estimates(100 * targets["shift"], 100 * targets["sd"]),
-        "numerical error (%)": numbers(100 * targets["numerical_error"], ".4f"),
-    })
+    if shown:
+        page.table(f"What {quoted(robust['row'])} adds to the stated uncertainty", {
+            "target": targets["name"],
+            "stated (%)": estimates(100 * targets["stated_shift"], 100 * targets["stated_sd"]),
+            "added sd (%)": numbers(100 * targets["added_sd"], ".4f"),
+            "result (%)": estimates(100 * targets["shift"], 100 * targets["sd"]),
+            "numerical error (%)": numbers(100 * targets["numerical_error"], ".4f"),
+        })
     page.table("Errors of all experiments, each with a prior probability of 50%", {
         "response": [name or "all" for name in kinds["name"]],
         "median stated sd (%)": numbers(100 * kinds["scale"], ".3f"),

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "abic/core/text.h"
 #include "abic/io/base/job_words.h"
 #include "abic/io/results/prior_document.h"
 #include "io/results/criticality_document.h"
@@ -49,7 +50,17 @@ Node rows_node(const std::vector<adjust::AdjustmentRow>& rows) {
       .node();
 }
 
+// The unit in which people are shown a target's values, where that is not its own.
+std::string printed_unit(const adjust::TargetColumns& targets, Index target) {
+  // A larger reactivity is no Δk/k, but is in pcm, cents or dollars already.
+  constexpr double LARGEST_REACTIVITY = 0.5;
+  const bool is_small = std::abs(targets.calculated[target]) < LARGEST_REACTIVITY;
+  return lower_case(targets.kind[target]) == "reactivity" && is_small ? "pcm" : "";
+}
+
 Node targets_node(const adjust::TargetColumns& targets) {
+  std::vector<std::string> units(targets.name.size());
+  for (Index j = 0; j < std::ssize(units); ++j) units[j] = printed_unit(targets, j);
   return Columns(targets.name)
       .add_column("name", targets.name)
       .add_column("predicted_shift", targets.predicted_shift)
@@ -64,6 +75,8 @@ Node targets_node(const adjust::TargetColumns& targets) {
       .add_column("adjusted_sd", targets.adjusted_sd)
       .add_column("group", targets.group)
       .add_column("method_sd", targets.method_sd)
+      .add_column("kind", targets.kind)
+      .add_column("printed_in", units)
       .node();
 }
 

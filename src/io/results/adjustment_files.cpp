@@ -1,5 +1,6 @@
 // What an adjustment's results file and CSV tables have beyond its JSON.
 
+#include <algorithm>
 #include <cmath>
 
 #include "abic/io/base/document_forms.h"
@@ -53,12 +54,15 @@ std::vector<Line> lines_of(const View& records, const Length& length_of) {
 
 Node models_table(const View& document) {
   const View rows = document["rows"], targets = document["target_names"];
-  const std::vector<Line> lines = lines_of(rows, [&](const View&) { return targets.size(); });
+  // With no target, each row still has a line.
+  const std::vector<Line> lines =
+      lines_of(rows, [&](const View&) { return std::max<Index>(1, targets.size()); });
   Columns table(lines);
   table.add("name", [&](Line line) { return rows[line.record]["name"].text(); });
   for (const char* key : {"q", "abic", "weight", "chi2", "p_value"}) {
     table.add(key, [&](Line line) { return rows[line.record][key].number(); });
   }
+  if (targets.empty()) return std::move(table).node();
   table.add("target", [&](Line line) { return targets[line.entry].text(); });
   for (const char* key : {"shift", "variance", "predicted_shift", "predicted_sd"}) {
     table.add(key, [&](Line line) { return rows[line.record][key][line.entry].number(); });

@@ -32,21 +32,59 @@ void add_titled(Summary& summary, const std::string& title, const TextTable& tab
   summary.add_table(table);
 }
 
+// A target's value in its printed unit, with digits enough for two of `sd`.
+std::string value_text(const View& target, const std::string& key, double sd) {
+  constexpr double PCM = 1e5;
+  const bool is_in_pcm = target.has("printed_in") && target["printed_in"].text() == "pcm";
+  const double unit = is_in_pcm ? PCM : 1, value = unit * target[key].number();
+  if (!std::isfinite(value)) return "-";
+  const double size = unit * std::abs(target["calculated"].number());
+  const int first = size > 0 ? static_cast<int>(std::floor(std::log10(size))) : 0;
+  // A k-eff has five decimals, whatever its sd.
+  int last = is_in_pcm || (first != 0 && first != -1) ? first - 3 : -5;
+  if (std::isfinite(sd) && unit * sd > 1e-9 * size) {
+    last = std::min(last, static_cast<int>(std::floor(std::log10(unit * sd))) - 1);
+  }
+  const std::string text =
+      first < -3 || first > 5
+          ? fmt::format("{:.{}f}e{:+03}", value / std::pow(10, first), first - last, first)
+          : fmt::format("{:.{}f}", value, std::max(0, -last));
+  return is_in_pcm ? text + " pcm" : text;
+}
+
+// Each column is a heading and a key. The relative ones are in %, and the last of the `values` is
+// their sd.
+using Headings = std::vector<std::pair<std::string, std::string>>;
+void add_target_table(Summary& summary, const std::string& title, const std::vector<View>& targets,
+                      const Headings& relative, const Headings& values) {
+  if (targets.empty()) return;
+  std::vector<std::string> header = {"target"};
+  for (const auto& [heading, key] : relative) header.push_back(heading);
+  for (const auto& [heading, key] : values) header.push_back(heading);
+  TextTable table(header);
+  for (const View& target : targets) {
+    std::vector<std::string> cells = {target["name"].text()};
+    for (const auto& [heading, key] : relative) {
+      cells.push_back(cell(target[key], key.ends_with("shift") ? "{:+.4f}" : "{:.4f}", PERCENT));
+    }
+    const double sd = target[values.back().second].number();
+    for (const auto& [heading, key] : values) cells.push_back(value_text(target, key, sd));
+    table.add_row(std::move(cells));
+  }
+  add_titled(summary, title, table);
+}
+
 void add_targets(Summary& summary, const View& results) {
   const std::vector<View> targets = results["targets"].items();
   const std::string adopted = results["adopted"].text();
-  if (targets.front().has("predicted_sd")) {
-    summary.add_records(
+  if (!targets.empty() && targets.front().has("predicted_sd")) {
+    add_target_table(
+        summary,
         fmt::format("Targets, predicted with {}: what a measurement would show, with the method "
                     "error of their own calculation",
                     adopted),
-        targets,
-        {{"target", "name"},
-         {"shift %", "predicted_shift", "{:+.4f}", PERCENT},
-         {"sd %", "predicted_sd", "{:.4f}", PERCENT},
-         {"calculated", "calculated", "{:.5f}"},
-         {"predicted", "predicted", "{:.5f}"},
-         {"sd", "predicted_value_sd", "{:.5f}"}});
+        targets, {{"shift %", "predicted_shift"}, {"sd %", "predicted_sd"}},
+        {{"calculated", "calculated"}, {"predicted", "predicted"}, {"sd", "predicted_value_sd"}});
     const auto is_unknown = [](const View& target) {
       return std::isnan(target["predicted_sd"].number());
     };
@@ -56,15 +94,14 @@ void add_targets(Summary& summary, const View& results) {
           "calculated_sd.");
     }
   }
-  summary.add_records(fmt::format("Targets, adjusted with {}: the nuclear data alone", adopted),
-                      targets,
-                      {{"target", "name"},
-                       {"shift %", "shift", "{:+.4f}", PERCENT},
-                       {"sd before %", "prior_sd", "{:.4f}", PERCENT},
-                       {"sd after %", "sd", "{:.4f}", PERCENT},
-                       {"calculated", "calculated", "{:.5f}"},
-                       {"adjusted", "adjusted", "{:.5f}"},
-                       {"sd", "adjusted_sd", "{:.5f}"}});
+  add_target_table(
+      summary, fmt::format("Targets, adjusted with {}: the nuclear data alone", adopted), targets,
+      {{"shift %", "shift"}, {"sd before %", "prior_sd"}, {"sd after %", "sd"}},
+      {{"calculated", "calculated"}, {"adjusted", "adjusted"}, {"sd", "adjusted_sd"}});
+}
+
+bool is_measured(const View& results) {
+  return results["degrees_of_freedom"].integer() > 0;
 }
 
 void add_validation(Summary& summary, const View& results) {
@@ -146,29 +183,48 @@ void add_thetas(Summary& summary, const View& results) {
       fmt::format("In {}, an interval holds the other theta at their fit.", fmt::join(held, ", ")));
 }
 
-void add_experiments(Summary& summary, const View& results) {
-  TextTable table({"experiment", "status", "before", "sd", "after", "sd", "chi2", "delta chi2",
-                   "predicted", "sd", "c_k", "E"},
-                  2);
-  for (Index i = 0; i < results["experiments"].size(); ++i) {
-    const View experiment = results["experiments"][i];
-    table.add_row({experiment["name"].text(), experiment["status"].text(),
-                   cell(experiment["residual"], "{:+.3f}", PERCENT),
-                   cell(experiment["residual_sd"], "{:.3f}", PERCENT),
-                   cell(experiment["residual_after"], "{:+.3f}", PERCENT),
-                   cell(experiment["residual_after_sd"], "{:.3f}", PERCENT),
-                   cell(experiment["individual_chi2"], "{:.2f}"),
-                   cell(experiment["delta_chi2"], "{:.2f}"),
-                   cell(experiment["left_out_prediction"], "{:+.3f}", PERCENT),
-                   cell(experiment["left_out_sd"], "{:.3f}", PERCENT),
-                   cell(results["similarity"][i][0], "{:.3f}"),
-                   cell(results["similarity_e"][i][0], "{:.3f}")});
+// Each experiment's cells are followed by its similarities to the first target, if there is one.
+void add_experiment_table(Summary& summary, const View& results, std::string title,
+                          const std::vector<RecordColumn>& columns) {
+  const View experiments = results["experiments"];
+  if (experiments.empty()) return;
+  std::vector<std::string> header(columns.size());
+  std::ranges::transform(columns, header.begin(), &RecordColumn::heading);
+  const bool has_target = !results["target_names"].empty();
+  if (has_target) {
+    header.insert(header.end(), {"c_k", "E"});
+    title += "; similarity to " + results["target_names"][0].text();
   }
-  add_titled(summary,
-             fmt::format("Experiments: residuals in %; chi2 and predictions from the others under "
-                         "the stated Vm; similarity to {}",
-                         results["target_names"][0].text()),
-             table);
+  TextTable table(header, std::ranges::count(columns, "", &RecordColumn::format));
+  for (Index i = 0; i < experiments.size(); ++i) {
+    std::vector<std::string> cells;
+    cells.reserve(header.size());
+    for (const auto& [heading, key, format, unit] : columns) {
+      const View value = experiments[i][key];
+      cells.push_back(format.empty() ? value.text() : cell(value, format, unit));
+    }
+    for (const char* key : {"similarity", "similarity_e"}) {
+      if (has_target) cells.push_back(cell(results[key][i][0], "{:.3f}"));
+    }
+    table.add_row(std::move(cells));
+  }
+  add_titled(summary, title, table);
+}
+
+void add_experiments(Summary& summary, const View& results) {
+  add_experiment_table(
+      summary, results,
+      "Experiments: residuals in %; chi2 and predictions from the others under the stated Vm",
+      {{"experiment", "name"},
+       {"status", "status"},
+       {"before", "residual", "{:+.3f}", PERCENT},
+       {"sd", "residual_sd", "{:.3f}", PERCENT},
+       {"after", "residual_after", "{:+.3f}", PERCENT},
+       {"sd", "residual_after_sd", "{:.3f}", PERCENT},
+       {"chi2", "individual_chi2", "{:.2f}"},
+       {"delta chi2", "delta_chi2", "{:.2f}"},
+       {"predicted", "left_out_prediction", "{:+.3f}", PERCENT},
+       {"sd", "left_out_sd", "{:.3f}", PERCENT}});
 }
 
 // `kind` is "nuclide" or "reaction".
@@ -177,7 +233,9 @@ void add_shares(Summary& summary, const View& results, const std::string& kind,
   const auto root_text = [](const View& variance) {
     return number_text(PERCENT * adjust::signed_root(variance.number()), "{:.3f}");
   };
-  TextTable table({kind, "before", "after"});
+  // The table cuts each row to its header.
+  TextTable table(is_measured(results) ? std::vector<std::string>{kind, "before", "after"}
+                                       : std::vector<std::string>{kind, "share"});
   Index shown = 0;
   for (const View& share : results["uncertainty_by_" + kind].items()) {
     if (share["target"].text() != target) continue;
@@ -205,7 +263,7 @@ void add_target(Summary& summary, const View& results, Index target) {
                    cell(row["shift"][target], "{:+.4f}", PERCENT),
                    cell(row["sd"][target], "{:.4f}", PERCENT)});
   }
-  add_titled(summary, fmt::format("{} by model, in %", name), table);
+  if (is_measured(results)) add_titled(summary, fmt::format("{} by model, in %", name), table);
   add_shares(summary, results, "nuclide", name);
   add_shares(summary, results, "reaction", name);
   add_worth(summary, results, name);
@@ -241,10 +299,7 @@ void add_assumed(Summary& summary, const View& results) {
                        {"after %", "share", "{:.1f}", PERCENT}});
 }
 
-}  // namespace
-
-std::string adjustment_summary(const View& document) {
-  Summary summary;
+void add_fit(Summary& summary, const View& document) {
   add_targets(summary, document);
   add_criticality(summary, document);
   add_libraries(summary, document);
@@ -253,6 +308,25 @@ std::string adjustment_summary(const View& document) {
   add_models(summary, document);
   add_thetas(summary, document);
   add_experiments(summary, document);
+}
+
+void add_uncertainties(Summary& summary, const View& document) {
+  add_target_table(summary, "Targets: the uncertainty from the nuclear data",
+                   document["targets"].items(), {{"sd %", "sd"}},
+                   {{"calculated", "calculated"}, {"sd", "adjusted_sd"}});
+  add_experiment_table(summary, document, "Experiments: the uncertainty from the nuclear data",
+                       {{"experiment", "name"}, {"sd %", "data_sd", "{:.4f}", PERCENT}});
+}
+
+}  // namespace
+
+std::string adjustment_summary(const View& document) {
+  Summary summary;
+  if (is_measured(document)) {
+    add_fit(summary, document);
+  } else {
+    add_uncertainties(summary, document);
+  }
   const Index targets = document["targets"].size();
   for (Index j = 0; j < std::min(DETAILED_TARGETS, targets); ++j) add_target(summary, document, j);
   if (targets > DETAILED_TARGETS) summary.add_line("For the other targets, see --json or --csv.");

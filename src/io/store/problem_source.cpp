@@ -18,7 +18,7 @@ class ProblemReader {
   Matrix sensitivity() const {
     Matrix rows = large_matrix(size_.experiments + size_.targets, size_.parameters);
     source_.read_numbers("sensitivity", rows.data());
-    source_.read_numbers("target_sensitivity", &rows(size_.experiments, 0));
+    source_.read_numbers("target_sensitivity", rows.data() + size_.experiments * size_.parameters);
     return rows;
   }
 
