@@ -10,7 +10,7 @@
 namespace abic::io {
 namespace {
 
-constexpr std::size_t WORD_WIDTH = 20, WORDS_A_LINE = 4, INTEGERS_A_LINE = 8;
+constexpr std::size_t WORD_WIDTH = 20, WORDS_A_LINE = 4, INTEGER_WIDTH = 9, INTEGERS_A_LINE = 8;
 // Lines of pairs of ZA and mass, which neutron tables do not use.
 constexpr int PAIR_LINES = 4;
 
@@ -22,7 +22,8 @@ double next_real(TextCursor& text, std::string_view wanted) {
 
 int next_integer(TextCursor& text, std::string_view wanted) {
   const std::string_view word = text.word();
-  if (const auto value = whole_number(word)) return *value;
+  // With more letters it would touch its neighbour when it is written.
+  if (const auto value = whole_number(word); value && word.size() < INTEGER_WIDTH) return *value;
   throw text.unexpected(word, wanted);
 }
 

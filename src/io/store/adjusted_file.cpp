@@ -157,7 +157,7 @@ nuclear::PosteriorFactors read_posterior_factors(const fs::path& path, Index n,
 std::vector<fs::path> read_earlier_inputs(const fs::path& path) {
   const Hdf5File file = Hdf5File::open(path);
   std::vector<fs::path> inputs;
-  for (const std::string list : {"inputs/path", "import_inputs/path"}) {
+  for (const char* list : {"inputs/path", "import_inputs/path"}) {
     if (!file.has(list)) continue;
     for (const std::string& input : file.dataset(list).read_strings()) inputs.emplace_back(input);
   }
