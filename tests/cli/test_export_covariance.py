@@ -169,3 +169,14 @@ def test_a_results_file_of_format_1(abic):
              "--set", "covariances=out/covariance.errorr", "--set", "missing_sd=0")
     with h5py.File(stored) as file, h5py.File(abic.folder / "p.h5") as back:
         assert_allclose(np.diag(dense_prior(back)), file["parameters/sd"][()]**2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("keys", ['experiments = "all.csv"', 'targets = "6.sdf"'])
+def test_a_problem_with_no_target_or_no_experiment(abic, keys):
+    write_library(abic)
+    abic.write("import.toml", f'{keys}\ncovariances = ["u235.errorr", "u238.errorr"]\n')
+    abic.run("import", "import.toml", "--output", "p.h5")
+    targets = abic.json("adjust", "--problem", "p.h5", "--output", "a.h5")["targets"]
+    report = abic.json("export", "a.h5", "--covariance", "all", "--output", "out")
+    assert [t["exported_sd"] for t in report["targets"]] == [approx(t["sd"]) for t in targets]
+    assert "U-235 fission" in report["covariance_reactions"]

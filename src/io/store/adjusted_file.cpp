@@ -132,6 +132,8 @@ nuclear::PosteriorFactors read_posterior_factors(const fs::path& path, Index n,
   require_memory(2.0 * sizeof(double) * static_cast<double>(r) * static_cast<double>(r + count),
                  "this covariance");
   nuclear::PosteriorFactors posterior{read_prior(path, file, n), Matrix(r, count), {}, {}};
+  // With nothing measured, M' is M.
+  if (r == 0) return posterior;
   // Neighbouring columns are read together.
   for (Index first = 0, end = 0; first < count; first = end) {
     throw_if_stopped();
