@@ -16,13 +16,14 @@ import python
 import ranks
 import robust
 import study
+import two_stages
 from common import Bench
 
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
     **experiments.BENCHMARKS, **large_fits.BENCHMARKS,
-    **libraries.BENCHMARKS,
+    **libraries.BENCHMARKS, **two_stages.BENCHMARKS,
 }
 
 

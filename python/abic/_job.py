@@ -6,7 +6,7 @@ import decimal
 import numbers
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, ValuesView
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ DEEPEST = 32
 EXACT_INTEGERS = 2**53
 # About what an item of a list takes as a JobValue.
 BYTES_PER_ITEM = 400
+# What a second stage reads of an average's results.
+FIRST_RESULT_KEYS = ("criterion", "observables", "averages", "observable_covariance", "samples",
+                     "autocorrelation", "data_checksums", "influences")
 
 
 def job_of(job: Any) -> JobValue:
@@ -46,7 +49,21 @@ def _entry(key: str, value: Any, place: str, depth: int) -> JobValue:
     if key.lower() in ("compare", "adjust.compare") and isinstance(value, (Mapping, list, tuple)):
         value = [_without_labels(one, place, {}, depth) if isinstance(one, Mapping) else one
                  for one in ([value] if isinstance(value, Mapping) else value)]
+    if key.lower().rpartition(".")[2] == "result":
+        value = _first_result(value, place)
     return _value(value, place, depth)
+
+
+def _first_result(value: Any, place: str) -> Any:
+    """An average's results, without the candidates, of which there may be a million."""
+    if isinstance(value, (list, tuple, ValuesView)):
+        return [item if isinstance(item, (list, tuple)) else _first_result(item, place)
+                for item in value]
+    if isinstance(value, Result):
+        return value._as_first_result(FIRST_RESULT_KEYS, place)
+    if isinstance(value, Mapping) and "averages" in value:
+        return {key: value[key] for key in FIRST_RESULT_KEYS if key in value}
+    return value
 
 
 def _value(value: Any, place: str, depth: int) -> JobValue:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from . import _core
@@ -177,6 +177,11 @@ class Result:
         with Listener() as listener:
             self._native.save(output_of(spare, False), listener)
         return spare
+
+    def _as_first_result(self, keys: Iterable[str], place: str) -> dict[str, Any]:
+        if self.command != "average":
+            raise InputError(place, f"is a result of {self.command}, and not of average")
+        return {key: self[key] for key in keys if key in self._nodes}
 
     def _as_problem(self, place: str) -> _core.JobValue:
         if self.command != "import":

@@ -37,6 +37,7 @@ average::Task task_from(io::AverageJob& job, bool wants_figures) {
   average::Task task;
   task.wants_figures = wants_figures;
   task.analysis = average::analysis_of(std::exchange(job.analysis, {}), points);
+  average::add_inputs(job.inputs, task.analysis, job.data.observations, job.log.notes);
   if (job.grid) {
     task.grid = average::grid_of(*job.grid, task.analysis, points);
     if (average::allows_grid_covariance(task.analysis.count_candidates(), task.grid.cols())) {
@@ -48,7 +49,9 @@ average::Task task_from(io::AverageJob& job, bool wants_figures) {
     task.grid = average::default_grid(task.analysis, points);
   }
   task.observations = average::observations_of(job.data, task.analysis, job.log.notes);
+  job.inputs.results.require_independent_of(task.observations, job.log.notes);
   job.data = {};
+  job.inputs = {};
   return task;
 }
 

@@ -24,7 +24,7 @@ struct PlannedClosure {
 
   void set_up(const io::JobValue& keys) {
     io::ClosureJob job = io::read_closure_job(keys);
-    closure = average::closure_of(job.spec, job.log.notes);
+    closure = average::closure_of(std::move(job.spec), job.log.notes);
     plan.notes = job.log.notes;
     plan.goal = job.goal;
     plan.identity = io::identity_of(closure);

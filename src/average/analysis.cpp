@@ -112,6 +112,12 @@ Index Analysis::count_candidates() const {
   return count;
 }
 
+Index Analysis::most_parameters() const {
+  Index most = 0;
+  for (const FitModel& model : models) most = std::max(most, std::ssize(model.priors));
+  return most;
+}
+
 std::vector<Candidate> Analysis::candidates() const {
   std::vector<Candidate> all;
   all.reserve(count_candidates());
@@ -151,11 +157,15 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
     pieces.push_back({&part.formula, part.series, &part.bindings, part.series_name});
   }
   const Index count = std::ssize(priors);
-  CompiledModel compiled = {Formula(pieces, scope), {}, Vector(count), Vector(count)};
+  Vector means(count), widths(count);
   for (Index a = 0; a < count; ++a) {
-    compiled.prior_means[a] = priors[a]->mean;
-    compiled.prior_widths[a] = priors[a]->width;
+    means[a] = priors[a]->mean;
+    widths[a] = priors[a]->width;
   }
+  Substitutions substitutions(analysis.inputs, model.prior_blocks, scope.parameters,
+                              std::ssize(variables), means, widths);
+  scope.substitutions = &substitutions;
+  CompiledModel compiled = {Formula(pieces, scope), {}, std::move(means), std::move(widths)};
   compiled.scales = compiled.prior_widths;
   for (Index a = 0; a < count; ++a) {
     if (priors[a]->kind == PriorKind::flat) {
@@ -166,6 +176,7 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
     if (compiled.start.size() == 0) compiled.start = compiled.prior_means;
     compiled.start[a] = *priors[a]->start;
   }
+  if (compiled.start.size() > 0) substitutions.to_parameters(compiled.start);
   compiled.linear = compiled.formula.linear_parameters();
 
   scope.variables = {};
@@ -181,6 +192,8 @@ CompiledModel CompiledModel::of(const Analysis& analysis, const Candidate& candi
                            error.cause(), model.name_of(candidate.variant), name);
     }
   }
+  compiled.inputs = analysis.inputs.size();
+  compiled.substitutions = std::move(substitutions);
   return compiled;
 }
 

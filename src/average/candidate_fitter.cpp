@@ -155,13 +155,14 @@ void CandidateFitter::forget_data() {
 }
 
 Minimum CandidateFitter::bind(Index row) {
-  const CompiledModel& model = compiled(candidates_[row]);
+  CompiledModel& model = compiled(candidates_[row]);
+  model.prior_means.tail(observations_.inputs.size()) = observations_.inputs;
   const auto [window, points] = window_of(candidates_[row]);
   least_squares_.bind(model, *window, points);
   return {row, model, *window, points, least_squares_, evaluator_, estimates_};
 }
 
-const CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
+CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
   const Variant variant = {candidate.model, candidate.variant};
   if (const auto found = compiled_.find(variant); found != compiled_.end()) return found->second;
 
@@ -198,6 +199,9 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
     try {
       Window window(observations_, ordered_points(model, bounds, sliding_, observations_.points),
                     analysis_.svd_cut, analysis_.is_correlated);
+      if (const Inputs& inputs = analysis_.inputs; !inputs.shifts.empty()) {
+        window.set_coordinates(inputs.with_loadings(observations_.points.coordinates));
+      }
       found = windows_.emplace(kept, std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
@@ -213,7 +217,8 @@ Failure CandidateFitter::judge_correlated(const Minimum& minimum, std::span<doub
   LeastSquares& fit = minimum.fit;
   const Corrections corrections = fit.corrections();
   if (corrections.failure != Failure::none) return corrections.failure;
-  row[FitTable::EFFECTIVE_DOF] = std::max(0.0, row[FitTable::DOF] + fit.factor().prior_trace());
+  row[FitTable::EFFECTIVE_DOF] =
+      std::max(0.0, row[FitTable::DOF] + fit.factor().prior_trace(minimum.model.k()));
   row[FitTable::CHI2_UNIT] = 1;
   row[FitTable::LOG_EVIDENCE] = minimum.model.flat.empty() ? fit.log_evidence() : NAN;
   const double terms[] = {0, corrections.bpic, corrections.ppic};
@@ -233,13 +238,13 @@ Failure CandidateFitter::judge_correlated(const Minimum& minimum, std::span<doub
 
 void CandidateFitter::judge_uncorrelated(const Minimum& minimum, std::span<double> row) const {
   const JacobianFactor& factor = minimum.fit.factor();
-  const auto [mean, unit] =
-      expected_chi2(minimum.window.left_out_correlation(minimum.points), factor);
+  const auto [mean, unit] = expected_chi2(minimum.window.left_out_correlation(minimum.points),
+                                          factor, minimum.model.inputs);
   std::ranges::fill(row.subspan(FitTable::EFFECTIVE_DOF), NAN);
   row[FitTable::EFFECTIVE_DOF] = mean;
   row[FitTable::CHI2_UNIT] = unit;
   // The degrees of freedom that correlations take from χ² are charged as parameters are.
-  const double lost = row[FitTable::DOF] + factor.prior_trace() - mean / unit;
+  const double lost = row[FitTable::DOF] + factor.prior_trace(minimum.model.k()) - mean / unit;
   row[FitTable::CRITERIA] =
       row[FitTable::CHI2] / unit + 2 * lost +
       penalty(BAIC, analysis_.subset, row[FitTable::K], row[FitTable::CUT], 0);
@@ -271,7 +276,7 @@ Failure CandidateFitter::describe(const Minimum& minimum, std::span<double> row)
 
 void CandidateFitter::fill_row(const Minimum& minimum, Failure failure,
                                std::span<double> row) const {
-  row[FitTable::K] = static_cast<double>(minimum.model.prior_means.size());
+  row[FitTable::K] = static_cast<double>(minimum.model.k());
   row[FitTable::CUT] = static_cast<double>(observations_.points.size() - minimum.points);
   row[FitTable::DOF] = static_cast<double>(minimum.points) - row[FitTable::K];
   row[FitTable::RAISED_MODES] = static_cast<double>(minimum.window.raised_modes());

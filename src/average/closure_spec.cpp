@@ -105,17 +105,22 @@ void validate(const ClosureSpec& spec) {
   true_values(*made_up, spec.analysis);
 }
 
-Closure closure_of(const ClosureSpec& spec, std::vector<std::string>& notes) {
+Closure closure_of(ClosureSpec spec, std::vector<std::string>& notes) {
   validate(spec);
   Closure closure;
   closure.analysis = analysis_of(spec.analysis, points_of(spec));
   closure.seed = spec.seed;
-  if (const auto* fitted = std::get_if<FittedSpec>(&spec.truth)) {
+  if (auto* fitted = std::get_if<FittedSpec>(&spec.truth)) {
+    add_inputs(spec.inputs, closure.analysis, fitted->data.observations, notes);
     closure.truth = fitted_truth(closure.analysis, fitted->data, fitted->model, spec.origin, notes);
     closure.sizes = {size_of(fitted->data)};
   } else {
     const auto& made_up = std::get<MadeUpSpec>(spec.truth);
+    Observations no_data;
+    no_data.points = made_up.truth.points;
+    add_inputs(spec.inputs, closure.analysis, no_data, notes);
     closure.truth = made_up.truth;
+    closure.truth.inputs.setZero(closure.analysis.inputs.size());
     closure.truth.observables = true_values(made_up, spec.analysis);
   }
   if (spec.sizes) closure.sizes = *spec.sizes;

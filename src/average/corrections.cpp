@@ -64,7 +64,7 @@ Corrections LeastSquares::corrections() {
   Matrix basis = factor_.basis();
   if (has_curvature_) basis = hessian_whitener_.lazyProduct(factor_.basis());
   const auto g = basis.leftCols(points_);
-  const auto sd = basis.rightCols(count);
+  const auto sd = basis.middleCols(points_, model_->k());
 
   Corrections result;
   result.bpic = -sd.squaredNorm();
@@ -76,7 +76,7 @@ Corrections LeastSquares::corrections() {
     const Skew terms = skew(hessian_whitener_.lazyProduct(factor_.covariance_factor()), basis);
     if (!terms.t.allFinite()) return {.failure = Failure::not_finite};
     if (rounding_through(terms.m) > MOST_ROUNDING) return {.failure = Failure::ill_conditioned};
-    result.bpic -= terms.t.dot(sd.lazyProduct(prior_residuals()));
+    result.bpic -= terms.t.dot(sd.lazyProduct(prior_residuals().head(model_->k())));
     projectors.row(count) = terms.whitened_m.leftCols(points_) - terms.t.transpose().lazyProduct(g);
     is_exact = terms.is_flat;
   }

@@ -128,6 +128,10 @@ Matrix DataSets::made_up_noise(std::int64_t data_set) const {
 }
 
 void DataSets::draw(std::int64_t data_set) {
+  if (const Vector& inputs = closure_.truth.inputs; inputs.size() > 0) {
+    inputs_ =
+        inputs + RandomStream{closure_.seed, Purpose::synthetic}.normals(data_set, inputs.size());
+  }
   if (!closure_.truth.fitted) {
     slow_noise_ = made_up_noise(data_set);
     return;
@@ -167,6 +171,7 @@ Matrix DataSets::samples(const Chain& chain, Index ensemble) const {
 
 void DataSets::observe(Index size, Observations& observations) const {
   const Truth& truth = closure_.truth;
+  observations.inputs = inputs_;
   if (size == 0) {
     observations.mean = samples({{1}});
     observations.covariance(drawn_, drawn_) = truth.fitted->covariance;

@@ -155,6 +155,11 @@ double ErrorSums::capped(double distance, Index which) const {
   return distance < cap ? distance : cap;
 }
 
+double ErrorSums::scale(Index row, std::span<const double> pairs, Index which) const {
+  const double r = distance(row, pairs, which);
+  return std::isnormal(r) ? std::sqrt(spreads_[which]) * std::sqrt(capped(r, which)) / r : 0;
+}
+
 void ErrorSums::add_distances(Index row, std::span<const double> pairs) {
   if (weights_[row] == 0) return;
   for (Index i = 0; i < mean_distances_.size(); ++i) {

@@ -175,16 +175,14 @@ Covariances add_errors(const runner::Ranks& ranks, Averager& averager, AveragedF
   const StudentFactors factors = factors_for(ranks, averager, averaged);
   std::vector<ErrorSums> of_observables, of_grid;
   if (has_sums) of_observables = sums_from_table(averaged, factors);
-  Index most_parameters = 0;
-  for (const FitModel& model : analysis.models) {
-    most_parameters = std::max(most_parameters, std::ssize(model.priors));
-  }
 
   Covariances result;
-  Visits visits(ranks, averager, most_parameters);
+  Visits visits(ranks, averager, analysis.most_parameters());
   visits.for_observables(of_observables, wanted != CovariancesWanted::none);
-  if (has_sums && wanted != CovariancesWanted::none) {
-    result.of_observables = of_observables.back().covariance();
+  if (wanted != CovariancesWanted::none) {
+    if (has_sums) result.of_observables = of_observables.back().covariance();
+    result.budget =
+        budget_of(ranks, averager, averaged.fits, has_sums ? &of_observables.back() : nullptr);
   }
   if (grid_points == 0) return result;
 

@@ -136,7 +136,7 @@ void Evaluator::cut_into_tiles(const Formula& formula) {
   const auto tile_of = [&](const Formula::Program& program, Index first, Index count) {
     return Tile{&program, first, count, (count + lanes - 1) / lanes * lanes};
   };
-  const auto series = coordinates_.row(coordinates_.rows() - 1);
+  const auto series = coordinates_.row(std::min(formula.variables_, coordinates_.rows() - 1));
   points_.clear();
   tiles_.clear();
   Index registers = 0;
@@ -183,9 +183,10 @@ void Evaluator::run_without_inputs(const Tile& tile, StepId end) {
   double* registers = registers_.data() + tile.offset;
   for (StepId id = 0; id < tile.program->orders[0].end; ++id) {
     if (steps[id].operation != Operation::variable) continue;
+    const bool is_given = steps[id].index < coordinates_.rows();
     for (Index i = 0; i < tile.width; ++i) {
       const Index point = points_[tile.first + (i < tile.count ? i : 0)];
-      registers[id * tile.width + i] = coordinates_(steps[id].index, point);
+      registers[id * tile.width + i] = is_given ? coordinates_(steps[id].index, point) : 0;
     }
   }
   HWY_DYNAMIC_DISPATCH(run_steps)

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "abic/average/math_functions.h"
+#include "abic/average/substitutions.h"
 #include "abic/core/limits.h"
 
 namespace abic::average {
@@ -31,7 +32,10 @@ std::vector<StepId> first_derivatives(Expressions& expressions, StepId value, St
 Formula::Program::Program(const Piece& piece, const Scope& scope, int highest_order)
     : series(piece.series) {
   Expressions expressions;
-  const StepId value = parse_formula(*piece.formula, scope, expressions, piece.bindings);
+  StepId value = parse_formula(*piece.formula, scope, expressions, piece.bindings);
+  if (highest_order > 1 && scope.substitutions != nullptr) {
+    value = scope.substitutions->model(expressions, value);
+  }
   parameters = expressions.parameters();
   orders[0] = {{value}, expressions.size()};
   orders[1].results = first_derivatives(expressions, value, expressions.constant(UNIT_STEP),
@@ -56,7 +60,7 @@ Formula::Formula(const FormulaText& formula, const Scope& scope)
 }
 
 Formula::Formula(std::span<const Piece> pieces, const Scope& scope)
-    : parameters_(std::ssize(scope.parameters)) {
+    : parameters_(std::ssize(scope.parameters)), variables_(std::ssize(scope.variables)) {
   Index total = 0;
   for (const Piece& piece : pieces) {
     programs_.emplace_back(piece, scope, 3);

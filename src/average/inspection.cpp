@@ -41,7 +41,10 @@ FittedParameters named_parameters(const Averager& averager, const FitTable& fits
   FittedParameters parameters;
   std::vector<Index>& starts = parameters.starts;
   starts.assign(fits.size() + 1, 0);
-  for (const Index row : rows) starts[row + 1] = static_cast<Index>(fits.values(row, FitTable::K));
+  for (const Index row : rows) {
+    starts[row + 1] =
+        static_cast<Index>(fits.values(row, FitTable::K)) + averager.analysis().inputs.size();
+  }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   parameters.values.resize(starts.back());
 
@@ -147,19 +150,16 @@ FittedParameters fitted_parameters(const runner::Ranks& ranks, Averager& average
     parameters = named_parameters(averager, averaged.fits, rows);
     std::ranges::sort(rows);
   }
-  std::size_t most = 1;
-  for (const FitModel& model : averager.analysis().models) {
-    most = std::max(most, model.priors.size());
-  }
+  const Index most = std::max<Index>(1, averager.analysis().most_parameters());
   const auto describe = [](const Minimum& minimum, std::span<double> record) {
-    const CompiledModel& model = minimum.model;
+    const auto [means, pulls, steps] = minimum.model.substitutions.quantities(
+        minimum.fit.parameters(), minimum.fit.factor().covariance_factor());
     Matrix errors;
-    minimum.find_errors(minimum.fit.factor().covariance_factor(), errors);
-    for (Index a = 0; a < model.prior_means.size(); ++a) {
-      const double mean = minimum.fit.parameters()[a];
-      record[3 * a] = mean;
+    minimum.find_errors(steps, errors);
+    for (Index a = 0; a < means.size(); ++a) {
+      record[3 * a] = means[a];
       record[3 * a + 1] = safe_norm(errors.col(a));
-      record[3 * a + 2] = (mean - model.prior_means[a]) / model.prior_widths[a];
+      record[3 * a + 2] = pulls[a];
     }
   };
   const auto take = [&](Index row, std::span<const double> record) {
@@ -187,9 +187,10 @@ Comparison compare_with_data(const runner::Ranks& ranks, Averager& averager, con
   const bool has_mass = points.variables.size() == 1;
   const std::vector<Index> later = later_points(observations);
   const Matrix shifted = shifted_coordinates(points, averager.grid());
+  const Matrix as_fitted = analysis.inputs.with_loadings(points.coordinates);
   // A record has the function at the points, and then its effective mass or its shifted values.
   const auto describe = [&](const Minimum& minimum, std::span<double> record) {
-    const Estimates& f = minimum.estimate(minimum.model.formula, points.coordinates);
+    const Estimates& f = minimum.estimate(minimum.model.formula, as_fitted);
     f.write_pairs(record);
     const std::span<double> rest = record.subspan(2 * size);
     std::ranges::fill(rest, NAN);

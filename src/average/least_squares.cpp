@@ -111,7 +111,7 @@ double LeastSquares::solve_linear(Vector& parameters) {
   for (Index i = 0; i < count; ++i) {
     parameters[linear[i]] += work_factor_.covariance_factor().col(i).dot(step);
   }
-  return left.squaredNorm() + prior_chi2();
+  return left.squaredNorm() + prior_residuals().squaredNorm();
 }
 
 double LeastSquares::log_evidence() const {
@@ -122,7 +122,10 @@ double LeastSquares::log_evidence() const {
 }
 
 bool LeastSquares::is_on_flat_spot() const {
-  return (whitened_jacobian_.leftCols(points_).array() == 0).rowwise().all().any();
+  return (whitened_jacobian_.topLeftCorner(model_->k(), points_).array() == 0)
+      .rowwise()
+      .all()
+      .any();
 }
 
 Bowl LeastSquares::bowl() const {

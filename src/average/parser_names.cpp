@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "abic/average/math_functions.h"
+#include "abic/average/substitutions.h"
 #include "abic/core/limits.h"
 #include "abic/core/text.h"
 #include "average/text_parser.h"
@@ -40,7 +41,9 @@ StepId TextParser::value_of(std::string_view name) {
   if (const std::optional<StepId> found = parameter(name)) return *found;
   const auto& variables = scope_.variables;
   if (const auto found = std::ranges::find(variables, name); found != variables.end()) {
-    return expressions_.input(Operation::variable, found - variables.begin());
+    const Index position = found - variables.begin();
+    return scope_.substitutions != nullptr ? scope_.substitutions->variable(expressions_, position)
+                                           : expressions_.input(Operation::variable, position);
   }
   if (reading_.point && std::ranges::count(scope_.model_variables, name) > 0) {
     if (reading_.point->contains(name)) return reading_.point->at(name);
@@ -58,7 +61,10 @@ StepId TextParser::value_of(std::string_view name) {
 std::optional<StepId> TextParser::parameter(std::string_view name) {
   const auto found = std::ranges::find(scope_.parameters, name);
   if (found == scope_.parameters.end()) return std::nullopt;
-  const StepId fitted = expressions_.input(Operation::parameter, found - scope_.parameters.begin());
+  const Index position = found - scope_.parameters.begin();
+  const StepId fitted = scope_.substitutions != nullptr
+                            ? scope_.substitutions->parameter(expressions_, position)
+                            : expressions_.input(Operation::parameter, position);
   return scope_.log_normal.contains(name) ? expressions_.call("exp", fitted) : fitted;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "abic/average/memory_needs.h"
@@ -33,6 +34,10 @@ void add_notes_on_data(Results& results) {
     const bool are_means = results.fitted->ensembles.front().rows == 0;
     results.notes.push_back(fmt::format("PPIC is absent: it needs samples, and these data are {}.",
                                         are_means ? "means" : "a bootstrap"));
+  }
+  const Covariances& covariances = results.covariances;
+  if (covariances.budget.sources.empty() && !covariances.of_observables.isZero(0)) {
+    results.notes.emplace_back("There are too many observables and points for an error budget.");
   }
   const std::vector<std::string>& variables = results.fitted->points.variables;
   // A job with `keep` has named the variables of its cuts.
@@ -187,11 +192,16 @@ Inspected fit_and_inspect(const runner::Ranks& ranks, const Task& task) {
 Fitted fitted_from(Task task) {
   Observations& data = task.observations;
   std::vector<Candidate> candidates = task.analysis.candidates();
+  const Vector through_inputs =
+      task.analysis.inputs.covariance_with_points(data.points.size()).colwise().squaredNorm();
+  std::vector<std::string> checksums = checksums_of(data.points, data.mean);
+  std::ranges::copy(task.analysis.inputs.checksums, std::back_inserter(checksums));
   return {.analysis = std::move(task.analysis),
           .candidates = std::move(candidates),
           .points = std::move(data.points),
           .mean = std::move(data.mean),
-          .standard_error = data.covariance.diagonal().cwiseSqrt(),
+          .standard_error = (data.covariance.diagonal() + through_inputs).cwiseSqrt(),
+          .checksums = std::move(checksums),
           .samples = data.samples,
           .grid = std::move(task.grid),
           .ensembles = std::move(data.ensembles)};

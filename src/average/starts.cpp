@@ -141,7 +141,7 @@ class Explorer {
 
   // A formula may be even in a parameter, and then only the prior tells two minima apart.
   void start_from_mirrors() {
-    for (Index a = 0; best_ >= 0 && a < model_.prior_means.size(); ++a) {
+    for (Index a = 0; best_ >= 0 && a < model_.k(); ++a) {
       if (std::ranges::binary_search(model_.linear, a)) continue;
       Vector start = bowls_[best_].parameters;
       start[a] = -start[a];
@@ -314,11 +314,8 @@ class Explorer {
 }  // namespace
 
 TurnRecord::TurnRecord(const Analysis& analysis)
-    : row_size_(FitTable::columns_for(std::ssize(analysis.observables))) {
-  for (const FitModel& model : analysis.models) {
-    entry_size_ = std::max(entry_size_, Minima::entry_size(std::ssize(model.priors)));
-  }
-}
+    : row_size_(FitTable::columns_for(std::ssize(analysis.observables))),
+      entry_size_(Minima::entry_size(analysis.most_parameters())) {}
 
 void take_turn(const Turn& turn, const Minima& minima, CandidateFitter& fitter,
                const TurnRecord& layout, std::span<double> record) {

@@ -41,7 +41,7 @@ void write_true_values(const Minimum& minimum, const Observations& observations,
   if (!minimum.window.is_correlated()) correlated.emplace(observations, kept, LEAST_EIGENVALUE);
   const Window& window = correlated ? *correlated : minimum.window;
   const Vector fit =
-      minimum.estimate(minimum.model.formula, window.coordinates().leftCols(count)).means;
+      minimum.estimate(minimum.model.formula, minimum.window.coordinates().leftCols(count)).means;
   Matrix whitened, pull;
   window.whiten((window.mean().head(count) - fit).transpose(), whitened);
   window.unwhiten(whitened.leftCols(count), pull);
@@ -148,17 +148,18 @@ Truth fitted_truth(const Analysis& analysis, const Data& data,
     fitted.in_use.insert(fitted.in_use.end(), group.begin(), group.end());
   }
   observations.require_values(fitted.in_use);
+  Truth truth;
   averager.revisit(
       alone, {best}, fitted.in_use.size(),
       [&](const Minimum& minimum, std::span<double> record) {
         write_true_values(minimum, observations, fitted.in_use, record);
+        truth.inputs = minimum.fit.parameters().tail(minimum.model.inputs);
       },
       [&](Index /*row*/, std::span<const double> record) {
         fitted.values = Vector::Map(record.data(), std::ssize(record));
       });
   take_noise(data, fitted);
 
-  Truth truth;
   truth.points = data.points();
   for (Index i = 0; i < std::ssize(analysis.observables); ++i) {
     truth.observables.push_back(fits.mean(best, i));

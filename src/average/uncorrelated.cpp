@@ -25,12 +25,18 @@ Matrix sandwich_root(const MatrixView& correlation, const JacobianFactor& factor
   return meat.allFinite() ? Matrix(square_root_of(meat).transpose()) : meat;
 }
 
-ExpectedChi2 expected_chi2(const MatrixView& correlation, const JacobianFactor& factor) {
-  const auto g = factor.basis().leftCols(correlation.rows());
-  const Matrix g_r = g * correlation;
-  // The covariance of the residuals r.
-  Matrix left = correlation - g_r.transpose() * g;
-  left.noalias() += g.transpose() * (meat_of(g_r, factor) * g - g_r);
+ExpectedChi2 expected_chi2(const MatrixView& correlation, const JacobianFactor& factor,
+                           Index inputs) {
+  const Index points = correlation.rows();
+  Matrix g(factor.basis().rows(), points + inputs);
+  g.leftCols(points) = factor.basis().leftCols(points);
+  g.rightCols(inputs) = factor.basis().rightCols(inputs);
+  // The covariance of the residuals r. It begins as R.
+  Matrix left = Matrix::Identity(g.cols(), g.cols());
+  left.topLeftCorner(points, points) = correlation;
+  const Matrix g_r = g * left;
+  left.noalias() -= g_r.transpose() * g;
+  left.noalias() += g.transpose() * (meat_of(g_r.leftCols(points), factor) * g - g_r);
   const double mean = left.trace();
   const double beyond_fit = mean - (g * left).cwiseProduct(g).sum();
   if (!(beyond_fit > LEAST_LEFT * static_cast<double>(left.rows())))

@@ -18,7 +18,7 @@ TEST(JacobianFactor, GivesWhatTheNormalEquationsDo) {
     const Matrix& v = factor.covariance_factor();
     EXPECT_TRUE(Matrix(v.transpose() * v).isApprox(normal.inverse(), 1e-12));
     EXPECT_NEAR(factor.log_determinant(), normal.log_determinant(), 1e-12);
-    EXPECT_NEAR(factor.prior_trace(), (prior * normal.inverse()).trace(), 1e-12);
+    EXPECT_NEAR(factor.prior_trace(prior.rows()), (prior * normal.inverse()).trace(), 1e-12);
   }
 }
 

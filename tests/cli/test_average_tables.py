@@ -168,19 +168,23 @@ def test_no_column_of_points_is_passed_over_silently(abic):
         abic.write("points.csv", as_table((*POINTS[0], "sd", name), *rows))
 
     source = '{ points = "points.csv" }'
+    write("da", 0.01, 0.01, 0.02)
+    with_errors = intercept(abic, '{ points = "points.csv", errors.a = "da" }')
+    assert with_errors != dense_intercept(np.eye(3))
     for name in ("a_sd", "A err", "sigma_a"):
         write(name, 0.01, 0.01, 0.02)
-        assert f"{name} seems to hold the errors of the variable a" in refusal(abic, source, LINE)
+        assert intercept(abic, source) == with_errors
     assert intercept(abic, source, LINE.replace("s*a", "s*a + 0*sigma_a")) == dense_intercept(
         np.eye(3)
     )
-    assert "not used: sigma_a" in notes(abic, '{ points = "points.csv", variables = "a" }')
+    assert "a is taken as exact" in notes(abic, '{ points = "points.csv", variables = "a" }')
+    assert "not used: sigma_a" in notes(abic, '{ points = "points.csv", errors.a = false }')
     write("volume", 3, "", 5)
     assert "not used: volume" in notes(abic, source)
     write("m", '"1,234"', 2, 3)
     assert "decimals or thousands" in refusal(abic, source, LINE.replace("s*a", "s*m"))
     abic.write("points.csv", "a_sd,a,mean,sd\n0.1,1,2,1\n0.2,2,3,1\n0.3,3,3,1\n")
-    assert "a_sd seems to hold the errors" in refusal(abic, source, LINE)
+    assert abic.json("average", job(abic, source, LINE))["variables"] == ["a"]
     abic.write("points.csv", "id,a,mean,sd\n1,1,2,1\n2,2,3,1\n3,3,3,1\n")
     assert "No formula uses the column id" in notes(abic, source)
     abic.write("points.csv", "m,a,mean,sd\nO.1,1,2,1\n0.2,2,3,1\n0.3,3,3,1\n")

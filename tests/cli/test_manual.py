@@ -15,7 +15,9 @@ from pathlib import Path
 import pytest
 from conftest import MPI_ENVIRONMENT, PROGRAM, ROOT
 
-JOBS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("jobs/**/*.toml"))
+# A second stage needs the results of a first, so the examples of its page run it.
+JOBS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("jobs/**/*.toml")
+              if "result =" not in path.read_text())
 PAGES = sorted(str(path.relative_to(ROOT))
                for path in [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
 INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}

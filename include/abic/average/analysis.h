@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "abic/average/formula.h"
+#include "abic/average/substitutions.h"
 
 namespace abic::average {
 
@@ -99,7 +100,9 @@ struct FitModel {
   std::string name;
   std::string place;
   double probability = 1;
+  // The last are those of the analysis's inputs.
   std::vector<GaussianPrior> priors;
+  std::vector<PriorBlock> prior_blocks;
   std::vector<Part> parts;
   std::vector<Variation> variations;
   std::vector<std::vector<double>> bounds;
@@ -133,8 +136,8 @@ struct FitModel {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, place, probability, priors, parts, variations, bounds, follows, vocabulary,
-            strides, observables);
+    archive(name, place, probability, priors, prior_blocks, parts, variations, bounds, follows,
+            vocabulary, strides, observables);
   }
 };
 
@@ -151,10 +154,13 @@ struct Analysis {
   Constants constants;
   Subset subset = Subset::perfect;
   double svd_cut = 0;
+  Inputs inputs = {};
   // Whether χ² has the points' correlations, or their standard errors alone.
   bool is_correlated = true;
 
   Index count_candidates() const;
+  // The most that any fit can have, with the inputs.
+  Index most_parameters() const;
   // All candidates: by model, then variant, then range.
   std::vector<Candidate> candidates() const;
   // The prior probability of each of these candidates.
@@ -162,7 +168,7 @@ struct Analysis {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(models, observables, constants, subset, svd_cut, is_correlated);
+    archive(models, observables, constants, subset, svd_cut, inputs, is_correlated);
   }
 };
 
@@ -184,6 +190,11 @@ struct CompiledModel {
   Vector start = {};
   // Parameters in which the formula is linear, all at once, while the others are held.
   std::vector<Index> linear = {};
+  // So many of the parameters, the last, are the inputs' z.
+  Index inputs = 0;
+  Substitutions substitutions = {};
+
+  Index k() const { return prior_means.size() - inputs; }
 };
 
 }  // namespace abic::average

@@ -99,7 +99,7 @@ class CandidateFitter {
  private:
   // A window that begins with the candidate's points, and their number.
   std::pair<const Window*, Index> window_of(const Candidate& candidate);
-  const CompiledModel& compiled(const Candidate& candidate);
+  CompiledModel& compiled(const Candidate& candidate);
   Failure describe(const Minimum& minimum, std::span<double> row) const;
   Failure judge_correlated(const Minimum& minimum, std::span<double> row) const;
   void judge_uncorrelated(const Minimum& minimum, std::span<double> row) const;

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "abic/average/closure.h"
+#include "abic/average/input_spec.h"
 #include "abic/average/spec.h"
 
 namespace abic::average {
@@ -30,6 +31,7 @@ struct ClosureSpec {
   std::optional<std::vector<Index>> sizes;
   std::uint64_t seed = 1;
   Origin origin = {};
+  InputSpec inputs = {};
 };
 
 // Throws InputError if the truth, the sizes or the analysis make no sense, or are above a limit.
@@ -37,6 +39,6 @@ void validate(const ClosureSpec& spec);
 
 // Validates the spec, and gives the test that it states, for which it may have to fit the data.
 // What the user should know of those goes to `notes`.
-Closure closure_of(const ClosureSpec& spec, std::vector<std::string>& notes);
+Closure closure_of(ClosureSpec spec, std::vector<std::string>& notes);
 
 }  // namespace abic::average

@@ -63,6 +63,8 @@ class DataSets {
   // and those for the rest, if there is any.
   Matrix slow_noise_;
   Matrix fast_noise_;
+  // The measured z of the inputs.
+  Vector inputs_;
 };
 
 }  // namespace abic::average

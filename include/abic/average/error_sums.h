@@ -44,6 +44,11 @@ class ErrorSums {
     return factors_(row, std::min(which, factors_.cols() - 1));
   }
 
+  // Once all is added, these give the parts of an error: u, the average and b.
+  double scale(Index row, std::span<const double> pairs, Index which) const;
+  double mean(Index which) const { return averages_[which].mean; }
+  const Vector& biases() const { return biases_; }
+
   void add_distances(Index row, std::span<const double> pairs);
   void add_spreads(Index row, std::span<const double> pairs);
   void add_biases(Index row, std::span<const double> biases);

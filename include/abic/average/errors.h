@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abic/average/averager.h"
+#include "abic/average/budget.h"
 
 namespace abic::average {
 
@@ -14,6 +15,8 @@ inline bool has_error(Criterion criterion) {
 struct Covariances {
   Matrix of_observables;
   Matrix of_grid;
+  // The parts of the diagonal of the first.
+  Budget budget = {};
 };
 
 enum class CovariancesWanted { none, of_observables, all };

@@ -53,6 +53,7 @@ class Formula {
 
   std::vector<Program> programs_;
   Index parameters_ = 0;
+  Index variables_ = 0;
   bool is_linear_ = false;
 };
 
@@ -61,7 +62,8 @@ class Formula {
 // and along the direction that they were last given. F1, F2 and F3 are the derivatives of f.
 class Evaluator {
  public:
-  // `coordinates` has one variable to a row. The formula must outlive its use.
+  // `coordinates` has one variable to a row, and those that it lacks are zero. The formula must
+  // outlive its use.
   void bind(const Formula& formula, const MatrixView& coordinates);
 
   // f, in one row.

@@ -27,8 +27,10 @@ class JacobianFactor {
   const Matrix& basis() const { return basis_; }
   // ln det(J'J + P).
   double log_determinant() const;
-  // tr(P C): how many of the parameters are fixed by their priors, not by the data.
-  double prior_trace() const { return basis_.rightCols(basis_.rows()).squaredNorm(); }
+  // tr(P C) over the first k parameters: how many are fixed by their priors, not by the data.
+  double prior_trace(Index k) const {
+    return basis_.rightCols(basis_.rows()).leftCols(k).squaredNorm();
+  }
 
  private:
   Matrix basis_;

@@ -68,9 +68,11 @@ class LeastSquares {
   const Vector& parameters() const { return parameters_; }
   // r.
   Eigen::VectorBlock<const Vector> data_residuals() const { return residuals_.head(points_); }
-  // The χ² of the data alone.
-  double chi2() const { return data_residuals().squaredNorm(); }
-  double prior_chi2() const { return prior_residuals().squaredNorm(); }
+  // The χ² of the data alone, which the inputs are part of.
+  double chi2() const {
+    return data_residuals().squaredNorm() + residuals_.tail(model_->inputs).squaredNorm();
+  }
+  double prior_chi2() const { return prior_residuals().head(model_->k()).squaredNorm(); }
   double objective() const { return residuals_.squaredNorm(); }
   // The log of the data's probability density under the model, by Laplace's method with C.
   double log_evidence() const;

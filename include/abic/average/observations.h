@@ -95,6 +95,9 @@ struct Observations {
   Matrix deviations;
   // The mean and the covariance are NaN there.
   Gaps gaps;
+  // The measured z of the analysis's inputs, where a closure test has drawn them. Else all are
+  // zero.
+  Vector inputs;
 
   const Ensemble& ensemble_of(Index point) const;
   // Sets an ensemble's mean, covariance and deviations from one sample to a column.
@@ -109,7 +112,7 @@ struct Observations {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(points, mean, covariance, ensembles, samples, deviations, gaps);
+    archive(points, mean, covariance, ensembles, samples, deviations, gaps, inputs);
   }
 };
 
@@ -142,6 +145,8 @@ class Window {
   // The positions of its points among those of the observations.
   const std::vector<Index>& points() const { return points_; }
   const Matrix& coordinates() const { return coordinates_; }
+  // Takes those of its points from the coordinates of all, which may have further rows.
+  void set_coordinates(const Matrix& all) { coordinates_ = all(Eigen::indexing::all, points_); }
   const Vector& mean() const { return mean_; }
   Index samples() const { return samples_; }
   // One for each ensemble of the observations.

@@ -10,6 +10,8 @@
 
 namespace abic::average {
 
+class Substitutions;
+
 // The formula of one series of points.
 struct Piece {
   const FormulaText* formula = nullptr;
@@ -43,6 +45,8 @@ struct Scope {
   UnknownNames* unknown = nullptr;
   // Without one, each formula has a budget of its own.
   ExpansionBudget* budget = nullptr;
+  // What stands for the parameters and the variables, if not they themselves.
+  const Substitutions* substitutions = nullptr;
 };
 
 // Throws InputError for bad syntax, an unknown name, or a formula that is above a limit.

@@ -45,6 +45,7 @@ struct Fitted {
   // The data's mean at each point, and its standard error.
   Vector mean;
   Vector standard_error;
+  std::vector<std::string> checksums;
   // The N of the largest ensemble, or zero if only the mean and its covariance were given.
   Index samples = 0;
   Matrix grid;

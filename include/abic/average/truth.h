@@ -73,6 +73,8 @@ struct Truth {
   std::vector<double> observables;
   std::vector<TrueEnsemble> ensembles = {{}};
   std::optional<FittedTruth> fitted = {};
+  // The true z of each of the analysis's inputs.
+  Vector inputs = {};
 
   // An ensemble's chain in a data set whose largest ensemble has this size.
   Chain chain_at(Index size, Index ensemble) const;
@@ -81,7 +83,7 @@ struct Truth {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(points, formula, noise, correlation, floor, observables, ensembles, fitted);
+    archive(points, formula, noise, correlation, floor, observables, ensembles, fitted, inputs);
   }
 };
 

@@ -16,6 +16,8 @@ struct ExpectedChi2 {
   double unit = 1;
 };
 
-ExpectedChi2 expected_chi2(const MatrixView& correlation, const JacobianFactor& factor);
+// The last `inputs` parameters count in χ² as so many more, independent points.
+ExpectedChi2 expected_chi2(const MatrixView& correlation, const JacobianFactor& factor,
+                           Index inputs);
 
 }  // namespace abic::average

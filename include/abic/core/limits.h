@@ -36,6 +36,9 @@ inline constexpr std::int64_t GRID_ESTIMATES = 250'000'000;
 // For the covariance of a grid: its points in all series, and candidates times the square of those.
 inline constexpr std::int64_t GRID_COVARIANCE_POINTS = 1'000;
 inline constexpr std::int64_t GRID_COVARIANCE_TERMS = 10'000'000'000;
+// Observables times points and parameters, for a budget; and times samples, for their influences.
+inline constexpr std::int64_t BUDGET_NUMBERS = 1'000'000;
+inline constexpr std::int64_t INFLUENCE_NUMBERS = 10'000'000;
 inline constexpr std::int64_t DATA_POINTS = 5'000;
 inline constexpr std::int64_t GRID_POINTS = 100'000;
 inline constexpr std::int64_t FIT_PARAMETERS = 500;

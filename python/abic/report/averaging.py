@@ -7,6 +7,7 @@ from typing import Iterator
 import numpy as np
 
 from . import averaging_data
+from .averaging_budget import budget_chart, tabulate_budget
 from .averaging_candidates import candidates_chart, variations_chart
 from .averaging_data import error_key
 from .page import Page
@@ -27,6 +28,10 @@ def describe(results: Results, page: Page) -> None:
     shown = results.in_detail(names, DETAILED_OBSERVABLES)
     page.findings(findings(results, [names[position] for position in shown]))
     tabulate_averages(results["averages"], page, names)
+    if "budget" in results:
+        page.heading("Error budget")
+        page.figure("budget", budget_chart(results, [names[position] for position in shown]))
+        tabulate_budget(results, page, [names[position] for position in shown])
     page.heading("Candidates")
     page.note_omitted(shown, names, "observable")
     for position in shown:

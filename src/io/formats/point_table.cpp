@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "abic/average/parser.h"
@@ -12,6 +13,8 @@
 #include "abic/core/text.h"
 #include "abic/io/base/cells.h"
 #include "abic/io/base/symmetric_matrix.h"
+#include "abic/io/base/uncertain_number.h"
+#include "io/formats/variable_errors.h"
 
 namespace abic::io {
 namespace {
@@ -19,32 +22,27 @@ namespace {
 // A column of standard errors agrees with a covariance if it is within this share of it.
 constexpr double SD_ROUNDING = 0.05;
 
-// Whether `name` is one of the usual names for the errors of `variable`.
-bool names_errors_of(const std::string& name, const std::string& variable) {
-  const std::string lower = lower_case(name), stem = lower_case(variable);
-  for (const char* word : {"sd", "sdev", "std", "err", "error", "sigma", "unc"}) {
-    for (const char* joint : {"_", " ", "-", ".", ""}) {
-      if (lower == fmt::format("{}{}{}", stem, joint, word)) return true;
-      if (lower == fmt::format("{}{}{}", word, joint, stem)) return true;
-    }
-  }
-  return false;
-}
-
 class PointReader {
  public:
-  PointReader(const Table& table, const PointColumns& columns, std::vector<std::string>& notes)
-      : table_(table), columns_(columns), notes_(notes), width_(std::ssize(table.header())) {}
+  PointReader(const Table& table, const PointColumns& columns, average::InputSpec& inputs,
+              std::vector<std::string>& notes)
+      : table_(table),
+        columns_(columns),
+        inputs_(inputs),
+        notes_(notes),
+        width_(std::ssize(table.header())),
+        used_(columns.used) {}
 
   average::MeanData read(const std::string& series, const std::optional<JobValue>& covariance) {
     average::require_few_points(table_.source(), table_.rows());
     data_.place = table_.source();
-    data_.mean = values_with_gaps(use(table_.column(columns_.mean)));
+    if (columns_.has_means) data_.mean = values_with_gaps(use(table_.column(columns_.mean)));
     if (covariance) {
       read_covariance(*covariance);
-    } else {
-      read_sd(use(table_.column(columns_.sd)));
+    } else if (columns_.has_means) {
+      read_sd();
     }
+    name_points();
     read_variables(series);
     note_unused_columns();
     return std::move(data_);
@@ -65,8 +63,24 @@ class PointReader {
   }
 
   Index numbers_in(Index column) const {
-    return std::ranges::count_if(cells_of(column),
-                                 [](const auto& cell) { return cell_number(cell).has_value(); });
+    return std::ranges::count_if(cells_of(column), [](const auto& cell) {
+      return cell_number(cell) || parse_uncertain_number(cell);
+    });
+  }
+
+  // A cell may have its error with it, as in "0.15(1)".
+  double number_at(Index row, Index column) const {
+    const std::optional<UncertainNumber> typed = parse_uncertain_number(table_.text(row, column));
+    return typed ? typed->mean : table_.number(row, column);
+  }
+
+  // Those errors, with zero for the other cells; or nothing if no cell has one.
+  std::optional<Vector> errors_in_cells(Index column) const {
+    Vector sds(table_.rows());
+    for (Index row = 0; row < table_.rows(); ++row) {
+      sds[row] = parse_uncertain_number(table_.text(row, column)).value_or(UncertainNumber()).sd;
+    }
+    return sds.isZero(0) ? std::nullopt : std::optional(sds);
   }
 
   // One bad cell does not make a column of numbers one of names.
@@ -79,7 +93,7 @@ class PointReader {
     Vector values(table_.rows());
     for (Index row = 0; row < table_.rows(); ++row) {
       const bool is_lacking = is_gap(table_.text(row, column));
-      values[row] = is_lacking ? NAN : table_.number(row, column);
+      values[row] = is_lacking ? NAN : number_at(row, column);
       if (is_lacking) add_gap(row, column, "holds no finite number");
     }
     return values;
@@ -89,11 +103,15 @@ class PointReader {
     data_.gaps.emplace(row, table_.error(row, column, cause).what());
   }
 
-  void read_sd(Index column) {
-    data_.sd = values_with_gaps(column);
+  void read_sd() {
+    const Index means = table_.column(columns_.mean);
+    const std::optional<Vector> typed = errors_in_cells(means);
+    const Index column = typed ? means : use(table_.column(columns_.sd));
+    data_.sd = typed ? *typed : values_with_gaps(column);
     for (Index row = 0; row < table_.rows(); ++row) {
       if (data_.sd[row] < 0) throw table_.error(row, column, "must be positive");
-      if (data_.sd[row] == 0) add_gap(row, column, "is zero, and must be positive");
+      if (data_.sd[row] == 0)
+        add_gap(row, column, typed ? "lacks an error" : "is zero, and must be positive");
     }
   }
 
@@ -180,7 +198,8 @@ class PointReader {
   std::vector<Index> default_variables() const {
     std::vector<Index> variables;
     for (Index column = 0; column < width_; ++column) {
-      if (used_.contains(column) || !average::is_formula_name(name_of(column))) continue;
+      const bool is_taken = used_.contains(column) && !columns_.used.contains(column);
+      if (is_taken || !average::is_formula_name(name_of(column))) continue;
       if (numbers_in(column) == 0 || (holds_names(column) && !is_in_formulas(column))) continue;
       variables.insert(name_of(column) == "x" ? variables.begin() : variables.end(), column);
     }
@@ -204,16 +223,65 @@ class PointReader {
     return variables;
   }
 
-  // To pass over them would understate the errors of the result.
-  void refuse_errors_of(Index variable) const {
-    for (Index column = 0; column < width_; ++column) {
+  // Nothing if the variable is exact.
+  std::optional<Index> column_of_errors(const std::string& variable, Index own) {
+    if (const auto stated = entry_for(columns_.errors, variable)) {
+      if (stated->is_text()) return table_.column(stated->name());
+      if (stated->boolean()) throw stated->error("must name a column, or be false");
+      return std::nullopt;
+    }
+    // Beside a column M, the errors of m must have its letter case.
+    const bool has_twin =
+        std::ranges::count(table_.header(), lower_case(name_of(own)), lower_case) > 1;
+    if (columns_.in_formulas.contains(variable) && errors_in_cells(own)) return own;
+    std::optional<Index> found;
+    for (Index column = 0; column < width_ && columns_.in_formulas.contains(variable); ++column) {
       if (used_.contains(column) || is_in_formulas(column)) continue;
-      if (!names_errors_of(name_of(column), name_of(variable))) continue;
-      throw InputError::at(
-          table_.source(),
-          "the column {0} seems to hold the errors of the variable {1}, which abic cannot use; to "
-          "take {1} as exact, remove {0}, or list the \"variables\" without it",
-          name_of(column), name_of(variable));
+      const std::string& name = name_of(column);
+      if (!names_errors_of(name, name_of(own))) continue;
+      if (has_twin && !name.starts_with(name_of(own)) && !name.ends_with(name_of(own))) continue;
+      if (found) {
+        throw InputError::at(table_.source(),
+                             "both {} and {} seem to hold the errors of {}; name one in \"errors\"",
+                             name_of(*found), name_of(column), variable);
+      }
+      found = column;
+    }
+    if (!found || columns_.variables.empty()) return found;
+    notes_.push_back(fmt::format(
+        "The listed variable {0} is taken as exact. To use its errors, add errors.{0} = \"{1}\".",
+        variable, name_of(*found)));
+    return std::nullopt;
+  }
+
+  void read_errors(const std::string& variable, Index own) {
+    const std::optional<Index> column = column_of_errors(variable, own);
+    const std::optional<JobValue> shared = entry_for(columns_.shared, variable);
+    if (!column && shared) throw shared->error("has no errors to share");
+    if (!column) return;
+    if (*column != own && !is_in_formulas(*column)) error_columns_.insert(*column);
+    const std::optional<Vector> typed = *column == own ? errors_in_cells(own) : std::nullopt;
+    const Vector sds = typed ? *typed : values_with_gaps(use(*column));
+    for (Index row = 0; row < table_.rows(); ++row) {
+      if (sds[row] < 0) throw table_.error(row, *column, "must not be negative");
+    }
+    if (shared && shared->is_text()) use(table_.column(shared->name()));
+    add_variable_errors(table_, variable, own, sds, shared, inputs_.variables, notes_);
+  }
+
+  void name_points() {
+    Index names = 0;
+    while (names < width_ && !holds_names(names)) ++names;
+    const std::vector<std::string> cells =
+        names < width_ ? cells_of(names) : std::vector<std::string>(table_.rows());
+    std::map<std::string_view, Index> counts;
+    for (const std::string& cell : cells) ++counts[cell];
+    for (Index row = 0; row < table_.rows(); ++row) {
+      const std::string& cell = cells[row];
+      const std::string number = fmt::format("point {}", row + 1);
+      const bool is_alone = counts[cell] == 1;
+      inputs_.point_names.push_back(
+          cell.empty() ? number : (is_alone ? cell : fmt::format("{} ({})", cell, number)));
     }
   }
 
@@ -228,11 +296,19 @@ class PointReader {
 
   void read_variables(const std::string& series) {
     const bool is_listed = !columns_.variables.empty();
-    const std::vector<Index> variables = is_listed ? listed_variables() : default_variables();
-    for (const Index column : variables) {
-      if (!is_listed && is_in_formulas(column)) refuse_errors_of(column);
+    std::vector<Index> variables = is_listed ? listed_variables() : default_variables();
+    std::vector<std::string> names = columns_.variables;
+    for (std::size_t i = 0; i < variables.size(); ++i) {
+      if (!is_listed) names.push_back(name_of(variables[i]));
+      read_errors(names[i], variables[i]);
     }
-    if (!is_listed) note_idle_first(variables);
+    for (const std::optional<JobValue>& table : {columns_.errors, columns_.shared}) {
+      if (table) require_variables(*table, names);
+    }
+    if (!is_listed) {
+      std::erase_if(variables, [&](Index column) { return error_columns_.contains(column); });
+      note_idle_first(variables);
+    }
     average::Points& points = data_.points;
     points = {{}, {series}, Matrix::Zero(std::ssize(variables) + 1, table_.rows())};
     for (Index i = 0; i < std::ssize(variables); ++i) {
@@ -245,7 +321,7 @@ class PointReader {
       }
       // The first variable says which candidates keep a point, so it can have no gaps.
       for (Index row = 0; row < table_.rows(); ++row) {
-        points.coordinates(0, row) = table_.number(row, column);
+        points.coordinates(0, row) = number_at(row, column);
       }
     }
   }
@@ -266,9 +342,11 @@ class PointReader {
 
   const Table& table_;
   const PointColumns& columns_;
+  average::InputSpec& inputs_;
   std::vector<std::string>& notes_;
   Index width_;
   std::set<Index> used_;
+  std::set<Index> error_columns_;
   average::MeanData data_;
 };
 
@@ -282,9 +360,9 @@ std::vector<std::string_view> PointColumns::known() const {
 
 average::MeanData read_points(const Table& table, const std::string& series,
                               const PointColumns& columns,
-                              const std::optional<JobValue>& covariance,
+                              const std::optional<JobValue>& covariance, average::InputSpec& inputs,
                               std::vector<std::string>& notes) {
-  return PointReader(table, columns, notes).read(series, covariance);
+  return PointReader(table, columns, inputs, notes).read(series, covariance);
 }
 
 }  // namespace abic::io

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "abic/core/limits.h"
-#include "abic/io/formats/point_table.h"
+#include "abic/io/jobs/average_inputs.h"
 #include "io/jobs/average_samples.h"
 
 namespace abic::io {
@@ -41,34 +41,18 @@ std::set<std::string, std::less<>> names_in_formulas(const average::AnalysisSpec
   return names;
 }
 
-// The table of points is under the key `points`, or else its columns stand in `data` itself.
-average::MeanData read_means(const JobValue& data, const average::AnalysisSpec& analysis,
-                             ReadingLog& log) {
-  PointColumns columns = {.in_formulas = names_in_formulas(analysis)};
-  for (const JobValue& name : data.items("variables")) columns.variables.push_back(name.name());
-  const std::optional<JobValue> covariance = data.find("covariance");
-  if (const auto sd = data.find("sd"); sd && covariance) {
-    throw sd->error("cannot be given beside \"covariance\"");
+// A series is made once, before any constant is fitted.
+void require_exact_in_series(const JobValue& job, const average::InputSpec& inputs) {
+  const std::optional<JobValue> table = job.find("series");
+  for (const auto& [name, formula] : table ? table->entries() : JobValue::Table()) {
+    const std::string text = formula.text();
+    for (const average::ConstantError& constant : inputs.constants) {
+      if (!average::names_in(text).contains(constant.name)) continue;
+      throw formula.error(
+          fmt::format("would lose the error of \"{}\"; put that constant in the model's formula",
+                      constant.name));
+    }
   }
-  std::optional<JobValue> points = data.find("points");
-  if (points) {
-    data.allow_keys({"points", "variables", "mean", "sd", "covariance", "samples"});
-    if (const auto mean = data.find("mean")) columns.mean = mean->name();
-    if (const auto sd = data.find("sd")) columns.sd = sd->name();
-  } else {
-    if (data.at("mean").is_text()) throw data.error("lacks the key \"points\"");
-    points = data.with("covariance", std::nullopt)
-                 .with("variables", std::nullopt)
-                 .with("samples", std::nullopt);
-  }
-  log.add_file(*points);
-  if (covariance) log.add_file(*covariance);
-  const std::string series = points->is_text() ? points->path().stem().string() : "points";
-  average::MeanData means =
-      read_points(Table::read(*points, columns.known()), series, columns, covariance, log.notes);
-  if (const auto samples = data.find("samples"))
-    means.samples = samples->integer(2, limits::SAMPLES);
-  return means;
 }
 
 // Rounded to 14 digits, so that the third of 0.1 to 0.5 is 0.3, and as x_min keeps the point there.
@@ -107,16 +91,17 @@ average::Chain read_chain(const JobValue& job) {
 }
 
 average::Data read_data(const JobValue& job, const average::AnalysisSpec& analysis,
-                        ReadingLog& log) {
+                        average::InputSpec& inputs, ReadingLog& log) {
   const JobValue data = job.at("data");
-  if (data.is_table() && (data.find("points") || data.find("mean"))) {
+  if (gives_points(data)) {
     for (const char* key : {"series", "bin", "autocorrelation"}) {
       if (job.find(key))
         throw job.at(key).error("needs samples, and the data are a table of points");
     }
-    return average::data_of(read_means(data, analysis, log));
+    return average::data_of(read_means(data, names_in_formulas(analysis), inputs, log));
   }
   const average::Chain chain = read_chain(job);
+  require_exact_in_series(job, inputs);
   average::Constants constants;
   for (const average::NamedNumber& named : analysis.constants) constants[named.name] = named.value;
   return average::data_of({read_series(job, series_named_in(analysis), constants, log), chain.bin,

@@ -7,6 +7,7 @@
 
 #include "abic/core/limits.h"
 #include "abic/io/formats/finished_fits.h"
+#include "abic/io/jobs/average_inputs.h"
 #include "abic/io/jobs/origin_of.h"
 
 namespace abic::io {
@@ -16,8 +17,9 @@ constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
 
 // A closure test takes them all, so that it can run an averaging job as it stands.
 const std::vector<std::string_view> AVERAGE_KEYS = {
-    "data",      "series",      "bin",   "autocorrelation", "correlated", "svd_cut", "subset",
-    "constants", "definitions", "model", "observables",     "grid",       "labels",  "fits"};
+    "data",   "series",    "bin",          "autocorrelation", "correlated",  "svd_cut",
+    "subset", "constants", "definitions",  "model",           "observables", "grid",
+    "labels", "fits",      "correlations", "same_samples"};
 
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
@@ -63,12 +65,12 @@ average::MadeUpSpec read_made_up_truth(const JobValue& job) {
 }
 
 average::FittedSpec read_fitted_truth(const JobValue& job, const average::AnalysisSpec& analysis,
-                                      ReadingLog& log) {
+                                      average::InputSpec& inputs, ReadingLog& log) {
   const std::optional<JobValue> model = job.find("truth");
   if (model && model->is_table()) {
     throw model->error("must be the name of a model, since the job has \"data\"");
   }
-  average::FittedSpec spec = {read_data(job, analysis, log)};
+  average::FittedSpec spec = {read_data(job, analysis, inputs, log)};
   if (model) spec.model = model->name();
   return spec;
 }
@@ -97,8 +99,8 @@ AverageJob read_average_job(const JobValue& job) {
     return read;
   }
   job.allow_keys(AVERAGE_KEYS);
-  read.analysis = read_analysis(job);
-  read.data = read_data(job, read.analysis, read.log);
+  read.analysis = read_analysis(take_inputs(job, read.inputs, read.log));
+  read.data = read_data(job, read.analysis, read.inputs, read.log);
   if (const std::optional<JobValue> grid = job.find("grid")) {
     read.grid = read_grid(*grid, read.data.points().variables);
   }
@@ -120,9 +122,9 @@ ClosureJob read_closure_job(const JobValue& job) {
 
   average::ClosureSpec& spec = read.spec;
   if (const auto value = job.find("seed")) spec.seed = value->integer(0, INT64_MAX);
-  spec.analysis = read_analysis(job);
+  spec.analysis = read_analysis(take_inputs(job, spec.inputs, read.log));
   if (job.find("data")) {
-    spec.truth = read_fitted_truth(job, spec.analysis, read.log);
+    spec.truth = read_fitted_truth(job, spec.analysis, spec.inputs, read.log);
   } else {
     spec.truth = read_made_up_truth(job);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace abic::io {
@@ -377,6 +378,43 @@ Document variations_of(const Results& results) {
                                .nest("observables", std::move(observables)));
 }
 
+Document budget_of(const Results& results) {
+  using average::BudgetLine;
+  const auto sds_of = [&](const std::vector<BudgetLine>& lines) {
+    Columns observables(lines);
+    for (Index i = 0; i < std::ssize(results.observables); ++i) {
+      observables.add(results.observables[i], [&](const BudgetLine& line) { return line.sds[i]; });
+    }
+    return observables;
+  };
+  const auto group = [](const BudgetLine& line) { return line.source.group; };
+  const average::Budget& budget = results.covariances.budget;
+  return Document()
+      .add("groups",
+           Columns(budget.groups).add("name", group).nest("observables", sds_of(budget.groups)))
+      .add("sources", Columns(budget.sources)
+                          .add("group", group)
+                          .add("name", [](const BudgetLine& line) { return line.source.name; })
+                          .nest("observables", sds_of(budget.sources)));
+}
+
+// Side by side, since their sizes differ widely.
+Document influences_of(const std::vector<average::Influence>& influences) {
+  std::vector<std::string> sources;
+  std::vector<Index> sizes;
+  for (const auto& [source, values] : influences) {
+    sources.push_back(source);
+    sizes.push_back(values.cols());
+  }
+  Matrix all(influences.front().values.rows(), std::reduce(sizes.begin(), sizes.end()));
+  Index first = 0;
+  for (const auto& [source, values] : influences) {
+    all.middleCols(first, values.cols()) = values;
+    first += values.cols();
+  }
+  return Document().add("sources", sources).add("sizes", sizes).add("values", all);
+}
+
 }  // namespace
 
 Document document_of(const std::shared_ptr<const Results>& results, Shown functions) {
@@ -397,6 +435,12 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
   if (fitted.grid.size() > 0) document.add("functions", functions_of(*results), functions);
   if (fitted.analysis.is_correlated)
     document.add("evidence_averages", evidence_averages_of(*results));
+  const average::Budget& budget = results->covariances.budget;
+  if (!budget.sources.empty()) document.add("budget", budget_of(*results));
+  if (!budget.influences.empty()) {
+    document.add("influences", influences_of(budget.influences), Shown::in_file);
+  }
+  document.add("data_checksums", fitted.checksums);
   if (names_with_columns(*results) < std::ssize(fitted.parameters.names)) {
     document.add("parameters", parameter_list(results));
   }

@@ -14,6 +14,7 @@ namespace {
 // These keep a table within a terminal's height and width.
 constexpr std::size_t MOST_LISTED = 20;
 constexpr std::size_t MOST_LISTED_OBSERVABLES = 3;
+constexpr double LEAST_LISTED_SHARE = 0.05;
 
 // The headings of an average's cells.
 const std::vector<std::string> AVERAGE_HEADINGS = {"average", "statistical", "systematic", "total"};
@@ -76,6 +77,41 @@ void add_averages(Summary& summary, const View& results) {
   } else if (results.has("autocorrelation")) {
     add_autocorrelation(summary, results["autocorrelation"]);
   }
+}
+
+// Each group, above those of its sources that matter.
+void add_budget(Summary& summary, const View& results) {
+  if (!results.has("budget")) return;
+  std::vector<std::string> observables = results["observables"].texts();
+  observables.resize(std::min(observables.size(), MOST_LISTED_OBSERVABLES));
+  std::vector<std::string> header = {"error budget"};
+  for (const std::string& name : observables) header.insert(header.end(), {name, "share"});
+  TextTable table(header);
+  const auto add_row = [&](const std::string& label, const View& line, double least_share) {
+    std::vector<std::string> cells = {label};
+    double largest = 0;
+    for (const std::string& name : observables) {
+      const double sd = line["observables"][name].number();
+      const double error = results["averages"][results["criterion"].text()][name]["error"].number();
+      const double share = std::pow(sd / error, 2);
+      largest = std::fmax(largest, share);
+      cells.insert(cells.end(), {number_text(sd, "{:.2g}"), number_text(100 * share, "{:.0f}%")});
+    }
+    if (largest >= least_share) table.add_row(std::move(cells));
+  };
+  const std::vector<View> all = results["budget"]["sources"].items();
+  for (const View& group : results["budget"]["groups"].items()) {
+    const std::string name = group["name"].text();
+    std::vector<View> own = all;
+    std::erase_if(own, [&](const View& source) { return source["group"].text() != name; });
+    const std::string first = own.empty() ? name : own.front()["name"].text();
+    add_row(own.size() == 1 && first != name ? fmt::format("{}: {}", name, first) : name, group, 0);
+    for (const View& source : own) {
+      if (own.size() > 1) add_row("  " + source["name"].text(), source, LEAST_LISTED_SHARE);
+    }
+  }
+  summary.add_line();
+  summary.add_table(table);
 }
 
 void add_parameters(Summary& summary, const View& fit) {
@@ -206,6 +242,7 @@ std::string average_summary(const View& results) {
   Summary summary;
   add_averages(summary, results);
   add_heaviest(summary, results);
+  add_budget(summary, results);
   add_evidence(summary, results);
   add_failures(summary, results);
   // The default grid, which only the file has, is for figures.

@@ -230,6 +230,27 @@ void add_model_extensions(const std::vector<FitModel>& models, RunIdentity& iden
   if (!all.node().members.empty()) identity.values.add("model_extensions", std::move(all));
 }
 
+// Inputs and correlated priors, which may have been computed from results.
+void add_inputs(const average::Analysis& analysis, RunIdentity& identity) {
+  const average::Inputs& inputs = analysis.inputs;
+  std::vector<double> numbers;
+  const auto append = [&](const Matrix& matrix) {
+    numbers.insert(numbers.end(), matrix.data(), matrix.data() + matrix.size());
+  };
+  append(inputs.factor);
+  append(inputs.loadings);
+  std::vector<std::string> names;
+  for (const FitModel& model : analysis.models) {
+    for (const average::PriorBlock& block : model.prior_blocks) {
+      append(block.correlation);
+      names.insert(names.end(), block.parameters.begin(), block.parameters.end());
+    }
+  }
+  if (numbers.empty()) return;
+  identity.values.add("correlated_priors", names);
+  identity.vectors["inputs"] = Vector::Map(numbers.data(), std::ssize(numbers));
+}
+
 bool has_vector(const Hdf5Group& stored, const std::string& link, const Vector& vector) {
   if (!stored.has(link) || stored.dataset(link).shape() != Shape{vector.size()}) return false;
   const Vector difference = stored.dataset(link).read_vector() - vector;
@@ -308,6 +329,7 @@ RunIdentity identity_of(const average::Closure& closure) {
     add_made_up_truth(closure.truth, identity);
   }
   add_starts(analysis.models, identity);
+  add_inputs(analysis, identity);
   add_model_extensions(analysis.models, identity);
   const average::Chain& chain = closure.truth.ensembles.front().chain;
   if (chain.bin > 1) identity.values.add("bin", chain.bin);

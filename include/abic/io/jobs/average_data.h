@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abic/average/data.h"
+#include "abic/average/input_spec.h"
 #include "abic/average/spec.h"
 #include "abic/io/base/job_value.h"
 
@@ -27,9 +28,9 @@ struct ReadingLog {
 average::Chain read_chain(const JobValue& job);
 
 // From the job's keys `data`, `bin` and `autocorrelation`. The analysis says which series and
-// columns are needed.
+// columns are needed. What a table of points says of other errors than its means' goes to `inputs`.
 average::Data read_data(const JobValue& job, const average::AnalysisSpec& analysis,
-                        ReadingLog& log);
+                        average::InputSpec& inputs, ReadingLog& log);
 
 // A number, a list, or a table with `from`, `to` and, unless the steps are one, `points`.
 Vector read_axis(const JobValue& axis, Index most);

@@ -12,6 +12,7 @@ namespace abic::io {
 struct AverageJob {
   average::AnalysisSpec analysis;
   average::Data data;
+  average::InputSpec inputs;
   std::optional<average::GridSpec> grid;
   // Fits made elsewhere. With them, the job has nothing of the above but the analysis's subset.
   std::optional<average::FinishedFits> finished;
