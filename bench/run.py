@@ -8,10 +8,10 @@ from pathlib import Path
 import adjustment
 import averaging
 import drawing
-import experiments
 import export
 import large_fits
 import libraries
+import measurements
 import python
 import ranks
 import robust
@@ -22,7 +22,7 @@ from common import Bench
 BENCHMARKS = {
     **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
-    **experiments.BENCHMARKS, **large_fits.BENCHMARKS,
+    **measurements.BENCHMARKS, **large_fits.BENCHMARKS,
     **libraries.BENCHMARKS, **two_stages.BENCHMARKS,
 }
 

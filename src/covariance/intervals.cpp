@@ -33,7 +33,10 @@ double end_of(const Rise& rise, double fitted, double bound) {
   const auto excess = [&](double u) {
     throw_if_stopped();
     const double height = rise(std::expm1(u));
-    return (std::isfinite(height) ? std::sqrt(std::max(height, 0.0)) : 100) - NORMAL_95;
+    const double miss =
+        (std::isfinite(height) ? std::sqrt(std::max(height, 0.0)) : 100) - NORMAL_95;
+    // A zero ends the search, which would else go on to close its bracket from the other side.
+    return std::abs(miss) < 2e-5 ? 0 : miss;
   };
   const double last = std::log1p(std::min(bound, FARTHEST_X));
   double inner = std::log1p(fitted), outer = inner, inside = -NORMAL_95, outside = inside;

@@ -2,11 +2,11 @@
 // sample at a time, in as few steps as it can, on a dense factor or one in the low-rank form.
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "abic/core/batch.h"
 #include "abic/core/interruption.h"
 #include "abic/core/progress.h"
+#include "abic/covariance/basins.h"
 #include "abic/covariance/compression.h"
 #include "abic/covariance/rounding.h"
 #include "covariance/group_variances.h"
@@ -17,8 +17,6 @@ namespace abic::covariance {
 namespace {
 
 constexpr int EVALUATIONS = 100;
-// The ratio of neighbours in the grid of a single x, and the x at which it ends.
-constexpr double GRID_RATIO = 3, GRID_END = 1e10;
 // The first starts of a costly fit may take this many cycles.
 constexpr double FIRST_STARTS_CYCLES = 4e8;
 // Among more terms than this, a random choice of those that are on seldom finds another minimum.
@@ -134,16 +132,9 @@ class LargeSolver : public Solver {
     return found.objective;
   }
 
-  double value(const Vector& d, const Vector& x) const override {
-    const Parts parts = parts_at(d, x);
-    return parts.log_determinant + parts.chi2;
-  }
+  double value(const Vector& d, const Vector& x) const override { return parts_at(d, x).sum(); }
 
  private:
-  struct Parts {
-    double log_determinant = HUGE_VAL, chi2 = 0;
-  };
-
   struct Point {
     Vector x;
     Score score;
@@ -220,9 +211,10 @@ class LargeSolver : public Solver {
     return total_.plain_factor_at(units_.cwiseProduct(x));
   }
 
-  Parts parts_at(const Vector& d, const Vector& x) const {
+  ObjectiveParts parts_at(const Vector& d, const Vector& x) const {
     const std::optional<Factor> factor = factor_at(x);
-    return factor ? Parts{factor->log_determinant(), factor->whiten(d).squaredNorm()} : Parts{};
+    return factor ? ObjectiveParts{factor->log_determinant(), factor->whiten(d).squaredNorm()}
+                  : ObjectiveParts{};
   }
 
   Vector squares_of(const Vector& z) const {
@@ -261,41 +253,11 @@ class LargeSolver : public Solver {
     return point;
   }
 
-  // The local minima over a grid of the single x, from the lowest up. ln|V| rises with x and χ²
-  // falls, so between a and b the objective is at least ln|V(a)| + χ²(b). That rules out most of
-  // the grid unseen.
+  // The least eigenvalues of a singular term are its rounding, and no place for a search.
   std::vector<double> basins(const Vector& d) const {
     const double rounding_rate = EPSILON * total_.rounding_rates()[0] * units_[0];
-    const double end = std::clamp(NEGLIGIBLE_ROUNDING / rounding_rate, GRID_RATIO, GRID_END);
-    const auto x_at = [](int point) { return point == 0 ? 0 : std::pow(GRID_RATIO, point - 1); };
-    std::map<int, Parts> seen;
-    double least = HUGE_VAL;
-    const auto look_at = [&](int point) {
-      const Parts parts = seen[point] = parts_at(d, Vector::Constant(1, x_at(point)));
-      least = std::min(least, parts.log_determinant + parts.chi2);
-    };
-    look_at(0);
-    for (int next = 1 + static_cast<int>(std::log(end) / std::log(GRID_RATIO)); next > 0;) {
-      look_at(next);
-      next = 0;
-      double lowest_bound = least;
-      for (auto low = seen.begin(), high = std::next(low); high != seen.end(); low = high++) {
-        const double bound = low->second.log_determinant + high->second.chi2;
-        if (high->first == low->first + 1 || !(bound < lowest_bound)) continue;
-        lowest_bound = bound;
-        next = (low->first + high->first) / 2;
-      }
-    }
-    const auto height = [](auto at) { return at->second.log_determinant + at->second.chi2; };
-    std::multimap<double, double> dips;
-    for (auto at = seen.begin(); at != seen.end(); ++at) {
-      const bool has_fallen = at == seen.begin() || height(at) < height(std::prev(at));
-      const bool will_rise = std::next(at) == seen.end() || !(height(std::next(at)) < height(at));
-      if (has_fallen && will_rise) dips.emplace(height(at), x_at(at->first));
-    }
-    std::vector<double> points;
-    for (const auto& dip : dips) points.push_back(dip.second);
-    return points;
+    return basins_of([&](double x) { return parts_at(d, Vector::Constant(1, x)); },
+                     NEGLIGIBLE_ROUNDING / rounding_rate);
   }
 
   const TotalCovariance& total_;

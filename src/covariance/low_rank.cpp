@@ -108,8 +108,12 @@ std::optional<LowRankFactor> LowRankFactor::of(BlockDiagonal noise, SparseRows l
   std::optional<Cholesky> factor = Cholesky::of(std::move(precision));
   if (!factor) return std::nullopt;
   made.factor_ = std::move(*factor);
-  made.sum_of_factors_ = extended(coordinates->precision_factor.lower(), loadings.cols());
-  made.sum_of_factors_ += made.factor_.lower();
+  made.sum_of_factors_ = made.factor_.lower();
+  const Matrix& prior_factor = coordinates->precision_factor.lower();
+  for (Index i = 0; i < prior_factor.rows(); ++i) {
+    made.sum_of_factors_.row(i).head(i + 1) += prior_factor.row(i).head(i + 1);
+  }
+  made.sum_of_factors_.diagonal().tail(loadings.cols() - prior_factor.rows()).array() += 1;
   made.noise_ = std::move(noise);
   made.loadings_.swap(loadings);
   made.coordinates_ = std::move(coordinates);
@@ -232,9 +236,9 @@ Vector LowRankFactor::diagonal() const {
 Vector LowRankFactor::inverse_diagonal() const {
   Vector diagonal(size());
   for (const auto& [noise_factor, own] : panels_) {
-    const Matrix pulls = noise_factor.unwhitened_rows(own.values.transpose()).transpose();
-    diagonal(own.rows) = noise_factor.inverse_diagonal() -
-                         variances_of({own.rows, own.columns, pulls}, coordinate_covariance());
+    const Matrix whitener = noise_factor.whitener();
+    const DenseRows pulls{{}, own.columns, whitener.transpose() * own.values};
+    diagonal(own.rows) = column_squares(whitener) - variances_of(pulls, coordinate_covariance());
   }
   return diagonal;
 }

@@ -79,13 +79,14 @@ bool factor_plainly(Projection& projection, const Vector& magnitudes) {
   const Index r = projection.experiments(), t = projection.targets();
   std::optional<Cholesky> factor = Cholesky::of(projection.base());
   if (!factor) return false;
-  projection.base_precision = factor->inverse_diagonal();
+  projection.base_factor = std::move(*factor);
+  const Factor& base = projection.base_factor;
+  projection.base_precision = base.inverse_diagonal();
   Regression& targets = projection.targets_given_base;
-  targets.loadings = factor->whiten(projection.cross()).transpose();
+  targets.loadings = base.whiten(projection.cross()).transpose();
   targets.remaining = projection.joint.bottomRightCorner(t, t);
   targets.remaining.noalias() -= targets.loadings * targets.loadings.transpose();
-  const Matrix gain = factor->unwhitened_rows(targets.loadings);
-  projection.base_factor = std::move(*factor);
+  const Matrix gain = base.unwhitened_rows(targets.loadings);
 
   const double base_error = EPSILON * magnitudes.head(r).dot(projection.base_precision);
   const Vector errors = EPSILON * (magnitudes.tail(t) + gain.cwiseAbs2() * magnitudes.head(r));
@@ -100,8 +101,8 @@ void factor_by_refinement(Projection& projection, const ScaledProblem& scaled,
   const RefinedRegression targets =
       regress(scaled, *factor, scaled.problem.sensitivity.bottomRows(projection.targets()));
   require_target_variances(projection, targets);
-  projection.base_precision = factor->inverse_diagonal();
   projection.base_factor = std::move(*factor);
+  projection.base_precision = projection.base_factor.inverse_diagonal();
   projection.targets_given_base = {targets.loadings, targets.remaining};
   projection.is_refined = true;
 }

@@ -74,6 +74,14 @@ def test_bad_arrays_are_refused_with_their_line(abic, change, cause):
     assert message.startswith("abic: arrays.toml") and cause in message
 
 
+def little_memory():
+    """The options of a run with 700 MiB."""
+    if b"__asan_init" in Path(PROGRAM).read_bytes():
+        pytest.skip("AddressSanitizer cannot start under a limit on memory")
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20)),
+            "env": {"OPENBLAS_NUM_THREADS": "1"}}
+
+
 def write_unfilled_problem(path, experiments, matrices=0):
     """A file of a few kilobytes, whose arrays would take gigabytes."""
     shapes = {"sensitivity": (experiments, 2), "residual": (experiments,)}
@@ -91,12 +99,29 @@ def write_unfilled_problem(path, experiments, matrices=0):
     (0, "p.h5: fitting the models to 10000 experiments with 2 parameters needs about"),
 ])
 def test_what_cannot_fit_is_refused_before_it_is_read(abic, command, matrices, cause):
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
-
-    if b"__asan_init" in Path(PROGRAM).read_bytes():
-        pytest.skip("AddressSanitizer cannot start under a limit on memory")
     write_unfilled_problem(abic.folder / "p.h5", 10_000, matrices)
-    abic.write("job.toml", 'problem = "p.h5"\n' + TWO_MODELS)
-    assert cause in abic.refusal(command, "job.toml", preexec_fn=limit_memory,
-                                 env={"OPENBLAS_NUM_THREADS": "1"})
+    # Eigenvectors leave adjust no way around r by r matrices.
+    modes = '[[model]]\nname = "modes"\nkind = "eigen"\nrank = 1\n'
+    abic.write("job.toml", 'problem = "p.h5"\n' + TWO_MODELS + modes)
+    assert cause in abic.refusal(command, "job.toml", **little_memory())
+
+
+def test_only_the_low_rank_form_fits_the_most_experiments_in_little_memory(abic):
+    rng, size = np.random.default_rng(0), 10_000
+    abic.write("job.toml", 'problem = "p.h5"\nmodel = [{ name = "stated", kind = "fixed" }]')
+    g, d = rng.normal(size=(size, 2)), rng.normal(size=size)
+    with h5py.File(abic.folder / "p.h5", "w") as file:
+        file.update(sensitivity=g, residual=d, target_sensitivity=[1, 1])
+        file["prior_covariance"] = np.eye(2)
+        noise = file.create_dataset("experiment_covariance", (size, size), "f8", chunks=(200, 200),
+                                    compression="gzip")
+        for first in range(0, size, 200):
+            noise[first:first + 200, first:first + 200] = np.eye(200)
+    shift = abic.json("adjust", "job.toml", **little_memory())["rows"][0]["shift"]
+    assert shift == pytest.approx([np.linalg.solve(np.eye(2) + g.T @ g, g.T @ d).sum()])
+
+    # An exact experiment calls for the dense form.
+    with h5py.File(abic.folder / "p.h5", "r+") as file:
+        file["experiment_covariance"][0, 0] = 0
+    assert "10000 experiments with 2 parameters needs about" in abic.refusal(
+        "adjust", "job.toml", **little_memory())

@@ -49,6 +49,15 @@ TEST(Linalg, RootReproducesASingularCovarianceWhateverItsUnits) {
   EXPECT_NEAR(square_root.row(1).norm() / factor.row(1).norm(), 1, 1e-12);
 }
 
+TEST(Linalg, TheRootOfALargeMatrixOfLowRankIsTheSymmetricOne) {
+  // With unit variances, and orthogonal columns whose squares sum to 500.
+  const Eigen::ArrayXd angles = Eigen::ArrayXd::LinSpaced(1000, 0, 999) * (M_PI / 500);
+  Matrix factor(1000, 2);
+  factor << angles.cos().matrix(), angles.sin().matrix();
+  const Matrix covariance = factor * factor.transpose();
+  EXPECT_TRUE(square_root_of(covariance).isApprox(covariance / std::sqrt(500), 1e-10));
+}
+
 TEST(Linalg, CholeskyRefusesAnIndefiniteMatrixAndInvertsADefiniteOne) {
   EXPECT_FALSE(Cholesky::of(Matrix{{1, 2}, {2, 1}}));
   const Cholesky factor = Cholesky::of(Matrix{{4, 2}, {2, 3}}).value();

@@ -120,7 +120,7 @@ TEST(Checks, ATypedTableLosesItsSmallNegativeEigenvalues) {
   const Matrix typed =
       exact.unaryExpr([](double value) { return std::stod(fmt::format("{:.3g}", value)); });
   ASSERT_LT(eigenvalues_of(typed).minCoeff(), -1e-4);
-  const Matrix mended = without_negative_eigenvalues(typed);
+  const Matrix mended = without_negative_eigenvalues(typed).dense();
   EXPECT_GT(eigenvalues_of(mended).minCoeff(), -1e-12);
   EXPECT_TRUE(mended.isApprox(exact, 5e-3));
 }

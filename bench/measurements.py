@@ -1,4 +1,4 @@
-"""Benchmarks of abic adjust with thousands of synthetic experiments."""
+"""Benchmarks of abic adjust where synthetic measurements far outnumber parameters."""
 
 import time
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def scale_abic(g: sparse.csr_matrix, precision: Array, ve: sparse.csr_matrix,
     return float(least + logs - np.linalg.slogdet(precision)[1] + len(d) * np.log(2 * np.pi) + 2)
 
 
-def measurements(bench: Bench) -> Iterator[Line]:
+def adjustment(bench: Bench) -> Iterator[Line]:
     path = bench.folder / "measurements.h5"
     write_measurements(path)
     ours = bench.run("adjust", bench.write("scales.toml", SCALES), "--json", repeats=3)
@@ -93,63 +93,4 @@ def measurements(bench: Bench) -> Iterator[Line]:
                "under 1.5 GiB")
 
 
-def write_benchmarks(path: Path, r: int, groups: int, reactions: int = 40, size: int = 70) -> None:
-    """Benchmarks in families of like spectra, with correlated errors within each family."""
-    rng, energies = np.random.default_rng(2), np.linspace(0, 1, size)
-    family, group = np.arange(r + 1) * 6 // (r + 1), np.arange(r) * groups // r
-    rows, residual = [], np.zeros(r)
-    with h5py.File(path, "w") as file:
-        for i in range(reactions):
-            peaks = rng.normal(0.6, 0.06, 6)[family] + rng.normal(0, 0.01, r + 1)
-            heights = (rng.normal(1, 0.25, 6)[family] + rng.normal(0, 0.04, r + 1)) / (1 + i)
-            rows.append(0.03 * heights[:, None] * np.exp(-35 * (energies - peaks[:, None]) ** 2))
-            prior = 1e-4 * (1 + i) * np.exp(-5 * abs(energies[:, None] - energies))
-            block = file.create_dataset(f"prior_covariance/{i}", data=prior)
-            block.attrs.update(row=i * size, col=i * size)
-            residual += rows[-1][:r] @ np.linalg.cholesky(prior) @ rng.normal(size=size)
-        sd = 7e-4 * np.exp(rng.normal(0, 0.3, r))
-        ve = np.outer(sd, sd) * (0.8 * (family[:r, None] == family[:r]) + 0.2 * np.eye(r))
-        method_sd = (3e-3 * rng.random(groups) * (rng.random(groups) < 0.6))[group]
-        residual += np.linalg.cholesky(ve) @ rng.normal(size=r) + method_sd * rng.normal(size=r)
-        file["sensitivity"], file["target_sensitivity"] = np.split(np.hstack(rows), [r])
-        file["experiment_covariance"], file["residual"] = ve, residual
-        file["experiment_groups"] = group.astype("S")
-
-
-def variances_abic(path: Path) -> float:
-    """One variance for each group, by L-BFGS-B with analytic gradients, from one start."""
-    with h5py.File(path) as file:
-        g, ve, d = (file[name][()] for name in ("sensitivity", "experiment_covariance", "residual"))
-        group = file["experiment_groups"][()].astype(int)
-        blocks = sorted(file["prior_covariance"].values(), key=lambda block: block.attrs["row"])
-        product = np.hstack([g[:, b.attrs["row"]:][:, :len(b)] @ b[()] for b in blocks])
-    base, unit, q = product @ g.T + ve, np.diag(ve).mean(), group.max() + 1
-
-    def objective(x: Array) -> tuple[float, Array]:
-        factor = linalg.cholesky(base + np.diag(unit * np.expm1(x)[group]), lower=True)
-        z = linalg.cho_solve((factor, True), d)
-        precision = (linalg.lapack.dtrtri(factor, lower=True)[0] ** 2).sum(axis=0)
-        slopes = np.bincount(group, precision - z * z) * unit * np.exp(x)
-        return 2 * np.log(np.diag(factor)).sum() + d @ z, slopes
-
-    fit = optimize.minimize(objective, np.ones(q), jac=True, bounds=[(0, 30)] * q)
-    return float(fit.fun + len(d) * np.log(2 * np.pi) + 2 * q)
-
-
-def variances(bench: Bench) -> Iterator[Line]:
-    path = bench.folder / "benchmarks.h5"
-    for r, groups, by, work, goal in (
-        (2000, 100, 'by = "group"', "Adjust 2,000 experiments in 100 groups", "4x"),
-        (1000, 1000, "", "Adjust 1,000 experiments with a variance for each", "2x"),
-    ):
-        write_benchmarks(path, r, groups)
-        job = bench.write("variances.toml", f'[[model]]\nname = "m"\nkind = "diagonal"\n{by}\n')
-        ours = bench.run("adjust", job, "--problem", path, "--json")
-        start = time.process_time()
-        abic = variances_abic(path)
-        theirs = time.process_time() - start
-        assert ours.json()["rows"][0]["abic"] < abic + 1e-3
-        yield speedup(work, ours.cpu, "SciPy's fit alone", theirs, goal)
-
-
-BENCHMARKS = {"many-measurements": measurements, "many-variances": variances}
+BENCHMARKS = {"many-measurements": adjustment}
