@@ -302,7 +302,7 @@ Prediction LowRankFactor::given(const std::vector<Index>& used, const Vector& re
     const Matrix explained = along * factor.whiten(rest.values(known, ALL));
     rest.values = Matrix(rest.values(unknown, ALL)) - explained;
     predicted.mean(unknown_rows) = Vector(along * factor.whiten(Vector(own(known))) +
-                                          rest.values * Vector(mean(rest.columns)));
+                                          rest.values.lazyProduct(Vector(mean(rest.columns))));
     const Vector variances = values.diagonal();
     predicted.variance(unknown_rows) = Vector(variances(unknown)) - along.rowwise().squaredNorm() +
                                        variances_of(rest, informed.coordinate_covariance());

@@ -129,3 +129,12 @@ def test_the_neutron_standards_match_their_reference(abic, shared):
         assert ours["theta"] == pytest.approx(exact["theta"], rel=1e-4)
         assert ours["variance"] == pytest.approx(exact["variance"], rel=1e-4)
         assert ours["shift"] == pytest.approx(exact["shift"], abs=1e-6)
+
+
+def test_experiments_that_see_no_parameter_leave_the_targets_alone(abic):
+    problem = many_experiments(6, "wide", [0.5, 0.5])
+    write_problem(abic.folder / "problem.h5", problem, sensitivity=np.zeros((R, N)))
+    found = abic.json("adjust", abic.write("job.toml", MODELS))
+    for row in found["rows"]:
+        assert row["shift"] == [0, 0]
+        assert row["variance"] == pytest.approx(found["prior_variance"])
