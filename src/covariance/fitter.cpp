@@ -13,7 +13,7 @@
 namespace abic::covariance {
 namespace {
 
-// The starts of a model so costly that no pilot is affordable.
+// The most starts of a model so costly that no pilot is affordable.
 constexpr Index STARTS_WITHOUT_PILOT = 8;
 // The solvers' searches end a little past this x.
 constexpr double LARGEST_X = 1e25;
@@ -217,7 +217,8 @@ void Fitter::choose_starts(const std::function<Matrix(Index)>& draw) {
     // It starts from the pilot's fits of the model that it extends.
     if (plan.nested) sizes[i] = std::min(sizes[i], sizes[*plan.nested]);
     if (sizes[i] == 0) {
-      plan.starts = first_numbers(std::min(plan.solver->pool_size(), STARTS_WITHOUT_PILOT));
+      plan.starts = first_numbers(std::min(
+          {plan.solver->pool_size(), 2 * plan.solver->first_starts(), STARTS_WITHOUT_PILOT}));
       continue;
     }
     const Matrix data = plan.solver->reduce(residuals.leftCols(sizes[i]));

@@ -15,6 +15,8 @@ constexpr std::int64_t LARGEST_BLOCK = 31 * BATCH_STEP;
 // A block takes at most about 0.1 s, so that a stop is soon seen, and its batches 16 MB.
 constexpr double BLOCK_CYCLES = 2e8;
 constexpr double BLOCK_NUMBERS = 2e6;
+// The histograms' ranges come from one block, or from fewer samples where that takes some seconds.
+constexpr double RANGE_CYCLES = 1e10, FEWEST_RANGE_SAMPLES = 4;
 
 // Writes the first samples of a batch as rows, and returns the room that is left.
 std::span<double> record(const Matrix& batch, Index samples, std::span<double> room) {
@@ -56,8 +58,13 @@ void Study::prepare() {
   std::optional<Sampler> projected;
   if (setup_.design.sampling == Sampling::full) projected = Sampler::projected(setup_, ideal_);
   const Sampler& sampler = projected ? *projected : sampler_;
-  const Index pilot = choose_block_size();
-  statistics_.choose_ranges(fit(sampler.draw(stream, 0, pilot), pilot, {0, Purpose::chain}, 0));
+  Index starts = 1;
+  for (const Index count : fitter_.start_counts()) starts = std::max(starts, count);
+  const double affordable = RANGE_CYCLES / (cost() + static_cast<double>(starts) * fitter_.cost());
+  const Index width = choose_block_size();
+  const auto samples =
+      static_cast<Index>(std::clamp(affordable, FEWEST_RANGE_SAMPLES, static_cast<double>(width)));
+  statistics_.choose_ranges(fit(sampler.draw(stream, 0, width), samples, {0, Purpose::chain}, 0));
 }
 
 std::int64_t Study::choose_block_size() const {
