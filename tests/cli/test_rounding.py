@@ -74,8 +74,8 @@ def answer(abic, may_refuse, command, *options):
         out, err = process.communicate()
     if may_refuse and process.returncode == 2 and re.search(CAUSES, err):
         return None
-    # Such wide priors allow huge shifts.
-    notes = [line for line in err.splitlines() if "below -100%" not in line]
+    # Such wide priors allow huge shifts, and on a busy machine a pilot shows its progress.
+    notes = [line for line in err.splitlines() if not re.search("below -100%|of a pilot", line)]
     assert (process.returncode, notes) == (0, [])
     return json.loads(out)
 
