@@ -48,9 +48,10 @@ LeastSquares::BentStep LeastSquares::bent_step(Vector residuals, double damping)
 
   const MatrixView f2 =
       evaluator_.second_derivatives({straight.data(), straight.data() + straight.size()});
-  window_->whiten(straight.transpose().lazyProduct(f2), whitened_residuals_);
+  Matrix curvature;
+  window_->whiten(straight.transpose().lazyProduct(f2), curvature);
   residuals.setZero();
-  residuals.head(points_) = -0.5 * whitened_residuals_.row(0).head(points_);
+  residuals.head(points_) = -0.5 * curvature.row(0).head(points_);
   const Vector bend = step_for(residuals);
   if (!bend.allFinite()) return {straight, promise, true};
   return {straight + bend, promise, bend.cwiseQuotient(widths).norm() <= LARGEST_BEND * length};

@@ -67,6 +67,7 @@ void LeastSquares::bind(const CompiledModel& model, const Window& window, Index 
   window_ = &window;
   points_ = points;
   point_weights_.resize(0);
+  whitened_at_.resize(0);
   evaluator_.bind(model.formula, window.coordinates().leftCols(points));
 }
 
@@ -177,8 +178,13 @@ Failure LeastSquares::descend(const Vector& start) {
 }
 
 void LeastSquares::update_residuals() {
-  misfit_ = window_->mean().head(points_).transpose() - evaluator_.values(parameters_);
-  window_->whiten(misfit_, whitened_residuals_);
+  const MatrixView values = evaluator_.values(parameters_);
+  // One stage of a fit often begins where the last ended, and whitening is most of a large one.
+  if (whitened_at_.size() == 0 || whitened_at_ != parameters_) {
+    misfit_ = window_->mean().head(points_).transpose() - values;
+    window_->whiten(misfit_, whitened_residuals_);
+    whitened_at_ = parameters_;
+  }
   residuals_.resize(points_ + parameters_.size());
   residuals_.head(points_) = whitened_residuals_.row(0).head(points_);
   residuals_.tail(parameters_.size()) =

@@ -16,13 +16,17 @@ FixedAdjustment::FixedAdjustment(JointFactor joint)
       gain_(joint_.total.unwhitened_rows(joint_.loadings)),
       constant_(likelihood_constant(joint_.total)) {}
 
-Fits FixedAdjustment::apply(const Matrix& residuals) const {
+Matrix FixedAdjustment::chi2(const Matrix& residuals) const {
+  const Factor& total = joint_.total;
+  return squared_norms(total.low_rank() != nullptr
+                           ? total.whiten(residuals)
+                           : transform_batch(total.inverse_triangle(), residuals));
+}
+
+Fits FixedAdjustment::apply(const Matrix& residuals, Matrix chi2) const {
   Fits fits;
   fits.theta.resize(0, residuals.cols());
-  const Factor& total = joint_.total;
-  fits.abic = squared_norms(total.low_rank() != nullptr
-                                ? total.whiten(residuals)
-                                : transform_batch(total.inverse_triangle(), residuals));
+  fits.abic = std::move(chi2);
   fits.abic.array() += constant_;
   fits.shift = transform_batch(gain_, residuals);
   fits.variance = constant_batch(joint_.variance, residuals.cols());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "abic/core/batch.h"
@@ -19,6 +20,9 @@ constexpr Index STARTS_WITHOUT_PILOT = 8;
 constexpr double LARGEST_X = 1e25;
 // A solver's shortcut may magnify rounding this much, for an error of 2e-6 at the very worst.
 constexpr double LARGEST_MAGNIFICATION = 1e10;
+// A fixed model's χ² is taken as a difference from that at θ = 0 only while this, and its x, are
+// below this size.
+constexpr double LARGEST_FOR_DIFFERENCE = 1e6;
 
 bool extends(const Model& larger, const Model& smaller) {
   const auto same = [](const Term& left, const Term& right) {
@@ -39,6 +43,16 @@ std::optional<std::size_t> nested_in(const std::vector<Model>& models, std::size
     }
   }
   return nested;
+}
+
+// The θ for which the model's one term gives this Vm, if there is one.
+std::optional<double> theta_giving(const BlockDiagonal& fixed, const Model& model) {
+  if (model.q() != 1 || model.terms.empty() || model.fixed) return {};
+  const Term& term = model.terms.front();
+  const double theta = fixed.diagonal().sum() / term.diagonal().sum();
+  const Eigen::ArrayXXd wanted = fixed.dense();
+  if (((wanted - theta * term.dense().array()).abs() <= 1e-14 * wanted.abs()).all()) return theta;
+  return {};
 }
 
 std::vector<Index> first_numbers(Index count) {
@@ -81,6 +95,20 @@ Fitter::Fitter(const Projection& projection, const std::vector<Model>& models, O
       plan.solver = make_solver(*plan.total, plan.fixed ? *plan.fixed : base_, use);
       plan.nested = nested_in(models, i);
     }
+  }
+}
+
+void Fitter::find_scaled_model(Plan& plan) const {
+  const Model& model = plan.total->model();
+  if (!model.fixed || !plan.fixed || projection_.is_refined) return;
+  for (std::size_t i = 0; i < plans_.size() && !plan.scaled; ++i) {
+    const Solver* solver = plans_[i].solver.get();
+    if (solver == nullptr || !solver->chi2_weights(0)) continue;
+    const double theta = theta_giving(*model.fixed, plans_[i].total->model()).value_or(INFINITY);
+    const double x = theta / solver->units()[0];
+    if (!(x < LARGEST_FOR_DIFFERENCE)) continue;
+    plan.scaled = i;
+    plan.chi2_weights = solver->chi2_weights(x).value_or(Vector()).transpose();
   }
 }
 
@@ -138,13 +166,29 @@ void Fitter::mend_rounding(const Plan& plan, const Matrix& residuals, const Fits
 std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
                                    const Search& search) const {
   require_resolved(residuals, samples);
-  const Fits at_zero = base_.apply(residuals);
+  const Matrix chi2_at_zero = base_.chi2(residuals);
+  const Fits at_zero = base_.apply(residuals, chi2_at_zero);
+  // The solvers' data, and their squares, for the models that others are multiples of.
+  std::map<std::size_t, std::pair<Matrix, Matrix>> reduced;
+  const auto fixed_chi2 = [&](const Plan& plan, const FixedAdjustment& fixed) -> Matrix {
+    if (!plan.scaled) return fixed.chi2(residuals);
+    auto& [data, squares] = reduced[*plan.scaled];
+    if (squares.size() == 0) {
+      data = plans_[*plan.scaled].solver->reduce(residuals);
+      squares = data.cwiseAbs2();
+    }
+    Matrix difference = chi2_at_zero - transform_batch(plan.chi2_weights, squares);
+    const auto is_accurate = chi2_at_zero.array() < LARGEST_FOR_DIFFERENCE;
+    if (is_accurate.all()) return difference;
+    return is_accurate.select(difference, fixed.chi2(residuals));
+  };
   std::vector<Fits> all;
   for (const Plan& plan : plans_) {
-    Fits fits = plan.fixed ? plan.fixed->apply(residuals) : at_zero;
+    Fits fits = plan.fixed ? plan.fixed->apply(residuals, fixed_chi2(plan, *plan.fixed)) : at_zero;
     if (plan.solver) {
       const Fits at_fixed = plan.fixed ? fits : Fits();
-      const Matrix data = plan.solver->reduce(residuals);
+      Matrix data = std::move(reduced[all.size()].first);
+      if (data.size() == 0) data = plan.solver->reduce(residuals);
       Descent best = search(plan, data, all);
       plan.solver->move_to(data, best.x, fits);
       fits.theta = std::move(best.x);
@@ -202,7 +246,8 @@ std::vector<Fits> Fitter::fit(const Matrix& residuals, Index samples) const {
 
 void Fitter::choose_starts(const std::function<Matrix(Index)>& draw) {
   std::vector<Index> sizes;
-  for (const Plan& plan : plans_) {
+  for (Plan& plan : plans_) {
+    find_scaled_model(plan);
     sizes.push_back(plan.solver ? pilot_size(*plan.solver, optimizer_) : 0);
   }
   const Index widest = sizes.empty() ? 0 : std::ranges::max(sizes);

@@ -199,6 +199,10 @@ class OneParameterSolver : public Solver {
 
   double shortcut_condition() const override { return 1; }
 
+  std::optional<Vector> chi2_weights(double x) const override {
+    return Vector(x * spectrum_.array() / (1 + x * spectrum_.array()));
+  }
+
  private:
   // λ, scaled so that the largest is 1, and W' for those that are not zero.
   Vector spectrum_;

@@ -80,7 +80,7 @@ def test_a_long_formula_on_a_large_grid_takes_little_memory(abic):
 @pytest.mark.parametrize("command", ["average", "closure"])
 def test_one_rank_that_is_short_of_memory_stops_them_all(abic, command, limited_rank):
     if command == "average":
-        abic.write("samples.csv", as_table(range(3000), *[[i] * 3000 for i in range(3)]))
+        abic.write("samples.csv", as_table(range(4000), *[[i] * 4000 for i in range(3)]))
         abic.write("job.toml", f'data = "samples.csv"\nobservables.a = "a"\n{LEVEL}')
     else:
         abic.write("job.toml", LARGE_CLOSURE)

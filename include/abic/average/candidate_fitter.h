@@ -76,8 +76,8 @@ struct SlidingBound {
 // Sets up the candidates' fits to one data set, and keeps what they can share.
 class CandidateFitter {
  public:
-  // The numbers that the kept windows may hold before they are dropped: 256 MB.
-  static constexpr Index MOST_STORED = 32'000'000;
+  // The numbers that the kept windows may hold before they are dropped: 512 MB.
+  static constexpr Index MOST_STORED = 64'000'000;
 
   // Both must outlive the fitter.
   CandidateFitter(const Analysis& analysis, const Observations& observations);

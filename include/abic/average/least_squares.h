@@ -162,7 +162,9 @@ class LeastSquares {
   Matrix hessian_whitener_;
 
   // Work space.
+  // W (ȳ - f), and the parameters that it belongs to.
   Matrix whitened_residuals_;
+  Vector whitened_at_;
   Matrix whitened_jacobian_;
   JacobianFactor work_factor_;
   Vector minpack_numbers_;

@@ -33,7 +33,10 @@ class FixedAdjustment {
  public:
   explicit FixedAdjustment(JointFactor joint);
 
-  Fits apply(const Matrix& residuals) const;
+  Fits apply(const Matrix& residuals) const { return apply(residuals, chi2(residuals)); }
+  // The same, for a caller who knows a quicker way to χ², which is one row.
+  Fits apply(const Matrix& residuals, Matrix chi2) const;
+  Matrix chi2(const Matrix& residuals) const;
 
   Index experiments() const { return gain_.cols(); }
   const Factor& factor() const { return joint_.total; }

@@ -56,10 +56,15 @@ class Fitter {
     std::optional<std::size_t> nested;
     // Numbers in the solver's pool.
     std::vector<Index> starts;
+    // In a study, a model with one term of which the fixed Vm is a multiple, and its solver's
+    // chi2_weights() there. They give χ² in r operations, where whitening takes r².
+    std::optional<std::size_t> scaled;
+    Matrix chi2_weights;
   };
   using Search = std::function<Descent(const Plan&, const Matrix& data, const std::vector<Fits>&)>;
 
   std::vector<Fits> fit_each(const Matrix& residuals, Index samples, const Search& search) const;
+  void find_scaled_model(Plan& plan) const;
   void require_resolved(const Matrix& residuals, Index samples) const;
   void mend_rounding(const Plan& plan, const Matrix& residuals, const Fits& at_zero, Index samples,
                      Fits& fits) const;

@@ -5,6 +5,7 @@
 
 #include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -78,6 +79,9 @@ class Solver {
   virtual void move_to(const Matrix& /*data*/, const Matrix& /*x*/, Fits& /*fits*/) const {}
   // It is infinite for a solver that has no shortcut.
   virtual double shortcut_condition() const { return std::numeric_limits<double>::infinity(); }
+  // For a solver of one term, if it has them: the weights with which the squares of reduce()'s
+  // rows sum to what this x takes from χ².
+  virtual std::optional<Vector> chi2_weights(double /*x*/) const { return {}; }
 
  protected:
   Vector units_;
