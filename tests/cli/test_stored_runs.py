@@ -1,6 +1,7 @@
-"""Files that release 1.0 wrote must open whole in every later one.
+"""Files that a release wrote must open whole in every later one.
 
-Never write the files in tests/format_1 again. If a change fails here, teach it to read them.
+Never write the files in tests/format_1 and format_2 again. If a change fails here, teach it to read
+them.
 """
 
 import shutil
@@ -120,6 +121,20 @@ def test_every_setting_of_a_stored_run_is_recognised(abic, command, samples, cha
     assert abic.json("inspect", f"rich-{command}.h5")["format_version"] == 2
     assert "was written with another" in abic.refusal(*run, 300, "--set", change)
     assert abic.json(*run, 300)["resumed_from"] == 200
+
+
+@pytest.mark.parametrize("command, name, samples", [
+    ("study", "rich-study", 130), ("closure", "rich-closure", 70), ("closure", "chain", 70),
+])
+def test_a_run_of_format_2_extends_to_the_results_of_a_straight_run(abic, command, name, samples):
+    shutil.copytree(ROOT / "tests" / "format_2", abic.folder, dirs_exist_ok=True)
+    words = (command, f"{name}.toml", "--samples", 700, "--output")
+    assert abic.json(*words, f"{name}.h5")["resumed_from"] == samples
+    abic.run(*words, "straight.h5")
+    straight = results_in(abic.folder / "straight.h5")
+    rows = {key: values for key, values in straight.items() if key.startswith("rows/")}
+    assert rows
+    assert_same_results(rows, results_in(abic.folder / f"{name}.h5"))
 
 
 def test_a_stored_study_keeps_its_histograms_axes(abic):

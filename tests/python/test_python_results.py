@@ -64,15 +64,17 @@ def test_members_that_only_the_file_has(program):
     assert abic.study(PAPER, samples=30).histograms["error"]["counts"].max() <= 30
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["adjust", "average", "rich-study", "rich-closure"])
-def test_files_of_release_1_load_whole(program, name):
-    result = abic.load(OLD / f"{name}.h5")
-    expected = timeless(json.loads((OLD / f"{name}.json").read_text()))
+def test_files_of_earlier_releases_load_whole(program, name, version):
+    stored = ROOT / f"tests/format_{version}/{name}.h5"
+    result = abic.load(stored)
+    expected = timeless(json.loads(stored.with_suffix(".json").read_text()))
     expected.pop("resumed_from", None)
     assert result.to_dict() == {"notes": [], **expected}
     assert repr(result) and result.job and result.figures()
     result.save("copy.h5")
-    assert (program.folder / "copy.h5").read_bytes() == (OLD / f"{name}.h5").read_bytes()
+    assert (program.folder / "copy.h5").read_bytes() == stored.read_bytes()
 
 
 def test_checkpoint_and_problem_load():
