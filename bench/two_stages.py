@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import ROOT, Bench, Line, duration
@@ -62,9 +63,9 @@ def pull(data: DataSet) -> float:
         warnings.simplefilter("ignore")
         first = [abic.average(EXAMPLE / "first.toml", data={"x": TIMES, "samples": samples},
                               progress=False) for samples in data.samples]
-        second = abic.average(EXAMPLE / "second.toml", progress=False, **{
-            "data.points": data.table, "data.mean.result": first, "data.am.result": first,
-            "constants.Z": f"{data.z} +- {Z_ERROR}"})
+        keys: dict[str, Any] = {"data.points": data.table, "constants.Z": f"{data.z} +- {Z_ERROR}",
+                                "data.mean.result": first, "data.am.result": first}
+        second = abic.average(EXAMPLE / "second.toml", progress=False, **keys)
     average = second.averages["BAIC"]["f"]
     return float((average["mean"] - TRUTH) / average["error"])
 

@@ -164,9 +164,10 @@ def test_adjustment(abic, jobs):
 
 
 @pytest.mark.parametrize("job, figures", [
-    ("correlator", ["candidates1", "candidates2", "data", "residuals", "effective-mass"]),
-    ("continuum", ["candidates1", "variations1", "data", "residuals"]),
-    ("simultaneous", ["candidates1", "variations1", "data", "residuals", "effective-mass"]),
+    ("correlator", ["budget", "candidates1", "candidates2", "data", "residuals", "effective-mass"]),
+    ("continuum", ["budget", "candidates1", "variations1", "data", "residuals"]),
+    ("simultaneous",
+     ["budget", "candidates1", "variations1", "data", "residuals", "effective-mass"]),
     ("fits", ["candidates1"]),
 ])
 def test_average(abic, jobs, job, figures):
