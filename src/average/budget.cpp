@@ -193,6 +193,8 @@ class BudgetSums {
   Source source_of_point(Index point) const {
     if (!inputs_.point_sources.empty()) return inputs_.point_sources[point];
     const std::string& ensemble = data_.ensemble_of(point).name;
+    // A lone series is called after its file, on which no result should depend.
+    if (ensemble.empty() && data_.points.series.size() == 1) return {"data", "data"};
     return {"data",
             ensemble.empty() ? data_.points.series[data_.points.series_of(point)] : ensemble};
   }

@@ -182,7 +182,9 @@ class JointCovariance {
           "{} and {} come from the same data, but their correlation is not known; {}", one.name,
           other.name, remedy);
     }
-    return !results_.same_samples && (have_equal_size || (have_samples && are_together));
+    const bool is_unknown = one.checksums.empty() || other.checksums.empty();
+    return !results_.same_samples &&
+           (have_equal_size || is_unknown || (have_samples && are_together));
   }
 
   const FirstResults& results_;

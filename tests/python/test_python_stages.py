@@ -106,7 +106,7 @@ def test_unknown_correlations_are_refused():
     with pytest.raises(abic.InputError, match="the same bin"):
         as_constants(pion, level(PION, bin=2))
     with pytest.raises(abic.InputError, match="a dict lacks"):
-        as_constants(pion.to_dict(), level(PION, formula="2*c"))
+        as_constants(pion.to_dict(), level(PION, formula="2*c"), same_samples=True)
     with pytest.raises(abic.InputError, match="own data"):
         level(PION, priors={"c": {"result": pion}})
     means = [fit(formula, data={"x": [0], "mean": {"result": result, "observable": "c"}})

@@ -440,7 +440,7 @@ Document document_of(const std::shared_ptr<const Results>& results, Shown functi
   if (!budget.influences.empty()) {
     document.add("influences", influences_of(budget.influences), Shown::in_file);
   }
-  document.add("data_checksums", fitted.checksums);
+  document.add("data_checksums", fitted.checksums, Shown::in_file);
   if (names_with_columns(*results) < std::ssize(fitted.parameters.names)) {
     document.add("parameters", parameter_list(results));
   }
