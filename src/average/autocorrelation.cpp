@@ -77,6 +77,22 @@ class Histories {
     return {std::max(factor, 0.0), relative_error(2 * window + 1), window, at_lag_one};
   }
 
+  // Wolff's own estimate: the first window that meets his rule, and his correction of the bias.
+  Autocorrelation plain_estimate() const {
+    double factor = 1, products = 0, pairs = 0;
+    Index window = 0;
+    while (window + 1 < std::ranges::max(replicas_) / 2) {
+      const Products up_to = products_up_to(++window);
+      factor += 2 * (up_to.products.sum() - products) / (up_to.lags.sum() - pairs);
+      if (factor <= 1 || meets_wolffs_rule(static_cast<double>(window), factor)) break;
+      products = up_to.products.sum();
+      pairs = up_to.lags.sum();
+    }
+    const double share = static_cast<double>(2 * window + 1) / samples();
+    return {std::max(factor, 1.0) * (1 + share) * (1 - 1 / samples()), std::sqrt(2 * share), window,
+            products_up_to(1).products.mean()};
+  }
+
  private:
   struct Products {
     // Of each sample with the sum of those before it in the window, averaged over the quantities.
@@ -199,6 +215,12 @@ std::optional<Autocorrelation> significant_autocorrelation(const MatrixView& sam
                                                            const PointGroups& groups,
                                                            double false_alarms) {
   return slowest(samples, replicas, groups, false_alarms);
+}
+
+Autocorrelation autocorrelation_at(const MatrixView& samples, const std::vector<Index>& replicas,
+                                   Index point) {
+  const Matrix values = standardized(samples, {point});
+  return values.rows() == 0 ? Autocorrelation{} : Histories(values, replicas).plain_estimate();
 }
 
 }  // namespace abic::average

@@ -22,6 +22,23 @@ Matrix binned(const MatrixView& samples, Index size) {
   return bins / static_cast<double>(size);
 }
 
+// The ensemble's `allowance` becomes that of the slowest point in use.
+void widen_each_point(const MatrixView& bins, const std::vector<Index>& replicas,
+                      const PointGroups& in_use, Index ensemble, Observations& observations) {
+  std::vector<Autocorrelation> found;
+  Vector factors(bins.rows());
+  for (Index point = 0; point < bins.rows(); ++point) {
+    factors[point] = found.emplace_back(autocorrelation_at(bins, replicas, point)).factor;
+  }
+  observations.widen(ensemble, factors);
+  Autocorrelation& slowest = observations.ensembles[ensemble].allowance;
+  for (const std::vector<Index>& group : in_use) {
+    for (const Index point : group) {
+      if (factors[point] > slowest.factor) slowest = found[point];
+    }
+  }
+}
+
 }  // namespace
 
 Index Chain::samples() const {
@@ -78,18 +95,18 @@ ChainFindings observe_chain(const MatrixView& samples, const Chain& chain,
                             const PointGroups& in_use, Index ensemble, Observations& observations) {
   ChainFindings found;
   found.of_samples = significant_autocorrelation(samples, chain.replicas, in_use, FALSE_ALARMS);
-  if (chain.bin == 1) {
-    observations.set_samples(samples, ensemble);
-    found.of_bins = found.of_samples;
-  } else {
-    const Matrix bins = binned(samples, chain.bin);
-    observations.set_samples(bins, ensemble);
-    std::vector<Index> replicas = chain.replicas;
-    for (Index& length : replicas) length /= chain.bin;
-    const double false_alarms = found.of_samples ? FALSE_ALARMS_IN_BINS : FALSE_ALARMS;
-    found.of_bins = significant_autocorrelation(bins, replicas, in_use, false_alarms);
-  }
-  if (found.of_bins && chain.allows_for_autocorrelation) {
+  const Matrix means = chain.bin == 1 ? Matrix() : binned(samples, chain.bin);
+  const MatrixView bins = chain.bin == 1 ? samples : MatrixView(means);
+  observations.set_samples(bins, ensemble);
+  std::vector<Index> replicas = chain.replicas;
+  for (Index& length : replicas) length /= chain.bin;
+  const double false_alarms = found.of_samples ? FALSE_ALARMS_IN_BINS : FALSE_ALARMS;
+  found.of_bins = chain.bin == 1
+                      ? found.of_samples
+                      : significant_autocorrelation(bins, replicas, in_use, false_alarms);
+  if (chain.allowance == Allowance::each_point) {
+    widen_each_point(bins, replicas, in_use, ensemble, observations);
+  } else if (found.of_bins && chain.allowance == Allowance::common) {
     observations.ensembles[ensemble].allowance = *found.of_bins;
     observations.widen(ensemble, found.of_bins->factor);
   }

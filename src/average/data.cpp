@@ -18,8 +18,7 @@ namespace {
 constexpr double FEWEST_TIMES = 50;
 
 Chain chain_of(const Series& series, const SampledData& data) {
-  Chain chain = {series.replica_lengths(), series.bin.value_or(data.bin),
-                 data.allows_for_autocorrelation};
+  Chain chain = {series.replica_lengths(), series.bin.value_or(data.bin), data.allowance};
   for (Index& length : chain.replicas) length -= length % chain.bin;
   return chain;
 }
@@ -63,7 +62,10 @@ std::string note_on(const Autocorrelation& samples, const Autocorrelation& bins,
       "Neighbouring samples have a correlation of {:.2f}, and the integrated autocorrelation time "
       "is {:.3g} ± {:.2g}.",
       samples.at_lag_one, samples.integrated_time(), samples.integrated_time_se());
-  if (!chain.allows_for_autocorrelation) {
+  if (chain.allowance == Allowance::each_point) {
+    return found + " Each point's error allows for its own.";
+  }
+  if (chain.allowance == Allowance::none) {
     return fmt::format(
         "{} The job does not allow for it, so the errors should be {:.2g} times as large.", found,
         std::sqrt(bins.factor));

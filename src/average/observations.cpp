@@ -143,6 +143,14 @@ void Observations::widen(Index ensemble, double factor) {
   deviations.middleRows(first, size) *= std::sqrt(factor);
 }
 
+void Observations::widen(Index ensemble, const Vector& factors) {
+  const Index first = ensembles[ensemble].points.first, size = factors.size();
+  const Vector roots = factors.cwiseSqrt();
+  covariance.block(first, first, size, size).array() *=
+      roots.lazyProduct(roots.transpose()).array();
+  deviations.middleRows(first, size).array().colwise() *= roots.array();
+}
+
 void Observations::require_values(const std::vector<Index>& kept) const {
   for (const auto& [point, message] : gaps) {
     if (std::ranges::find(kept, point) == kept.end()) continue;

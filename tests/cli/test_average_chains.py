@@ -34,6 +34,36 @@ def test_the_time_is_the_sum_over_the_window_within_replicas(abic):
     assert found["tau_int"] == approx(expected, rel=1e-10)
 
 
+def wolffs_factor(replicas):
+    """What his estimate of the variance of the mean is to the plain one."""
+    joined = np.concatenate(replicas)
+    n, lags = len(joined), np.arange(1, 40)
+    scaled = [(part - joined.mean()) / joined.std() for part in replicas]
+    rho = [np.concatenate([part[lag:] * part[:-lag] for part in scaled]).mean() for lag in lags]
+    times = np.maximum(0.5 + np.cumsum(rho), 0.5 + 1e-15)
+    slowest = 2 / np.log((2 * times + 1) / (2 * times - 1))
+    last = np.argmax(np.exp(-lags / slowest) < slowest / np.sqrt(lags * n))
+    return 2 * times[last] * (1 + (2 * lags[last] + 1) / n) * (n - 1) / n
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_each_point_may_have_its_own_allowance(abic, size):
+    samples = np.hstack([chain(400, 0.7)[:, :6], chain(400, 0, seed=2)[:, 6:]])
+    replicas = [part.tolist() for part in np.split(samples, [260])]
+    job = f"data = {{ x = {X.tolist()}, replicas = {replicas} }}\n"
+    job += f'bin = {size}\nautocorrelation = "each point"\n{MODEL}'
+    allowed = abic.json("average", abic.write("job.toml", job))
+    bins = samples.reshape(-1, size, len(X)).mean(axis=1)
+    factors = np.array([wolffs_factor(np.split(point, [260 // size])) for point in bins.T])
+    assert allowed["autocorrelation"]["factor"] == approx(factors[2:].max())
+    assert factors[:6].min() > 1.5 * factors[6:].max()
+    mean = bins.mean(axis=0)
+    plain = average(abic, mean + (bins - mean) * factors**0.5, "autocorrelation = false")
+    for ours, theirs in zip(allowed["candidates"], plain["candidates"]):
+        assert [ours[key] for key in CRITERIA] == approx([theirs[key] for key in CRITERIA])
+    assert '"each point"' in abic.refusal("average", "job.toml", "--set", "autocorrelation=each")
+
+
 def test_the_allowance_is_that_of_wider_independent_samples(abic):
     samples = chain(400, 0.6)
     allowed = average(abic, samples)

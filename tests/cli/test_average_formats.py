@@ -154,16 +154,6 @@ def test_bad_files_of_pyerrors(abic):
         assert cause in abic.refusal("average", job(abic, '"c.json.gz"', rest))
 
 
-def wolffs_error(history):
-    n, lags = len(history), np.arange(1, len(history) // 2)
-    centred = history - history.mean()
-    products = np.array([centred[lag:] @ centred[:-lag] / (n - lag) for lag in lags])
-    times = np.maximum(0.5 + np.cumsum(products) / centred.var(), 0.5 + 1e-15)
-    slowest = 2 / np.log((2 * times + 1) / (2 * times - 1))
-    last = np.argmax(np.exp(-lags / slowest) < slowest / np.sqrt(lags * n))
-    return np.sqrt(2 * times[last] * (1 + (2 * lags[last] + 1) / n) * centred.var() / n)
-
-
 def test_the_fits_of_pyerrors(abic, shared):
     folder = shared / "data/averaging/correlators"
     expected = json.loads((folder / "expected.json").read_text())["pyerrors"]
@@ -178,13 +168,10 @@ def test_the_fits_of_pyerrors(abic, shared):
     uncorrelated = energy(file, "[9,18]", "correlated = false")
     assert uncorrelated == approx(expected["E_uncorrelated"]["[9,18]"], abs=1.5e-4)
 
-    # Its correlated fits scale each point by its own estimate of τ.
-    (stored,) = json.loads(gzip.decompress((folder / "f_P.json.gz").read_bytes()))["obsdata"]
-    deviations = np.array(stored["data"][0]["replica"][0]["deltas"]).T[1:]
-    sds = np.array([wolffs_error(history) for history in deviations])
-    assert sds[11] == approx(expected["x12"]["gamma_error"])
-    points = (f"{{ x = {list(range(1, 23))}, mean = {stored['value']}, "
-              f"covariance = {(np.corrcoef(deviations) * np.outer(sds, sds)).tolist()} }}")
+    each_point = 'autocorrelation = "each point"'
     for bounds, (mean, sd) in expected["E_correlated"].items():
-        assert energy(points, bounds) == (approx(mean, abs=1e-4), approx(sd, rel=0.15))
-        assert energy(file, bounds) == (approx(mean, abs=sd), approx(sd, rel=0.15))
+        # pyerrors propagates its error through the exact Hessian, and the fit's own τ.
+        assert energy(file, bounds, each_point) == (approx(mean, abs=5e-5), approx(sd, rel=0.1))
+    abic.json("average", job(abic, file, each_point + MODEL), "--output", "f_P.h5")
+    with h5py.File(abic.folder / "f_P.h5") as results:
+        assert results["data/standard_error"][0, 11] == approx(expected["x12"]["gamma_error"])

@@ -44,4 +44,8 @@ std::optional<Autocorrelation> significant_autocorrelation(const MatrixView& sam
                                                            const PointGroups& groups,
                                                            double false_alarms);
 
+// That of one point alone, as pyerrors estimates it, with no test of its significance.
+Autocorrelation autocorrelation_at(const MatrixView& samples, const std::vector<Index>& replicas,
+                                   Index point);
+
 }  // namespace abic::average

@@ -7,12 +7,16 @@
 
 namespace abic::average {
 
+// How the covariance allows for autocorrelation: not at all, by one factor where it is significant,
+// or by a factor for each point.
+enum class Allowance { none, common, each_point };
+
 struct Chain {
   // The lengths of the replicas, which are independent runs. Each is a multiple of `bin`.
   std::vector<Index> replicas;
   // So many consecutive samples are averaged first.
   Index bin = 1;
-  bool allows_for_autocorrelation = true;
+  Allowance allowance = Allowance::common;
 
   Index samples() const;
   // The chain of this many samples, with replicas in the same proportions, less the samples that
@@ -21,7 +25,7 @@ struct Chain {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(replicas, bin, allows_for_autocorrelation);
+    archive(replicas, bin, allowance);
   }
 };
 

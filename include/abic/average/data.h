@@ -16,7 +16,7 @@ struct SampledData {
   // So many consecutive samples are averaged first. Those that fill no last bin of their replica
   // are left out.
   Index bin = 1;
-  bool allows_for_autocorrelation = true;
+  Allowance allowance = Allowance::common;
 };
 
 // Points of which only the means and their uncertainties are known.

@@ -107,6 +107,8 @@ struct Observations {
   // Widens an ensemble's samples until their mean has so many times its covariance. With the factor
   // of their autocorrelation, all criteria and errors then hold as for independent samples.
   void widen(Index ensemble, double factor);
+  // The same with a factor for each of its points, which leaves their correlations as they are.
+  void widen(Index ensemble, const Vector& factors);
   // Throws InputError if one of these points is a gap.
   void require_values(const std::vector<Index>& kept) const;
 

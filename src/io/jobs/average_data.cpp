@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "abic/core/limits.h"
+#include "abic/core/text.h"
 #include "abic/io/jobs/average_inputs.h"
 #include "io/jobs/average_samples.h"
 
@@ -84,8 +85,13 @@ std::vector<std::filesystem::path> ReadingLog::inputs_of(const JobValue& job) co
 average::Chain read_chain(const JobValue& job) {
   average::Chain chain = {{1}};
   if (const auto bin = job.find("bin")) chain.bin = bin->integer(1, limits::MATRIX_ENTRIES);
-  if (const auto allows = job.find("autocorrelation")) {
-    chain.allows_for_autocorrelation = allows->boolean();
+  if (const auto allows = job.find("autocorrelation"); allows && allows->is_text()) {
+    if (lower_case(allows->text()) != "each point") {
+      throw allows->error("must be true, false or \"each point\"");
+    }
+    chain.allowance = average::Allowance::each_point;
+  } else if (allows && !allows->boolean()) {
+    chain.allowance = average::Allowance::none;
   }
   return chain;
 }
@@ -104,9 +110,9 @@ average::Data read_data(const JobValue& job, const average::AnalysisSpec& analys
   require_exact_in_series(job, inputs);
   average::Constants constants;
   for (const average::NamedNumber& named : analysis.constants) constants[named.name] = named.value;
-  return average::data_of({read_series(job, series_named_in(analysis), constants, log), chain.bin,
-                           chain.allows_for_autocorrelation},
-                          log.notes);
+  return average::data_of(
+      {read_series(job, series_named_in(analysis), constants, log), chain.bin, chain.allowance},
+      log.notes);
 }
 
 Vector read_axis(const JobValue& axis, Index most) {

@@ -333,7 +333,10 @@ RunIdentity identity_of(const average::Closure& closure) {
   add_model_extensions(analysis.models, identity);
   const average::Chain& chain = closure.truth.ensembles.front().chain;
   if (chain.bin > 1) identity.values.add("bin", chain.bin);
-  if (!chain.allows_for_autocorrelation) identity.values.add("autocorrelation", false);
+  if (chain.allowance == average::Allowance::none) identity.values.add("autocorrelation", false);
+  if (chain.allowance == average::Allowance::each_point) {
+    identity.values.add("autocorrelation", std::string("each point"));
+  }
   if (!analysis.is_correlated) identity.values.add("correlated", false);
   return identity;
 }
