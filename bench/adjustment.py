@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from scipy import linalg, optimize
 
-from common import ROOT, SHARED, Bench, Line, duration, speedup
+from common import ROOT, Bench, Line, duration, speedup
 
 sys.path.append(str(ROOT / "tests" / "cli"))
 import nuclear_files  # noqa: E402
@@ -66,15 +66,33 @@ def small_commands(bench: Bench) -> Iterator[Line]:
         yield Line(f"A small {words[0]}", seconds, "", seconds, "under 50 ms")
 
 
-def real_problem(bench: Bench) -> Iterator[Line]:
-    work, job = "Import and adjust 15 real benchmarks", SHARED / "data/nuclear/problems/fast-metal"
-    if not job.is_dir():
-        yield Line(work, "", "", "skipped: ../shared is absent", "under 1 s")
-        return
-    commands = (("import", job / "import.toml", "--output", "real.h5"),
-                ("adjust", "--problem", "real.h5", "--output", "adjusted.h5"))
+def write_import_job(bench: Bench, benchmarks: int = 15) -> Path:
+    """Six nuclides have covariances in 33 groups. Each system has 0.6 MB of profiles in 238."""
+    rng, zaids = np.random.default_rng(1), [92234, 92235, 92238, 94239, 94240, 94241]
+    coarse, fine = (list(np.geomspace(1e-5, 2e7, groups + 1)) for groups in (33, 238))
+    reactions = [2, 4, 16, 18, 102]
+    for zaid, mat in zip(zaids, [9225, 9228, 9237, 9437, 9440, 9443]):
+        tape, roots = nuclear_files.Tape(zaid, mat, coarse), rng.normal(size=(5, 33, 40)) / 300
+        for i, mt in enumerate(reactions):
+            tape.section(mt, {(0, reactions[j]): roots[i] @ roots[j].T for j in range(i, 5)})
+        bench.write(f"{zaid}.errorr", tape.text())
+    table = "name,sensitivity,measured,measured_sd,calculated,calculated_sd,group\n"
+    for i in range(benchmarks + 1):
+        profiles = {(zaid, mt): rng.normal(size=238) / (300 if zaid in zaids else 30_000)
+                    for zaid in [*zaids, *range(50112, 50124)] for mt in reactions}
+        bench.write(f"{i}.sdf", nuclear_files.sdf(fine, profiles))
+        if i > 0:
+            table += f"b{i},{i}.sdf,1,0.002,{rng.normal(1, 0.004):.5f},0.0002,g{i % 5}\n"
+    bench.write("benchmarks.csv", table)
+    return bench.write("import.toml", 'experiments = "benchmarks.csv"\ntargets = ["0.sdf"]\n'
+                       f'covariances = {[f"{zaid}.errorr" for zaid in zaids]}\n')
+
+
+def imported_problem(bench: Bench) -> Iterator[Line]:
+    commands = (("import", write_import_job(bench), "--output", "problem.h5"),
+                ("adjust", "--problem", "problem.h5", "--output", "adjusted.h5"))
     seconds = duration(sum(bench.run(*words, repeats=3).wall for words in commands))
-    yield Line(work, seconds, "", seconds, "under 1 s")
+    yield Line("Import and adjust 15 benchmarks", seconds, "", seconds, "under 1 s")
 
 
 def write_library_problem(path: Path, held: float, r: int = 500, nuclides: int = 250) -> None:
@@ -151,6 +169,6 @@ def large_problem(bench: Bench) -> Iterator[Line]:
 BENCHMARKS = {
     "readers": readers,
     "small-adjust": small_commands,
-    "real-adjust": real_problem,
+    "import-adjust": imported_problem,
     "large-adjust": large_problem,
 }
