@@ -1,6 +1,5 @@
 """Benchmarks of abic average and abic closure."""
 
-import json
 import time
 import timeit
 from collections.abc import Iterator, Sequence
@@ -48,7 +47,7 @@ def write_job(bench: Bench, name: str, samples: Array, models: Sequence[Model],
     text += 'observables.A0 = "A0"\n'
     for number, model in enumerate(models):
         text += f'[[model]]\nname = "{number}"\nformula = "{model.formula}"\n'
-        text += "".join(f"priors.{key} = {json.dumps(pair)}\n" for key, pair in model.priors.items())
+        text += "".join(f"priors.{key} = {list(pair)}\n" for key, pair in model.priors.items())
         text += "".join(f"{key} = {list(values)}\n" for key, values in bounds.items())
     return bench.write(name, text)
 

@@ -66,7 +66,8 @@ def three_point_data(mesons: tuple[str, str], times: tuple[int, ...]) -> dict[st
 
 def three_point_job(mesons: tuple[str, str], times: tuple[int, ...], x_min: int) -> dict[str, Any]:
     priors: dict[str, Any] = {}
-    definitions, parts, terms, vertices, symmetric = {}, [], [], [], []
+    parts: list[dict[str, Any]] = []
+    definitions, terms, vertices, symmetric = {}, [], [], []
     for meson in dict.fromkeys(mesons):
         for tower in MESONS[meson]:
             sign = "-cos(pi*t)*" if tower.endswith("o") else ""
@@ -83,7 +84,8 @@ def three_point_job(mesons: tuple[str, str], times: tuple[int, ...], x_min: int)
         priors[f"{name}[i,j]"] = "0.0(5)"
         vertices.append(name)
         symmetric += [name] * (source == sink)
-        terms.append(f"{source}(i, x)*{name}[{'i,j' if source <= sink else 'j,i'}]*{sink}(j, T - x)")
+        indices = "i,j" if source <= sink else "j,i"
+        terms.append(f"{source}(i, x)*{name}[{indices}]*{sink}(j, T - x)")
     parts.append({"each": {"T": times}, "data": "T{T}", "x_max": "T - x_min",
                   "formula": f"sum({' + '.join(terms)} for i in range(N) for j in range(N))"})
     model = {"name": "fit", "priors": priors, "symmetric": symmetric, "x_min": x_min, "part": parts}

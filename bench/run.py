@@ -7,6 +7,7 @@ from pathlib import Path
 
 import adjustment
 import averaging
+import correlators
 import drawing
 import export
 import large_fits
@@ -24,6 +25,7 @@ BENCHMARKS = {
     **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
     **measurements.BENCHMARKS, **large_fits.BENCHMARKS,
     **libraries.BENCHMARKS, **two_stages.BENCHMARKS,
+    **correlators.BENCHMARKS,
 }
 
 

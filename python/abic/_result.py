@@ -185,7 +185,9 @@ class Result:
 
     def _as_problem(self, place: str) -> _core.JobValue:
         if self.command != "import":
-            raise InputError(place, f"is a result of {self.command}, and not a problem")
+            hint = '; for a number of it, write {"result": ..., "observable": ...}'
+            raise InputError(place, f"is a result of {self.command}, and not a problem"
+                             + (hint if self.command == "average" else ""))
         if self._native is None:
             return _core.JobValue.text(self._stored_path(), place)
         return _core.JobValue.problem(self._native, place)

@@ -98,9 +98,15 @@ std::vector<double> FitModel::bounds_of(Index range) const {
 }
 
 std::string FitModel::describe_range(const std::vector<double>& chosen) const {
+  // A bound that was typed keeps its digits, and one such as 1.2/0.09 is cut short.
+  const auto text_of = [](double bound) {
+    const std::string exact = fmt::to_string(bound);
+    return exact == fmt::format("{:.14g}", bound) ? exact : fmt::format("{:.6g}", bound);
+  };
   std::vector<std::string> texts;
   for (const Part& part : parts) {
-    texts.push_back(fmt::format("[{}, {}]", chosen[part.x_min], chosen[part.x_max]));
+    texts.push_back(
+        fmt::format("[{}, {}]", text_of(chosen[part.x_min]), text_of(chosen[part.x_max])));
   }
   if (std::ranges::count(texts, texts.front()) == std::ssize(texts)) return texts.front();
   return fmt::to_string(fmt::join(texts, " "));

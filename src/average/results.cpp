@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <tuple>
 
@@ -16,6 +17,8 @@ namespace {
 
 // A p-value below this is no fit.
 constexpr double POOR_FIT = 0.01;
+// Few samples are named as the cause of a large χ² if they raise it by this factor.
+constexpr double NOTABLE_GROWTH = 1.2;
 // Fewer degrees of freedom are rounding, or those of priors too wide to test.
 constexpr double LEAST_DOF = 1e-6;
 // Rival minima are noted if they hold this share of the probability outside the 95% interval.
@@ -46,6 +49,26 @@ void add_notes_on_data(Results& results) {
     results.notes.push_back(
         fmt::format("The ranges are in the first variable, {}.", variables.front()));
   }
+}
+
+// The p-value takes the covariance as exact. This says so if that explains a large χ².
+std::string note_on_few_samples(const Results& results, Index row) {
+  const Analysis& analysis = results.fitted->analysis;
+  if (!analysis.is_correlated || analysis.svd_cut > 0) return "";
+  double freedom = 0;
+  for (const Ensemble& ensemble : results.fitted->ensembles) {
+    freedom += static_cast<double>(ensemble.samples - 1);
+  }
+  const auto [chi2, dof] = results.fits.standard_chi2(row);
+  if (!(dof >= 1 && freedom > dof)) return "";
+  const double growth = freedom / (freedom - dof);
+  // Hotelling's χ² / (dof × growth) follows F, whose logarithm is nearly normal.
+  const double spread = std::sqrt(2 * growth / dof);
+  if (growth < NOTABLE_GROWTH || std::log(chi2 / (dof * growth)) > 3 * spread) return "";
+  return fmt::format(
+      " That may be no fault of the models: with a covariance from so few samples, χ² is "
+      "typically {:.2g} times as large.",
+      growth);
 }
 
 void add_notes_on_fits(Results& results) {
@@ -81,8 +104,8 @@ void add_notes_on_fits(Results& results) {
   }
   if (best < POOR_FIT) {
     results.notes.push_back(fmt::format(
-        "None of the candidates that carry the weight fits the data: the best p-value is {:.2g}.",
-        best));
+        "None of the candidates that carry the weight fits the data: the best p-value is {:.2g}.{}",
+        best, results.fitted ? note_on_few_samples(results, heaviest.front()) : ""));
   }
 }
 

@@ -207,7 +207,11 @@ void fold(Series& series, double period, std::vector<std::string>& notes) {
     ++pairs;
     far_apart += is_far_from_zero(forward - backward) ? 1 : 0;
   }
-  if (4 * far_apart > pairs) {
+  if (pairs == 0) {
+    notes.push_back(fmt::format(
+        "{}: fold = {} averages no points, since none has its mirror image. Check the period.",
+        series.place, period));
+  } else if (4 * far_apart > pairs) {
     notes.push_back(fmt::format(
         "{}: {} of the {} pairs of points that fold = {} averages are more than {} standard errors "
         "apart. Check the period, its sign, x, and whether the rows are \"resampled\".",

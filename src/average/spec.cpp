@@ -121,7 +121,8 @@ void validate_parts(const ModelSpec& model, const Points& points, Names& names) 
   std::set<Index> described;
   for (const PartSpec& part : model.parts) {
     if (!described.insert(series_of(part, points)).second) {
-      throw key_error(part.formula.place, "formula", "is the model's second for the same series");
+      throw key_error(part.formula.place, "formula",
+                      "is the model's second for the same series; give each part its own \"data\"");
     }
     const std::string& place = part.origin.of("each");
     for (const auto& [name, value] : part.bindings.numbers) names.take(name, Names::BINDING, place);

@@ -217,3 +217,33 @@ def test_sizes_beyond_the_limits_are_refused_before_the_memory_is_taken(abic):
     with open(abic.folder / "samples.csv", "wb") as file:
         file.truncate(3 << 30)
     assert "above the limit of 2048 MiB" in abic.refusal("average", "job.toml")
+
+
+def test_slips_that_would_pass_in_silence(abic):
+    def job(tail, data="", samples=60, model=MODEL):
+        abic.write("samples.csv", as_table(X, *draw(samples)))
+        return abic.write("job.toml", f'data = {{ file = "samples.csv"{data} }}\n{model}\n{tail}')
+
+    def notes(*parts, **keys):
+        return " ".join(abic.json("average", job(*parts, **keys))["notes"])
+
+    for tail in ("bin = 2", "[constants]\nsvd_cut = 0.01"):
+        assert "move it above the first table" in abic.refusal("average", job(tail))
+    scaled = MODEL.replace("A*exp", "Z*A*exp")
+    assert 'write "0.95 +- 0.01"' in notes("[constants]\nZ = [0.95, 0.01]", model=scaled)
+    assert "alternatives" not in notes("[constants]\nZ = [2, 1]", model=scaled)
+    own = scaled.replace("x_min", "constants.Z = 2\nx_min")
+    assert "each has its own" in notes("[constants]\nZ = 3", model=own)
+    assert "averages no points" in notes("", ", fold = 24")
+    found = abic.json("average", job("", model=MODEL.replace("[3, 6, 9]", '"20/3"')))
+    assert "[6.66667, 12]" in found["candidates"][0]["label"]
+
+
+def test_few_samples_are_named_as_the_cause_of_a_large_chi2(abic):
+    x = np.arange(60)
+    noise = np.random.default_rng(1).normal(size=(100, len(x)))
+    for bend, is_named in ((0, True), (0.005, False)):
+        samples = 2 * np.exp(-0.5 * x) * (1 + 0.01 * noise + bend * np.sin(x))
+        job = abic.write("job.toml", f"data.samples = {samples.tolist()}\n{MODEL}")
+        (note,) = (note for note in abic.json("average", job)["notes"] if "fits the data" in note)
+        assert ("so few samples" in note) == is_named

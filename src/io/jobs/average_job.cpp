@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "abic/core/limits.h"
 #include "abic/io/formats/finished_fits.h"
@@ -14,12 +15,58 @@ namespace abic::io {
 namespace {
 
 constexpr std::int64_t DEFAULT_DATA_SETS = 1000;
+// A number below this share of another looks like its error.
+constexpr double SMALL_ERROR = 0.2;
 
 // A closure test takes them all, so that it can run an averaging job as it stands.
 const std::vector<std::string_view> AVERAGE_KEYS = {
     "data",   "series",    "bin",          "autocorrelation", "correlated",  "svd_cut",
     "subset", "constants", "definitions",  "model",           "observables", "grid",
     "labels", "fits",      "correlations", "same_samples"};
+
+// In TOML, a key that is added at the end of a job falls into its last table. These tables take
+// any name, so a setting would be lost there.
+void refuse_stray_settings(const JobValue& job) {
+  for (const char* name : {"constants", "definitions", "observables", "series"}) {
+    const std::optional<JobValue> table = job.find(name);
+    if (!table || !table->is_table()) continue;
+    for (const char* key : {"bin", "autocorrelation", "correlated", "svd_cut", "same_samples"}) {
+      const std::optional<JobValue> value = table->find(key);
+      if (!value || value->is_text()) continue;
+      throw value->error(fmt::format(
+          "stands in [{}], but is a key of the job; move it above the first table", name));
+    }
+  }
+}
+
+void add_notes_on_constants(const average::AnalysisSpec& spec, std::vector<std::string>& notes) {
+  const auto note_if_hidden = [&](const auto& constant) {
+    const auto hides = [&](const average::ModelSpec& model) {
+      return std::ranges::count(model.constants, constant.name, &average::ConstantSpec::name) > 0;
+    };
+    if (!std::ranges::all_of(spec.models, hides)) return;
+    notes.push_back(fmt::format("{}: the models do not use this \"{}\", since each has its own.",
+                                constant.place, constant.name));
+  };
+  std::ranges::for_each(spec.constants, note_if_hidden);
+  for (const average::ConstantSpec& list : spec.lists) {
+    note_if_hidden(list);
+    // As a prior is written.
+    const std::vector<double>& pair = list.values;
+    if (pair.size() != 2 || !(0 < pair[1] && pair[1] < SMALL_ERROR * std::abs(pair[0]))) continue;
+    notes.push_back(fmt::format(
+        "{}: \"{}\" lists two alternatives. For a number with its error, write \"{} +- {}\".",
+        list.place, list.name, pair[0], pair[1]));
+  }
+}
+
+average::AnalysisSpec read_models(const JobValue& job, average::InputSpec& inputs,
+                                  ReadingLog& log) {
+  refuse_stray_settings(job);
+  average::AnalysisSpec spec = read_analysis(take_inputs(job, inputs, log));
+  add_notes_on_constants(spec, log.notes);
+  return spec;
+}
 
 average::GridSpec read_grid(const JobValue& table, const std::vector<std::string>& variables) {
   const std::vector<std::string_view> keys(variables.begin(), variables.end());
@@ -99,7 +146,7 @@ AverageJob read_average_job(const JobValue& job) {
     return read;
   }
   job.allow_keys(AVERAGE_KEYS);
-  read.analysis = read_analysis(take_inputs(job, read.inputs, read.log));
+  read.analysis = read_models(job, read.inputs, read.log);
   read.data = read_data(job, read.analysis, read.inputs, read.log);
   if (const std::optional<JobValue> grid = job.find("grid")) {
     read.grid = read_grid(*grid, read.data.points().variables);
@@ -122,7 +169,7 @@ ClosureJob read_closure_job(const JobValue& job) {
 
   average::ClosureSpec& spec = read.spec;
   if (const auto value = job.find("seed")) spec.seed = value->integer(0, INT64_MAX);
-  spec.analysis = read_analysis(take_inputs(job, spec.inputs, read.log));
+  spec.analysis = read_models(job, spec.inputs, read.log);
   if (job.find("data")) {
     spec.truth = read_fitted_truth(job, spec.analysis, spec.inputs, read.log);
   } else {

@@ -21,6 +21,8 @@ class MeansReader {
   MeansReader(const JobValue& data, average::InputSpec& inputs, ReadingLog& log)
       : data_(data), inputs_(inputs), log_(log) {
     for (const auto& [name, value] : data.entries()) {
+      if (value.is_table() && lower_case(name) == "mean")
+        value.allow_keys({"result", "observable"});
       if (!is_reference(value)) continue;
       data_ = data_.with(fmt::format("\"{}\"", name), std::nullopt);
       if (lower_case(name) == "mean") {

@@ -36,7 +36,7 @@ void add_observable(Summary& summary, const std::vector<View>& rows) {
     table.add_row(std::move(cells));
   }
   summary.add_line();
-  summary.add_line(fmt::format("\"{}\", whose true value is {}:", rows[0]["observable"].text(),
+  summary.add_line(fmt::format("\"{}\", whose true value is {:.8g}:", rows[0]["observable"].text(),
                                rows[0]["truth"].number()));
   summary.add_table(table);
 }
