@@ -11,7 +11,9 @@ from python_support import JOBS, timeless
 import abic
 
 pytestmark = pytest.mark.filterwarnings("ignore::abic.AbicWarning")
-NAMES = sorted(str(path.relative_to(JOBS)) for path in JOBS.glob("**/*.toml"))
+# A second stage needs the results of a first; test_python_stages.py runs it.
+NAMES = sorted(str(path.relative_to(JOBS)) for path in JOBS.glob("**/*.toml")
+               if "result =" not in path.read_text())
 FUNCTIONS = {"study": abic.study, "adjust": abic.adjust, "average": abic.average,
              "closure": abic.closure, "import": abic.import_problem}
 
