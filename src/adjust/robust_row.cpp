@@ -31,6 +31,13 @@ Vector local_variances(const robust::Terms& terms, Vector sizes) {
   return terms.variances_at(sizes);
 }
 
+// What the errors that no other experiment shares add to each one's variance.
+Vector own_variances(const robust::Terms& terms, const Vector& sizes) {
+  Vector own = terms.effect_variances(sizes).head(terms.experiments());
+  for (Index i = 0; i < own.size(); ++i) own[i] *= std::pow(terms.effects[i].loading, 2);
+  return own;
+}
+
 // Vt at these sizes. Each offset stays a term of its own, since a sum would lose the digits of an
 // experiment that is far more precise than the others.
 covariance::Factor total_at(const covariance::Projection& projection,
@@ -40,22 +47,19 @@ covariance::Factor total_at(const covariance::Projection& projection,
   const robust::Terms& terms = robust.terms;
   const Index r = terms.experiments();
   const Vector variances = terms.effect_variances(sizes);
-  Vector own(r);
+  const Vector own = own_variances(terms, sizes);
   std::vector<Vector> offsets;
-  for (Index j = 0; j < variances.size(); ++j) {
+  for (Index j = r; j < variances.size(); ++j) {
     const robust::Effect& effect = terms.effects[j];
     const double sd = effect.loading * std::sqrt(variances[j]);
-    if (j < r) {
-      own[j] = sd * sd;
-    } else if (sd > 0) {
-      offsets.emplace_back(Vector::Zero(r))(effect.experiments).setConstant(sd);
-    }
+    if (sd > 0) offsets.emplace_back(Vector::Zero(r))(effect.experiments).setConstant(sd);
   }
   if (robust.low_rank) return covariance::Factor(robust.low_rank->low_rank()->plus(own, offsets));
   covariance::Model model = stated;
   model.terms = {{Shape::diagonal, own.transpose(), {}}};
-  for (const Vector& offset : offsets)
+  for (const Vector& offset : offsets) {
     model.terms.push_back({Shape::rank_one, offset.transpose(), {}});
+  }
   return covariance::TotalCovariance(projection, model).factor_at(Vector::Ones(model.q()));
 }
 
@@ -148,7 +152,10 @@ LeaveOneOut RobustRow::mixed_predictions(const Parts& parts, bool outsider) cons
         total_at(space_.projection, space_.models[position_], model_, sizes).held_out(parts, d);
     predictions.row(draw) = predicted.mean;
     variances.row(draw) = predicted.variance;
-    if (outsider) variances.row(draw) -= local_variances(model_.terms, sizes).transpose();
+    // Outliers are too rare for a few draws, so an experiment's own errors get their mean size.
+    const Vector change = outsider ? Vector(-local_variances(model_.terms, sizes))
+                                   : own_variances(model_.terms, found_.mean_size - sizes);
+    variances.row(draw) += change.transpose();
   }
   const Eigen::RowVectorXd mean = predictions.colwise().mean();
   variances += (predictions.rowwise() - mean).cwiseAbs2();

@@ -198,6 +198,8 @@ def test_both_forms_agree_where_all_experiments_act_together(abic):
                   np.diag(expected["variance"]))
     assert column(low_rank["experiments"], "data_sd_after") == approx(
         column(dense["experiments"], "data_sd_after"), rel=TOLERANCE)
+    assert column(low_rank["experiments"], "left_out_sd_after") == approx(
+        column(dense["experiments"], "left_out_sd_after"), rel=0.15)
     assert column(low_rank["robust"]["groups"], "shared_error_sd") == approx(
         column(dense["robust"]["groups"], "shared_error_sd"), rel=0.15)
 
