@@ -21,7 +21,7 @@ class Search {
     if (!ranks.is_root()) return;
     found_.fits.values.resize(candidates, FitTable::columns_for(std::ssize(analysis.observables)));
     found_.fits.probabilities = analysis.probabilities(fitter.candidates());
-    plan_.emplace(analysis, fitter.candidates(), found_.fits);
+    plan_.emplace(fitter, found_.fits);
   }
 
   SearchResult run() && {

@@ -13,6 +13,9 @@ constexpr double SCORE_MARGIN = 30;
 constexpr double TEMPERED_MARGIN = 15;
 // A fit is poor if χ² + χ²_prior is this many of its standard deviations above its mean: Q < 1%.
 constexpr double POOR_FIT = 2.7;
+// An estimated covariance makes a good fit's χ² larger. That is allowed for from this many points;
+// with fewer, the further starts cost little.
+constexpr double MANY_POINTS = 200;
 
 // The random starts of a fit that a range within it vouches for, by its nonlinear parameters.
 constexpr Index DRAWS_PER_PARAMETER = 2;
@@ -81,9 +84,16 @@ bool is_within(const FitModel& model, Index range, Index other) {
 
 }  // namespace
 
-SearchPlan::SearchPlan(const Analysis& analysis, const std::vector<Candidate>& candidates,
-                       const FitTable& fits)
-    : analysis_(analysis), candidates_(candidates), fits_(fits), states_(candidates.size()) {}
+SearchPlan::SearchPlan(const CandidateFitter& fitter, const FitTable& fits)
+    : analysis_(fitter.analysis()),
+      candidates_(fitter.candidates()),
+      fits_(fits),
+      states_(candidates_.size()) {
+  if (!analysis_.is_correlated || analysis_.svd_cut > 0) return;
+  for (const Ensemble& ensemble : fitter.observations().ensembles) {
+    freedom_ += static_cast<double>(std::max<Index>(0, ensemble.samples - 1));
+  }
+}
 
 void SearchPlan::note(Index row, std::span<const double> record) {
   State& state = states_[row];
@@ -295,8 +305,10 @@ bool SearchPlan::is_poor(Index row) const {
     if (chi2 > dof + POOR_FIT * std::sqrt(2 * dof)) return true;
   }
   const double points = values[FitTable::DOF] + values[FitTable::K];
-  return values[FitTable::CHI2] + values[FitTable::CHI2_PRIOR] >
-         points + POOR_FIT * std::sqrt(2 * points);
+  const double dof = values[FitTable::DOF];
+  const double growth = points >= MANY_POINTS && freedom_ > dof ? freedom_ / (freedom_ - dof) : 1;
+  return values[FitTable::CHI2] / growth + values[FitTable::CHI2_PRIOR] >
+         points + POOR_FIT * std::sqrt(2 * points * growth);
 }
 
 }  // namespace abic::average

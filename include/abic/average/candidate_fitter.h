@@ -83,6 +83,7 @@ class CandidateFitter {
   CandidateFitter(const Analysis& analysis, const Observations& observations);
 
   const Analysis& analysis() const { return analysis_; }
+  const Observations& observations() const { return observations_; }
   const std::vector<Candidate>& candidates() const { return candidates_; }
 
   // Compiles all formulas now and keeps them, and throws as bind() would for any candidate.

@@ -8,8 +8,7 @@ namespace abic::average {
 class SearchPlan {
  public:
   // All three must outlive the plan. The table is filled as the rounds go.
-  SearchPlan(const Analysis& analysis, const std::vector<Candidate>& candidates,
-             const FitTable& fits);
+  SearchPlan(const CandidateFitter& fitter, const FitTable& fits);
 
   // Takes note of a turn's record.
   void note(Index row, std::span<const double> record);
@@ -71,6 +70,8 @@ class SearchPlan {
   const Analysis& analysis_;
   const std::vector<Candidate>& candidates_;
   const FitTable& fits_;
+  // The degrees of freedom of the covariance, if its being an estimate raises χ². Otherwise zero.
+  double freedom_ = 0;
   std::vector<State> states_;
   // Empty if all formulas are linear.
   std::vector<Family> families_;
