@@ -56,14 +56,14 @@ def readers(bench: Bench) -> Iterator[Line]:
             rates.setdefault(name, []).append(len(text) / 1e6 / timing.wall)
     for name, (small, large) in rates.items():
         yield Line(f"inspect, {name} file of 100 MB", f"{large:.0f} MB/s",
-                   f"10 MB, with start-up: {small:.0f} MB/s", f"{large:.0f} MB/s", "100 MB/s")
+                   f"10 MB, with start-up: {small:.0f} MB/s", f"{large:.0f} MB/s")
 
 
 def small_commands(bench: Bench) -> Iterator[Line]:
     bench.run("import", EXAMPLE / "import.toml", "--output", "example.h5")
     for words in (("inspect", "example.h5"), ("adjust", "--problem", "example.h5")):
         seconds = duration(bench.run(*words, repeats=10).wall)
-        yield Line(f"A small {words[0]}", seconds, "", seconds, "under 50 ms")
+        yield Line(f"A small {words[0]}", seconds, "", seconds)
 
 
 def write_import_job(bench: Bench, benchmarks: int = 15) -> Path:
@@ -92,7 +92,7 @@ def imported_problem(bench: Bench) -> Iterator[Line]:
     commands = (("import", write_import_job(bench), "--output", "problem.h5"),
                 ("adjust", "--problem", "problem.h5", "--output", "adjusted.h5"))
     seconds = duration(sum(bench.run(*words, repeats=3).wall for words in commands))
-    yield Line("Import and adjust 15 benchmarks", seconds, "", seconds, "under 1 s")
+    yield Line("Import and adjust 15 benchmarks", seconds, "", seconds)
 
 
 def write_library_problem(path: Path, held: float, r: int = 500, nuclides: int = 250) -> None:
@@ -160,10 +160,10 @@ def large_problem(bench: Bench) -> Iterator[Line]:
             theirs = min(theirs, time.process_time() - start)
         assert all(row["abic"] < abic + 1e-4 for row, abic in zip(ours.json()["rows"][1:], abics))
         work = f"Adjust 500 experiments by 75,000 parameters, {label}"
-        yield speedup(work, ours.cpu, "NumPy and SciPy", theirs, "2x")
+        yield speedup(work, ours.cpu, "NumPy and SciPy", theirs)
     full = bench.run("adjust", job, "--output", "adjusted.h5")
     yield Line("The same, with every parameter's sd and M' written", duration(full.cpu), "",
-               f"{full.peak_mib:.0f} MiB", "under 2 GiB")
+               f"{full.peak_mib:.0f} MiB")
 
 
 BENCHMARKS = {

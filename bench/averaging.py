@@ -104,20 +104,19 @@ def hopeless_job(bench: Bench) -> Path:
 
 def average(bench: Bench) -> Iterator[Line]:
     examples = ROOT / "jobs" / "average"
-    for work, job, goal in (
-        ("A small `average`, from start to end", examples / "correlator.toml", "under 50 ms"),
-        ("`average` of 2,160 variations, from start to end", examples / "continuum.toml",
-         "under 1 s"),
-        ("`average` of up to six states, with hopeless ranges", hopeless_job(bench), "under 1 s"),
+    for work, job in (
+        ("A small `average`, from start to end", examples / "correlator.toml"),
+        ("`average` of 2,160 variations, from start to end", examples / "continuum.toml"),
+        ("`average` of up to six states, with hopeless ranges", hopeless_job(bench)),
     ):
         wall = duration(bench.run("average", job, repeats=5).wall)
-        yield Line(work, wall, "", wall, goal)
+        yield Line(work, wall, "", wall)
     for name, case in cases().items():
         job = write_job(bench, "job.toml", case.samples, case.models, x_min=case.x_min)
         candidates = bench.run("average", job, "--json").json()["candidates"]
         for ours, theirs in zip(candidates, scipy_criteria(case), strict=True):
             assert all(abs(ours[key] - value) < 0.01 for key, value in theirs.items())
-        peer = ("SciPy", scipy_seconds(case), "20x")
+        peer = ("SciPy", scipy_seconds(case))
         yield speedup(f"`average`, a candidate of {name}", average_seconds(bench, case), *peer)
         yield speedup("`closure`, the same with its draws", closure_seconds(bench, job), *peer)
 
@@ -142,7 +141,7 @@ def many_ranges(bench: Bench, points: int = 1000) -> Iterator[Line]:
         found = candidate["observables"]["A0"]
         assert abs(found["mean"] - amplitude) < 1e-3 * found["sd"]
     yield speedup(f"`average`, 1,000 ranges of {points:,} points, from start to end", ours.cpu,
-                  "SciPy, the fits alone", theirs, "5x")
+                  "SciPy, the fits alone", theirs)
 
 
 BENCHMARKS = {"average": average, "ranges": many_ranges}

@@ -20,7 +20,6 @@ class Line:
     ours: str
     against: str
     result: str
-    goal: str
 
 
 @dataclass
@@ -41,8 +40,8 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs"
 
 
-def speedup(work: str, ours: float, peer: str, theirs: float, goal: str) -> Line:
-    return Line(work, duration(ours), f"{peer}: {duration(theirs)}", f"{theirs / ours:.1f}x", goal)
+def speedup(work: str, ours: float, peer: str, theirs: float) -> Line:
+    return Line(work, duration(ours), f"{peer}: {duration(theirs)}", f"{theirs / ours:.1f}x")
 
 
 class Bench:

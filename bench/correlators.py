@@ -106,7 +106,7 @@ def correlators(bench: Bench) -> Iterator[Line]:
         seconds = duration(min(timeit.repeat(lambda: abic.average(job, progress=False), number=1)))
         yield Line(f"From Python, four states in two- and three-point functions like "
                    f"{'-'.join(mesons)}: {results.candidates['k'][0]} parameters",
-                   seconds, "", seconds, "under 30 ms")
+                   seconds, "", seconds)
 
     random = np.random.default_rng(1)
     decays = np.exp(-np.outer(np.arange(15), random.uniform(0.2, 0.4, 10).cumsum()))
@@ -115,7 +115,7 @@ def correlators(bench: Bench) -> Iterator[Line]:
     timing = bench.run("average", bench.write("job.toml", MANY_PARAMETERS), "--json")
     assert timing.json()["candidates"][0]["k"] == 500
     yield Line("`average`, a fit of 500 parameters to 49 correlators of 15 points",
-               duration(timing.cpu), "", f"{timing.peak_mib:.0f} MiB", "under 1 GiB")
+               duration(timing.cpu), "", f"{timing.peak_mib:.0f} MiB")
 
 
 BENCHMARKS = {"correlators": correlators}

@@ -8,7 +8,7 @@ from common import ROOT, Bench, Line, duration
 def report(bench: Bench) -> Iterator[Line]:
     bench.run("study", ROOT / "jobs" / "paper.toml", "--output", "paper.h5")
     seconds = duration(bench.run("report", "paper.h5", "--output", "paper.html", repeats=3).wall)
-    yield Line("The report of the paper's job", seconds, "", seconds, "under 10 s")
+    yield Line("The report of the paper's job", seconds, "", seconds)
 
 
 BENCHMARKS = {"report": report}

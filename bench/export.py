@@ -27,7 +27,7 @@ def ace(bench: Bench) -> Iterator[Line]:
         rates.append(len(text) / 1e6 / timing.cpu)
     yield Line(f"export, ACE file of {len(text) / 1e6:.0f} MB, read and written",
                f"{rates[0]:.0f} MB/s", f"with every cross section changed: {rates[1]:.0f} MB/s",
-               f"{rates[0]:.0f} MB/s", "100 MB/s")
+               f"{rates[0]:.0f} MB/s")
 
 
 BENCHMARKS = {"ace": ace}

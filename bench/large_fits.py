@@ -60,20 +60,19 @@ class Peer:
 
 def adjustments(bench: Bench) -> Iterator[Line]:
     job = bench.write("many.toml", JOB)
-    for work, experiments, groups, words, goal in (
-        ("adjust, a variance for each of 1,000 experiments", 1000, 1000, [job], "2x"),
-        ("adjust, 2,000 experiments in 100 groups", 2000, 100, [job], "4x"),
-        ("adjust with no job, 3,000 experiments in 100 groups", 3000, 100,
-         ["--problem", "many.h5"], "1x"),
+    for work, experiments, groups, source in (
+        ("adjust, a variance for each of 1,000 experiments", 1000, 1000, str(job)),
+        ("adjust, 2,000 experiments in 100 groups", 2000, 100, str(job)),
+        ("adjust with no job, 3,000 experiments in 100 groups", 3000, 100, "--problem=many.h5"),
     ):
         group = write_problem(bench, experiments, groups)
         start = time.process_time()
         peer = Peer(bench, group)
         abic = peer.abic(peer.residual)
         theirs = time.process_time() - start
-        ours = bench.run("adjust", *words, "--json")
+        ours = bench.run("adjust", source, "--json")
         assert min(row["abic"] for row in ours.json()["rows"] if row["q"] == groups) < abic + 1e-3
-        yield speedup(work, ours.cpu, PEER, theirs, goal)
+        yield speedup(work, ours.cpu, PEER, theirs)
 
 
 def study(bench: Bench, samples: int = 300) -> Iterator[Line]:
@@ -85,8 +84,7 @@ def study(bench: Bench, samples: int = 300) -> Iterator[Line]:
         peer.abic(d)
     theirs = time.process_time() - start
     ours = bench.run("study", bench.write("many.toml", JOB), "--samples", samples, "--json")
-    yield speedup(f"study, 330 experiments in 6 groups, {samples} samples", ours.cpu, PEER, theirs,
-                  "5x")
+    yield speedup(f"study, 330 experiments in 6 groups, {samples} samples", ours.cpu, PEER, theirs)
 
 
 BENCHMARKS = {"large-fits": adjustments, "large-study": study}

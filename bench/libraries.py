@@ -33,7 +33,7 @@ def library(nuclides: int) -> nuclear_files.Coverx:
 def reading_rates(bench: Bench) -> Iterator[Line]:
     def line(name: str, size: int) -> Line:
         rate = f"{size / 1e6 / bench.run('inspect', 'file', '--json', repeats=3).wall:.0f} MB/s"
-        return Line(f"inspect, {name} of {size / 1e6:.0f} MB", rate, "", rate, "100 MB/s")
+        return Line(f"inspect, {name} of {size / 1e6:.0f} MB", rate, "", rate)
 
     path, rng = bench.folder / "file", np.random.default_rng(0)
     yield line("binary COVERX", path.write_bytes(library(40).binary()))
@@ -61,7 +61,7 @@ def whole_library(bench: Bench, in_use: int = 30, systems: int = 20) -> Iterator
     job = bench.write("job.toml", 'targets = "case*.sdf"\ncovariances = "library"')
     timing = bench.run("import", job, "--output", "library.h5")
     yield Line(f"import, {in_use} of 450 nuclides in 252 groups from {size / 1e9:.1f} GB of COVERX",
-               duration(timing.wall), "", f"{timing.peak_mib:.0f} MiB", "under 500 MiB")
+               duration(timing.wall), "", f"{timing.peak_mib:.0f} MiB")
 
 
 BENCHMARKS = {"scale-readers": reading_rates, "coverx-import": whole_library}

@@ -88,9 +88,8 @@ def adjustment(bench: Bench) -> Iterator[Line]:
     theirs = time.process_time() - start
     assert all(row["abic"] < abic + 1e-3 for row, abic in zip(ours.json()["rows"][1:], abics))
     work = f"Adjust {len(d):,} measurements of {g.shape[1]:,} parameters, with all diagnostics"
-    yield speedup(work, ours.cpu, "SciPy's fits alone", theirs, "2x")
-    yield Line("The same, its memory", duration(ours.cpu), "", f"{ours.peak_mib:.0f} MiB",
-               "under 1.5 GiB")
+    yield speedup(work, ours.cpu, "SciPy's fits alone", theirs)
+    yield Line("The same, its memory", duration(ours.cpu), "", f"{ours.peak_mib:.0f} MiB")
 
 
 BENCHMARKS = {"many-measurements": adjustment}

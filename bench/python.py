@@ -42,18 +42,17 @@ def python(bench: Bench) -> Iterator[Line]:
     for work, text in SMALL_CALLS.items():
         timing = script(bench, text + "print(min(timeit.repeat(call, number=5, repeat=100)) / 5)")
         seconds = duration(float(timing.output))
-        yield Line(f"From Python, {work}", seconds, "", seconds, "under 2 ms")
+        yield Line(f"From Python, {work}", seconds, "", seconds)
 
     job, few, many = JOBS / "paper.toml", 10_000, 2_000_000
     ours = bench.marginal(
         lambda n: script(bench, f"abic.study('{job}', samples={n}, progress=False)"), few, many)
     command = bench.marginal(lambda n: bench.run("study", job, "--samples", n), few, many)
     yield Line("From Python, a sample of the paper's job", duration(ours),
-               f"The command: {duration(command)}", f"{ours / command:.2f} times the time",
-               "At most 1.1")
+               f"The command: {duration(command)}", f"{ours / command:.2f} times the time")
 
     peak = f"{script(bench, MANY_CANDIDATES).peak_mib:.0f} MiB"
-    yield Line("From Python, 500,000 candidates, saved", peak, "", peak, "under 250 MiB")
+    yield Line("From Python, 500,000 candidates, saved", peak, "", peak)
 
 
 BENCHMARKS = {"python": python}

@@ -33,17 +33,16 @@ def per_sample(bench: Bench, before: Sequence[str] = ()) -> float:
 def ranks(bench: Bench) -> Iterator[Line]:
     alone = per_sample(bench)
 
-    def line(work: str, goal: str) -> Line:
+    def line(work: str) -> Line:
         ours = per_sample(bench, TWO_RANKS)
-        return Line(work, duration(ours), f"one rank: {duration(alone)}", f"{alone / ours:.2f}x",
-                    goal)
+        return Line(work, duration(ours), f"one rank: {duration(alone)}", f"{alone / ours:.2f}x")
 
-    yield line("Two ranks, a sample", "1.9x")
+    yield line("Two ranks, a sample")
     for name, core in (("the root", CORES[0]), ("the other rank", CORES[-1])):
         spin = ["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]
         with subprocess.Popen(spin) as rival:
             try:
-                slowed = line(f"The same, with {name} at half speed", "near 1.5x")
+                slowed = line(f"The same, with {name} at half speed")
             finally:
                 rival.kill()
         yield slowed
@@ -53,7 +52,7 @@ def checkpoints(bench: Bench) -> Iterator[Line]:
     timing = results(bench, SAMPLES, "--timing", "--output", "results.h5",
                      "--checkpoint-seconds", 0.25)["timing"]
     each = timing["checkpoint_seconds"] / timing["checkpoints"]
-    yield Line("A checkpoint", duration(each), "its interval: 60 s", f"{each / 60:.3%}", "under 1%")
+    yield Line("A checkpoint", duration(each), "its interval: 60 s", f"{each / 60:.3%}")
 
 
 def merges(bench: Bench) -> Iterator[Line]:
@@ -64,7 +63,7 @@ def merges(bench: Bench) -> Iterator[Line]:
         # The formula is explained in docs/clusters.md.
         lost = " and ".join(duration(3 * count * each) for count in (1000, 10_000))
         yield Line(f"The root's merge of one run, over {medium}", duration(each), "",
-                   f"predicted: 1,000 and 10,000 ranks lose at most {lost}", "")
+                   f"predicted: 1,000 and 10,000 ranks lose at most {lost}")
 
 
 BENCHMARKS = {function.__name__: function for function in (ranks, checkpoints, merges)}

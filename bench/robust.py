@@ -26,16 +26,16 @@ def write_problem(bench: Bench, experiments: int, groups: int) -> None:
 
 def robust(bench: Bench) -> Iterator[Line]:
     job = bench.write("robust.toml", JOB)
-    for experiments, groups, goal in ((15, 5, "under 0.1 s"), (560, 60, "under 5 s")):
+    for experiments, groups in ((15, 5), (560, 60)):
         write_problem(bench, experiments, groups)
         timing = bench.run("adjust", job, "--json", repeats=3)
         error = timing.json()["robust"]["relative_numerical_error"]
         yield Line(f"robust, {experiments} experiments in {groups} groups", duration(timing.cpu),
-                   "", f"a numerical error of {error:.1%} of the sd", goal)
+                   "", f"a numerical error of {error:.1%} of the sd")
     write_problem(bench, 33, 6)
     seconds = duration(bench.marginal(
         lambda samples: bench.run("study", job, "--samples", samples, "--json"), 100, 2100))
-    yield Line("robust in a study of 33 experiments, a sample", seconds, "", seconds, "under 1 ms")
+    yield Line("robust in a study of 33 experiments, a sample", seconds, "", seconds)
 
 
 BENCHMARKS = {"robust": robust}

@@ -20,13 +20,9 @@ import study
 import two_stages
 from common import Bench
 
-BENCHMARKS = {
-    **study.BENCHMARKS, **ranks.BENCHMARKS, **adjustment.BENCHMARKS, **averaging.BENCHMARKS,
-    **robust.BENCHMARKS, **drawing.BENCHMARKS, **python.BENCHMARKS, **export.BENCHMARKS,
-    **measurements.BENCHMARKS, **large_fits.BENCHMARKS,
-    **libraries.BENCHMARKS, **two_stages.BENCHMARKS,
-    **correlators.BENCHMARKS,
-}
+MODULES = (study, ranks, adjustment, measurements, large_fits, robust, libraries, export, averaging,
+           correlators, two_stages, drawing, python)
+BENCHMARKS = {name: run for module in MODULES for name, run in module.BENCHMARKS.items()}
 
 
 def main() -> None:
@@ -35,7 +31,7 @@ def main() -> None:
     names = parser.parse_args().names or list(BENCHMARKS)
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
-    print("| Work | abic | Against | Result | Goal |\n|---|---|---|---|---|")
+    print("| Work | abic | Against | Result |\n|---|---|---|---|")
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             for line in BENCHMARKS[name](Bench(Path(folder))):

@@ -30,15 +30,15 @@ def per_sample(
 
 def paper(bench: Bench) -> Iterator[Line]:
     has_avx512 = "AVX-512" in bench.run("--version").output
-    for experiments, goal in ((33, 10), (150, 5), (12, 3)):
+    for experiments in (33, 150, 12):
         problem = yardstick.project(synth(bench, "--experiments", experiments))
         peer = yardstick.numpy_seconds(problem)
         work = f"The paper's job, r = {experiments}, a sample"
         ours = per_sample(bench, PAPER, 500_000)
-        yield speedup(work, ours, "NumPy", peer, f"{goal if has_avx512 else goal / 2:g}x")
+        yield speedup(work, ours, "NumPy", peer)
         if has_avx512:
             ours = per_sample(bench, PAPER, 500_000, before=("env", "ABIC_VECTORS=AVX2"))
-            yield speedup("The same, held to AVX2", ours, "NumPy", peer, f"{goal / 2:g}x")
+            yield speedup("The same, held to AVX2", ours, "NumPy", peer)
 
 
 def targets(bench: Bench) -> Iterator[Line]:
@@ -48,13 +48,13 @@ def targets(bench: Bench) -> Iterator[Line]:
         seconds.append(per_sample(bench, PAPER, 500_000))
     yield Line("The paper's job with 20 targets", duration(seconds[1]),
                f"one target: {duration(seconds[0])}",
-               f"{seconds[1] / seconds[0]:.1f} times the time", "at most 3")
+               f"{seconds[1] / seconds[0]:.1f} times the time")
 
 
 def nlopt(bench: Bench) -> Iterator[Line]:
     peer = yardstick.scipy_seconds(yardstick.project(synth(bench)))
     ours = per_sample(bench, PAPER, 10_000, "--optimizer", "nlopt")
-    yield speedup("`--optimizer nlopt`", ours, "SciPy, the paper's method", peer, "100x")
+    yield speedup("`--optimizer nlopt`", ours, "SciPy, the paper's method", peer)
 
 
 def general(bench: Bench) -> Iterator[Line]:
@@ -72,7 +72,7 @@ def general(bench: Bench) -> Iterator[Line]:
         starts = pilot.json()["fits"][0]["starts"]
         peer = yardstick.gradient_seconds(problem, np.array(terms), starts)
         ours = per_sample(bench, job, 20_000)
-        yield speedup(work, ours, f"L-BFGS-B, {starts} starts", peer, "30x")
+        yield speedup(work, ours, f"L-BFGS-B, {starts} starts", peer)
 
 
 def dense(bench: Bench) -> Iterator[Line]:
@@ -90,7 +90,7 @@ def dense(bench: Bench) -> Iterator[Line]:
         start = time.perf_counter()
         yardstick.project(path)
         peer.append(time.perf_counter() - start)
-    line = speedup("Projecting a dense M, n = 14,230", ours.wall, "NumPy", min(peer), "1x, 400 MiB")
+    line = speedup("Projecting a dense M, n = 14,230", ours.wall, "NumPy", min(peer))
     line.result += f", {ours.peak_mib:.0f} MiB"
     yield line
 
@@ -98,7 +98,7 @@ def dense(bench: Bench) -> Iterator[Line]:
 def full(bench: Bench) -> Iterator[Line]:
     peer = yardstick.full_sampling_seconds(synth(bench))
     ours = per_sample(bench, PAPER, 30_000, "--sampling", "full")
-    yield speedup("`--sampling full`, with the fits", ours, "NumPy, the draws alone", peer, "2x")
+    yield speedup("`--sampling full`, with the fits", ours, "NumPy, the draws alone", peer)
 
 
 def keep(bench: Bench) -> Iterator[Line]:
@@ -125,7 +125,7 @@ def keep(bench: Bench) -> Iterator[Line]:
     peer = min(write_as_many_bytes() for _ in range(3))
     yield Line("`--keep-samples`, added time", duration(added),
                f"writing as many bytes to disk: {duration(peer)}",
-               f"{added / peer:.1f} times that", "at most 2")
+               f"{added / peer:.1f} times that")
 
 
 def memory(bench: Bench) -> Iterator[Line]:
@@ -135,12 +135,12 @@ def memory(bench: Bench) -> Iterator[Line]:
         for samples in ("1e4", "1e8")
     )
     yield Line("Memory at 1e8 samples", f"{many:.0f} MiB", f"1e4 samples: {few:.0f} MiB",
-               f"{many / few:.2f} times", "the same, under 200 MiB")
+               f"{many / few:.2f} times")
 
 
 def start(bench: Bench) -> Iterator[Line]:
     seconds = bench.run("--help", repeats=10).wall
-    yield Line("`abic --help`", duration(seconds), "", duration(seconds), "under 50 ms")
+    yield Line("`abic --help`", duration(seconds), "", duration(seconds))
 
 
 BENCHMARKS = {

@@ -78,7 +78,7 @@ def two_stages(bench: Bench) -> Iterator[Line]:
     yield Line(f"Both stages of `jobs/two-stages`, on each of {DATA_SETS:,} data sets",
                duration(seconds), "",
                f"{np.mean(np.abs(pulls) < 1.96):.1%} covered; pulls of {pulls.mean():.2f} ± "
-               f"{pulls.std():.2f}", "At least 92%")
+               f"{pulls.std():.2f}")
 
 
 BENCHMARKS = {"two-stages": two_stages}
