@@ -95,7 +95,7 @@ def test_problem_may_be_a_file_arrays_an_import_or_loaded(program):
     expected = program.json("adjust", "--problem", "p.h5", "--output", "command.h5")
     with h5py.File("p.h5") as file:
         arrays = {name: arrays_in(member) for name, member in file.items()
-                  if name not in ("import", "notes")}
+                  if name not in ("import", "library", "notes")}
     for problem in ("p.h5", abic.import_problem(job), abic.load("p.h5")):
         assert abic.adjust(problem=problem).to_dict() == expected
     # That list is the import's own record, which arrays do not have.
