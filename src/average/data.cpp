@@ -255,6 +255,10 @@ Data data_of(MeanData data) {
 
 Observations observations_of(const Data& data, const Analysis& analysis,
                              std::vector<std::string>& notes) {
+  // The covariance is made, and then copied twice on its way to the ranks.
+  const auto points = static_cast<double>(data.points().size());
+  require_memory(3 * sizeof(double) * points * points,
+                 fmt::format("the covariance of {} points", data.points().size()));
   Observations observations = data.observations;
   const PointGroups in_use = points_in_use(analysis, data.points());
   for (Index which = 0; which < std::ssize(data.chains); ++which) {

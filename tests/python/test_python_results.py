@@ -72,7 +72,8 @@ def test_files_of_earlier_releases_load_whole(program, name, version):
     expected = timeless(json.loads(stored.with_suffix(".json").read_text()))
     expected.pop("resumed_from", None)
     assert result.to_dict() == {"notes": [], **expected}
-    assert repr(result) and result.job and result.figures()
+    assert repr(result) and result.figures()
+    assert result.job or (name, version) == ("adjust", 2), "only that one was run with no job"
     result.save("copy.h5")
     assert (program.folder / "copy.h5").read_bytes() == stored.read_bytes()
 
