@@ -13,6 +13,10 @@ namespace {
 
 const std::string COMMAND = "study";
 
+io::Document results_document(const study::Results& results, const nuclear::PriorReview& review) {
+  return io::document_of(results).merge(io::document_of(review));
+}
+
 // A study that is ready to run. Every rank makes one.
 struct PlannedStudy {
   PlannedStudy(const io::JobValue& job, const RunOptions& options, const runner::Ranks& ranks)
@@ -54,8 +58,7 @@ struct PlannedStudy {
     plan.identity.has_repaired_prior = !prior_review.blocks.empty();
     plan.kept_fields = io::kept_fields(*workload);
     plan.describe = [this](const runner::Tally& tally, std::int64_t samples) {
-      return io::document_of(workload->results(exact, tally, samples))
-          .merge(io::document_of(prior_review));
+      return results_document(workload->results(exact, tally, samples), prior_review);
     };
   }
 
@@ -67,10 +70,6 @@ struct PlannedStudy {
   nuclear::PriorReview prior_review;
   study::Results exact;
 };
-
-io::Document results_document(const StudyResult& result) {
-  return io::document_of(result.results).merge(io::document_of(result.prior_review));
-}
 
 }  // namespace
 
@@ -103,11 +102,11 @@ std::optional<runner::CostEstimate> estimate_study(const io::JobValue& job,
 }
 
 io::Document document_of(const StudyResult& result) {
-  return io::with_report(results_document(result), result.run.report);
+  return io::with_report(results_document(result.results, result.prior_review), result.run.report);
 }
 
 void save(const StudyResult& result, const Output& output) {
-  save_run(result.run, COMMAND, results_document(result), output);
+  save_run(result.run, COMMAND, results_document(result.results, result.prior_review), output);
 }
 
 }  // namespace abic::api

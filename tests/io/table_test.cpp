@@ -99,7 +99,9 @@ TEST(NumberTable, ALostCellIsNoGap) {
 }
 
 NamedMatrix symmetric_of(const std::string& text) {
-  return read_symmetric_matrix(ScratchFolder().write("t.csv", text));
+  const ScratchFolder folder;
+  folder.write("t.csv", text);
+  return read_symmetric_matrix(JobValue::read(folder.write("job.toml", "m = 't.csv'")).at("m"));
 }
 
 TEST(SymmetricMatrix, EitherTriangleGivesTheWhole) {

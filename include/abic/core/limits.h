@@ -52,8 +52,6 @@ inline constexpr std::int64_t CLOSURE_SIZES = 100;
 inline constexpr std::int64_t FORMULA_DEPTH = 200;
 // Arithmetic steps in a formula and its derivatives.
 inline constexpr std::int64_t FORMULA_STEPS = 2'000'000;
-// Those steps times the points at which they run: 4 GB.
-inline constexpr std::int64_t FORMULA_NUMBERS = 500'000'000;
 // In all the formulas of a closure test, which holds them at once.
 inline constexpr std::int64_t CLOSURE_STEPS = 50'000'000;
 

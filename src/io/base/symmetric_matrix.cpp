@@ -115,10 +115,6 @@ NamedMatrix as_symmetric(NumberTable square) {
 
 }  // namespace
 
-NamedMatrix read_symmetric_matrix(const std::filesystem::path& path) {
-  return as_symmetric(as_square(table_in_file(path)));
-}
-
 NamedMatrix read_symmetric_matrix(const JobValue& value) {
   return as_symmetric(as_square(table_in(value)));
 }

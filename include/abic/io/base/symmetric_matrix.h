@@ -1,7 +1,6 @@
 // A symmetric matrix from a table of numbers: a full square, or one triangle with its diagonal.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -17,8 +16,7 @@ struct NamedMatrix {
   Gaps gaps = {};
 };
 
-// These two give no gaps. The job's value is as for read_number_table.
-NamedMatrix read_symmetric_matrix(const std::filesystem::path& path);
+// It gives no gaps. The job's value is as for read_number_table.
 NamedMatrix read_symmetric_matrix(const JobValue& value);
 
 // A covariance of quantities that may not all be needed. No variance is negative.
