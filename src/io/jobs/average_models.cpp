@@ -68,7 +68,8 @@ average::PriorSpec read_prior(const std::string& name, const JobValue& value) {
 }
 
 // Without a name, it is named by its own text.
-average::Alternative read_alternative(const JobValue& value, std::optional<std::string> name) {
+average::Alternative read_alternative(const JobValue& value,
+                                      const std::optional<std::string>& name) {
   average::Alternative alternative;
   if (value.is_table()) {
     value.allow_keys({"formula", "probability"});
