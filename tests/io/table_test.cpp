@@ -1,6 +1,7 @@
 #include "abic/io/base/table.h"
 
 #include "abic/io/base/cells.h"
+#include "abic/io/base/job_value.h"
 #include "abic/io/base/symmetric_matrix.h"
 #include "support/helpers.h"
 
