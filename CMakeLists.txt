@@ -43,6 +43,8 @@ function(abic_part folder)
 endfunction()
 
 abic_part(core USES abic_numerics)
+# See src/core/huge_pages.cpp.
+target_link_options(abic_core INTERFACE LINKER:--wrap=malloc)
 abic_part(runner USES abic_core PRIVATELY MPI::MPI_CXX)
 abic_part(covariance USES abic_core PRIVATELY PkgConfig::nlopt)
 abic_part(robust USES abic_covariance)

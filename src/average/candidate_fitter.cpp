@@ -6,6 +6,7 @@
 
 #include "abic/average/safe_norm.h"
 #include "abic/average/uncorrelated.h"
+#include "abic/core/batch.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
 
@@ -18,6 +19,8 @@ constexpr Index STEPS_TO_KEEP = 500'000;
 constexpr Index STEPS_PER_FORMULA = 20;
 // Models often have the same ranges, so a few megabytes of windows stay from one to the next.
 constexpr Index MOST_STORED_ACROSS_MODELS = 500'000;
+// A core of fewer points saves less than its second product costs.
+constexpr Index FEWEST_IN_CORE = 128;
 // Above this, the width that stands in for a flat prior would show in a parameter's error.
 constexpr double UNDETERMINED_SD = 1e-8 * FLAT_WIDTH;
 
@@ -126,6 +129,21 @@ SlidingBound SlidingBound::of(const FitModel& model) {
   return {first.x_min, false, std::ranges::min(x_min)};
 }
 
+std::vector<Index> core_points(const Analysis& analysis, const FitModel& model,
+                               const Points& points) {
+  if (points.size() <= FEWEST_IN_CORE || model.ranges() == 1) return {};
+  if (analysis.svd_cut > 0 || !analysis.is_correlated) return {};
+  std::vector<double> narrowest(model.bounds.size());
+  for (const Part& part : model.parts) {
+    narrowest[part.x_min] = std::ranges::max(model.bounds[part.x_min]);
+    narrowest[part.x_max] = std::ranges::min(model.bounds[part.x_max]);
+  }
+  std::vector<Index> core = ordered_points(model, narrowest, SlidingBound::of(model), points);
+  const Index size = (std::ssize(core) - 1) / BATCH_STEP * BATCH_STEP;
+  core.resize(size < FEWEST_IN_CORE ? 0 : size);
+  return core;
+}
+
 CandidateFitter::CandidateFitter(const Analysis& analysis, const Observations& observations)
     : analysis_(analysis),
       observations_(observations),
@@ -151,6 +169,9 @@ void CandidateFitter::prepare_for_many() {
 
 void CandidateFitter::forget_data() {
   windows_.clear();
+  cores_.clear();
+  core_ = nullptr;
+  last_model_ = -1;
   stored_ = 0;
 }
 
@@ -174,12 +195,36 @@ CompiledModel& CandidateFitter::compiled(const Candidate& candidate) {
   return compiled_.emplace(variant, std::move(model)).first->second;
 }
 
+void CandidateFitter::turn_to(const FitModel& model) {
+  const std::vector<Index> points = core_points(analysis_, model, observations_.points);
+  const bool keeps_core = core_ && core_->points() == points;
+  if (stored_ > MOST_STORED_ACROSS_MODELS && !keeps_core) forget_data();
+  sliding_ = SlidingBound::of(model);
+  const auto [found, is_new] = cores_.try_emplace(points);
+  if (is_new && !points.empty()) {
+    found->second = Window::core_of(observations_, points);
+    if (found->second) stored_ += found->second->storage();
+  }
+  core_ = found->second;
+}
+
+Window CandidateFitter::window_with(std::vector<Index> points) const {
+  if (!core_) return {observations_, std::move(points), analysis_.svd_cut, analysis_.is_correlated};
+  std::vector<bool> is_in_core(observations_.points.size());
+  for (const Index point : core_->points()) is_in_core[point] = true;
+  std::erase_if(points, [&](Index point) { return is_in_core[point]; });
+  return {observations_, core_, points};
+}
+
 std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& candidate) {
   const FitModel& model = analysis_.models[candidate.model];
-  const bool is_new_model = candidate.model != last_model_;
-  if (stored_ > (is_new_model ? MOST_STORED_ACROSS_MODELS : MOST_STORED)) forget_data();
-  if (is_new_model) sliding_ = SlidingBound::of(model);
-  last_model_ = candidate.model;
+  if (candidate.model != last_model_) {
+    turn_to(model);
+    last_model_ = candidate.model;
+  } else if (stored_ > MOST_STORED) {
+    windows_.clear();
+    stored_ = 0;
+  }
 
   std::vector<double> bounds = model.bounds_of(candidate.range);
   KeptPoints kept(model, bounds, observations_.points);
@@ -194,22 +239,23 @@ std::pair<const Window*, Index> CandidateFitter::window_of(const Candidate& cand
     // their points are in the other order.
     series = (sliding_.is_x_max ? -0.5 : -1) - series;
   }
-  auto found = windows_.find(kept);
+  const Index count = kept.count;
+  std::pair key(core_.get(), std::move(kept));
+  auto found = windows_.find(key);
   if (found == windows_.end()) {
     try {
-      Window window(observations_, ordered_points(model, bounds, sliding_, observations_.points),
-                    analysis_.svd_cut, analysis_.is_correlated);
+      Window window = window_with(ordered_points(model, bounds, sliding_, observations_.points));
       if (const Inputs& inputs = analysis_.inputs; !inputs.shifts.empty()) {
         window.set_coordinates(inputs.with_loadings(observations_.points.coordinates));
       }
-      found = windows_.emplace(kept, std::move(window)).first;
+      found = windows_.emplace(std::move(key), std::move(window)).first;
     } catch (const InputError& error) {
       throw InputError::at(model.place, "model \"{}\" on {}: {}", model.name,
                            model.describe_range(bounds), error.what());
     }
     stored_ += found->second.storage();
   }
-  return {&found->second, kept.count};
+  return {&found->second, count};
 }
 
 // These two fill the row from EFFECTIVE_DOF to the criteria.

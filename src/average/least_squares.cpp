@@ -18,6 +18,11 @@ constexpr double TIGHT_TOLERANCE = 1e-12;
 // Beyond this, MINPACK's factorisations would be most of a fit's time.
 constexpr Index MOST_MINPACK_PARAMETERS = 16;
 
+// The whitener of so many points takes longer to read than to apply to a few rows, so a small
+// Jacobian goes along with the residuals.
+constexpr Index POINTS_BEYOND_CACHE = 400;
+constexpr Index MOST_FREE_ROWS = 4;
+
 // The criteria move at first order with the parameters, so the minimum must be known far better
 // than χ² can tell. This is the distance to reach, in standard deviations.
 constexpr double CONVERGED = 1e-10;
@@ -182,7 +187,13 @@ void LeastSquares::update_residuals() {
   // One stage of a fit often begins where the last ended, and whitening is most of a large one.
   if (whitened_at_.size() == 0 || whitened_at_ != parameters_) {
     misfit_ = window_->mean().head(points_).transpose() - values;
-    window_->whiten(misfit_, whitened_residuals_);
+    if (points_ < POINTS_BEYOND_CACHE || parameters_.size() > MOST_FREE_ROWS) {
+      window_->whiten(misfit_, whitened_residuals_);
+    } else {
+      Matrix both(1 + parameters_.size(), points_);
+      both << misfit_, evaluator_.jacobian();
+      window_->whiten(both, whitened_residuals_);
+    }
     whitened_at_ = parameters_;
   }
   residuals_.resize(points_ + parameters_.size());
@@ -191,9 +202,15 @@ void LeastSquares::update_residuals() {
       (model_->prior_means - parameters_).cwiseQuotient(model_->prior_widths);
 }
 
-// Factors the Jacobian at the parameters of the last update_residuals().
+// At the parameters of the last update_residuals(), like update_factor().
+void LeastSquares::whiten_jacobian() {
+  const MatrixView jacobian = evaluator_.jacobian();
+  if (whitened_residuals_.rows() == 1) return window_->whiten(jacobian, whitened_jacobian_);
+  whitened_jacobian_ = whitened_residuals_.bottomRows(jacobian.rows());
+}
+
 bool LeastSquares::update_factor() {
-  window_->whiten(evaluator_.jacobian(), whitened_jacobian_);
+  whiten_jacobian();
   has_curvature_ = false;
   return factor_.compute(whitened_jacobian_.leftCols(points_), model_->prior_widths);
 }

@@ -47,7 +47,7 @@ int LeastSquares::supply_minpack(void* self, int rows, int count, const double* 
     fit.patience_.evaluations = 0;
     return STOP;
   }
-  fit.window_->whiten(fit.evaluator_.jacobian(), fit.whitened_jacobian_);
+  fit.whiten_jacobian();
   auto all = Matrix::Map(jacobian, count, stride);
   all.leftCols(fit.points_) = fit.whitened_jacobian_.leftCols(fit.points_);
   all.rightCols(count) = fit.model_->prior_widths.cwiseInverse().asDiagonal();

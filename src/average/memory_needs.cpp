@@ -18,7 +18,7 @@ double bytes_of(Index numbers) {
 
 // A window of d points is made of its correlation, factored in place, and the whitener, each
 // d × d. It keeps as many numbers, and the points' samples and their distances, and the fitter
-// keeps a model's windows up to a limit.
+// keeps a model's windows up to a limit. They have one core between them.
 Index for_windows(const Analysis& analysis, const Points& points, Index samples) {
   Index most = 0;
   for (const FitModel& model : analysis.models) {
@@ -28,7 +28,8 @@ Index for_windows(const Analysis& analysis, const Points& points, Index samples)
     const Index sharing = std::ssize(model.bounds[SlidingBound::of(model).list]);
     const bool shares = analysis.svd_cut == 0 && model.has_plain_ranges();
     const Index windows = model.ranges() / (shares ? sharing : 1);
-    const Index others = std::min((windows - 1) * window, CandidateFitter::MOST_STORED);
+    const Index own = 2 * (d - std::ssize(core_points(analysis, model, points))) * (d + samples);
+    const Index others = std::min((windows - 1) * own, CandidateFitter::MOST_STORED);
     // An uncorrelated fit keeps the correlation, and makes the covariance of its residuals.
     most = std::max(most, (analysis.is_correlated ? 1 : 3) * d * d + window + others);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #define LAPACK_COMPLEX_CPP
@@ -55,6 +56,24 @@ void mirror_lower(Matrix& matrix) {
       for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
     }
   }
+}
+
+// Householder's method spreads the rounding of a large column over the small ones before it (Powell
+// and Reid, 1969). Columns within a factor of 1e4 of the largest keep their order, which is empty
+// if all do.
+std::vector<Index> large_columns_first(const Matrix& matrix) {
+  const Vector squares = column_squares(matrix);
+  const double least = 1e-8 * squares.lpNorm<Eigen::Infinity>();
+  std::vector<Index> order(squares.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](Index column) { return std::fmin(squares[column], least); });
+  return std::ranges::is_sorted(order) ? std::vector<Index>() : order;
+}
+
+void reorder_columns(Matrix& matrix, const std::vector<Index>& order) {
+  if (order.empty()) return;
+  for (auto row : matrix.rowwise()) row = Vector(row.transpose()(order));
 }
 
 Vector diagonalise(char job, Matrix& symmetric) {
@@ -150,8 +169,11 @@ Cholesky Cholesky::times(const Cholesky& other) const {
 
 // To LAPACK our F is F', so its QR factorisation is our LQ.
 LqFactors::LqFactors(Matrix square_root)
-    : packed_(std::move(square_root)), scales_(packed_.rows()) {
+    : packed_(std::move(square_root)),
+      order_(large_columns_first(packed_)),
+      scales_(packed_.rows()) {
   throw_if_stopped_before(packed_);
+  reorder_columns(packed_, order_);
   const auto columns = static_cast<lapack_int>(packed_.cols());
   require_success(LAPACKE_dgeqrf(LAPACK_COL_MAJOR, columns, order_of(packed_), packed_.data(),
                                  columns, scales_.data()),
@@ -169,6 +191,7 @@ LqFactors::Parts LqFactors::split(const MatrixView& rows) const {
   const auto columns = static_cast<lapack_int>(packed_.cols());
   Matrix rotated = Matrix::Zero(rows.rows(), columns);
   rotated.leftCols(rows.cols()) = rows;
+  reorder_columns(rotated, order_);
   require_success(
       LAPACKE_dormqr(LAPACK_COL_MAJOR, 'L', 'T', columns, order_of(rotated), order_of(packed_),
                      packed_.data(), columns, scales_.data(), rotated.data(), columns),

@@ -55,13 +55,12 @@ double resource_limit(int resource) {
 
 // What other processes hold is not counted, since that may change at any moment.
 double obtainable_bytes() {
-  double mapped_pages = 0, resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  double mapped = 0, resident = 0, other = 0, data = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> other >> other >> other >> data;
   const auto page = static_cast<double>(sysconf(_SC_PAGESIZE));
-  const double physical =
-      std::min({machine_bytes(), control_group_bytes(), resource_limit(RLIMIT_DATA)});
-  return std::min(physical - page * resident_pages,
-                  resource_limit(RLIMIT_AS) - page * mapped_pages);
+  return std::min({std::min(machine_bytes(), control_group_bytes()) - page * resident,
+                   resource_limit(RLIMIT_DATA) - page * data,
+                   resource_limit(RLIMIT_AS) - page * mapped});
 }
 
 }  // namespace

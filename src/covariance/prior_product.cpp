@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "abic/core/interruption.h"
-#include "abic/core/large_matrix.h"
 #include "abic/core/progress.h"
 
 namespace abic::covariance {
@@ -54,7 +53,7 @@ void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
 
 Matrix times_prior(const MatrixView& rows, const Prior& prior, Vector* diagonal) {
   if (diagonal != nullptr) diagonal->setZero(rows.cols());
-  Matrix product = large_matrix(rows.rows(), rows.cols());
+  Matrix product(rows.rows(), rows.cols());
   product.setZero();
   Stage stage({"rows of M", rows.cols()});
   Index rows_done = 0;

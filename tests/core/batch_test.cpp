@@ -39,6 +39,17 @@ TEST_P(Batch, PanelsMultiplyByAnyLeadingBlockOfATriangle) {
   }
 }
 
+TEST_P(Batch, PanelsOfTheBlocksOfAMatrixAddUpToItsProduct) {
+  const Matrix matrix = normal_matrix(37, 41, 1), rows = normal_matrix(3, 37, 2);
+  const Panels corner(matrix.bottomRightCorner(32, 9), 5, 32);
+  EXPECT_EQ(corner.dense(), matrix.bottomRightCorner(32, 9));
+  Matrix product;
+  corner.multiply(rows, 41, product);
+  Panels(matrix.leftCols(32)).add_product(rows, product);
+  Panels(matrix.topRightCorner(5, 9), 0, 32).add_product(rows, product);
+  EXPECT_TRUE(product.leftCols(41).isApprox(rows * matrix, 1e-14));
+}
+
 TEST(Linalg, RootReproducesASingularCovarianceWhateverItsUnits) {
   Matrix factor = normal_matrix(5, 2, 3);
   factor.row(1) *= 1e-9;

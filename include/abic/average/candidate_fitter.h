@@ -73,6 +73,11 @@ struct SlidingBound {
   double widest = 0;
 };
 
+// The points of the core that a model's windows share: nearly all that every range keeps, or none
+// if those are few.
+std::vector<Index> core_points(const Analysis& analysis, const FitModel& model,
+                               const Points& points);
+
 // Sets up the candidates' fits to one data set, and keeps what they can share.
 class CandidateFitter {
  public:
@@ -100,6 +105,8 @@ class CandidateFitter {
  private:
   // A window that begins with the candidate's points, and their number.
   std::pair<const Window*, Index> window_of(const Candidate& candidate);
+  void turn_to(const FitModel& model);
+  Window window_with(std::vector<Index> points) const;
   CompiledModel& compiled(const Candidate& candidate);
   Failure describe(const Minimum& minimum, std::span<double> row) const;
   Failure judge_correlated(const Minimum& minimum, std::span<double> row) const;
@@ -120,11 +127,14 @@ class CandidateFitter {
   Index kept_steps_ = 0;
   Index steps_to_keep_;
 
-  // The windows, by the points that they have.
-  std::map<KeptPoints, Window> windows_;
+  // The cores by their points, and the windows by their core and the points that they have.
+  std::map<std::vector<Index>, std::shared_ptr<const Window>> cores_;
+  std::map<std::pair<const Window*, KeptPoints>, Window> windows_;
+  // The model that was last fitted, with its sliding bound and its core, if it has one.
   Index last_model_ = -1;
   SlidingBound sliding_;
-  // The numbers that windows_ holds.
+  std::shared_ptr<const Window> core_;
+  // The numbers that the cores and the windows hold.
   Index stored_ = 0;
 };
 

@@ -7,7 +7,7 @@
 
 #include "abic/average/analysis.h"
 #include "abic/average/jacobian_factor.h"
-#include "abic/average/observations.h"
+#include "abic/average/window.h"
 
 namespace abic::average {
 
@@ -115,6 +115,7 @@ class LeastSquares {
   Failure newton(Effort effort);
   Failure factor_hessian();
   void update_residuals();
+  void whiten_jacobian();
   bool update_factor();
   MatrixView second_derivatives(const Matrix& directions, Index row);
   // levenberg_marquardt.cpp
@@ -162,7 +163,7 @@ class LeastSquares {
   Matrix hessian_whitener_;
 
   // Work space.
-  // W (ȳ - f), and the parameters that it belongs to.
+  // W (ȳ - f), perhaps with J below it, and the parameters that they belong to.
   Matrix whitened_residuals_;
   Vector whitened_at_;
   Matrix whitened_jacobian_;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "abic/average/autocorrelation.h"
-#include "abic/core/panels.h"
+#include "abic/core/matrix.h"
 
 namespace abic::average {
 
@@ -116,79 +116,6 @@ struct Observations {
   void serialize(Archive& archive) {
     archive(points, mean, covariance, ensembles, samples, deviations, gaps, inputs);
   }
-};
-
-// What a window has of one ensemble. Whitening does not mix its points with those of another.
-struct WindowPart {
-  using Positions = Eigen::Map<const Eigen::VectorX<Index>>;
-
-  // The positions of its points among the window's first `points`.
-  Positions among(Index points) const;
-
-  Index samples = 0;
-  // The eigenvalues that the SVD cut raised.
-  Index raised_modes = 0;
-  std::vector<Index> positions = {};
-  Panels deviations = {};
-  // Window::squared_distances() of one point more in each row. They are made when first needed.
-  mutable Matrix squared_distances = {};
-};
-
-// Some of the points, with the factor of their covariance, L L'. The first d of them have the
-// leading block of L as their factor, so one window serves every range that it begins with.
-class Window {
- public:
-  // Eigenvalues of each ensemble's correlation matrix are raised to `svd_cut` times the largest.
-  // Unless `is_correlated`, L has the standard errors alone.
-  // Throws InputError, with the cause, if the covariance is singular.
-  Window(const Observations& observations, const std::vector<Index>& points, double svd_cut,
-         bool is_correlated = true);
-
-  // The positions of its points among those of the observations.
-  const std::vector<Index>& points() const { return points_; }
-  const Matrix& coordinates() const { return coordinates_; }
-  // Takes those of its points from the coordinates of all, which may have further rows.
-  void set_coordinates(const Matrix& all) { coordinates_ = all(Eigen::indexing::all, points_); }
-  const Vector& mean() const { return mean_; }
-  Index samples() const { return samples_; }
-  // One for each ensemble of the observations.
-  const std::vector<WindowPart>& parts() const { return parts_; }
-  Index raised_modes() const;
-  bool is_correlated() const { return left_out_correlation_.size() == 0; }
-  // Where it is not, the correlation of the first `points`, which whitening leaves them.
-  MatrixView left_out_correlation(Index points) const {
-    return left_out_correlation_.topLeftCorner(points, points);
-  }
-  // The log of the determinant of the covariance of the first `points`.
-  double log_determinant(Index points) const { return log_determinants_[points - 1]; }
-  // The numbers that it holds.
-  Index storage() const;
-
-  // Each row v of `rows` has the first d points. With W = L⁻¹, these give W v and W'v in the first
-  // d columns of `result`.
-  void whiten(const MatrixView& rows, Matrix& result) const;
-  void unwhiten(const MatrixView& rows, Matrix& result) const;
-  // For each of the first `points`, the norm of its column of W: one over its standard deviation
-  // when the others are known.
-  Vector point_weights(Index points) const;
-  // For each row v of `rows`, gives v'(y_i - mean) on the part's points, in column i.
-  void project_samples(const MatrixView& rows, const WindowPart& part, Matrix& result) const;
-  // |W (y_i - mean)|² on those of the first `points` that the part has, which must be some.
-  MatrixView squared_distances(Index points, const WindowPart& part) const;
-
- private:
-  std::vector<Index> points_;
-  Matrix coordinates_;
-  Vector mean_;
-  Index samples_;
-  std::vector<WindowPart> parts_;
-  Matrix left_out_correlation_;
-  Vector log_determinants_;
-  Panels whitener_;
-  Panels transposed_whitener_;
-  // Row d - 1, times the inverse sds, is point_weights(d) once the square root is taken.
-  Matrix squared_weights_;
-  Vector inverse_sds_;
 };
 
 }  // namespace abic::average

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "abic/core/matrix.h"
 
@@ -61,6 +62,8 @@ class LqFactors {
  private:
   // L up to the signs of its columns, and Householder's vectors, as LAPACK packs them.
   Matrix packed_;
+  // The order in which it takes F's columns, or nothing for their own.
+  std::vector<Index> order_;
   Vector scales_, signs_;
 };
 

@@ -12,11 +12,16 @@ namespace abic {
 class Panels {
  public:
   Panels() = default;
-  explicit Panels(const MatrixView& matrix);
+  // The matrix is `block`, with `top` rows of zeros above it and `left` columns of them before it.
+  // `left` is a multiple of BATCH_STEP.
+  explicit Panels(const MatrixView& block, Index top = 0, Index left = 0);
 
   // `rows` times the matrix's first rows.cols() rows, in the first `columns` of `result`, which is
   // a batch. Each entry has the same bits however many rows and columns there are.
   void multiply(const MatrixView& rows, Index columns, Matrix& result) const;
+  // Adds the same, with all its columns, to the first columns of a batch.
+  void add_product(const MatrixView& rows, Matrix& sum) const;
+  // The block.
   Matrix dense() const;
   // The numbers that it holds.
   Index storage() const { return values_.size(); }
@@ -24,9 +29,12 @@ class Panels {
  private:
   struct Panel {
     // The matrix's rows that it has, and where they begin in `values_`.
-    Index first, end, position;
+    Index first = 0, end = 0, position = 0;
   };
 
+  void compute_product(const MatrixView& rows, Index width, bool adds, Matrix& result) const;
+
+  Index top_ = 0;
   Index rows_ = 0;
   Index columns_ = 0;
   std::vector<Panel> panels_;

@@ -28,11 +28,27 @@ void serialize(Archive& archive, Eigen::Matrix<Scalar, ROWS, COLUMNS, OPTIONS>& 
 namespace abic::runner {
 
 template <class Value>
+std::size_t serialised_size(Value& value) {
+  struct Counter : std::streambuf {
+    std::streamsize xsputn(const char* /*bytes*/, std::streamsize count) override {
+      total += count;
+      return count;
+    }
+    std::size_t total = 0;
+  } counter;
+  std::ostream stream(&counter);
+  cereal::BinaryOutputArchive archive(stream);
+  archive(value);
+  return counter.total;
+}
+
+template <class Value>
 void share(const Ranks& ranks, Value& value) {
   if (ranks.size() == 1) return;
   std::string bytes;
   ranks.on_root([&] {
-    std::ostringstream stream;
+    // A stream that grew by doubling would take up to three times the room.
+    std::ostringstream stream(std::string(serialised_size(value), '\0'));
     cereal::BinaryOutputArchive archive(stream);
     archive(value);
     bytes = std::move(stream).str();

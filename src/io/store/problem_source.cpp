@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "abic/core/error.h"
-#include "abic/core/large_matrix.h"
 #include "abic/covariance/planned.h"
 
 namespace abic::io {
@@ -16,7 +15,7 @@ class ProblemReader {
       : source_(source), shapes_(source.shapes()), size_(size) {}
 
   Matrix sensitivity() const {
-    Matrix rows = large_matrix(size_.experiments + size_.targets, size_.parameters);
+    Matrix rows(size_.experiments + size_.targets, size_.parameters);
     source_.read_numbers("sensitivity", rows.data());
     source_.read_numbers("target_sensitivity", rows.data() + size_.experiments * size_.parameters);
     return rows;
