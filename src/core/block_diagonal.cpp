@@ -117,19 +117,28 @@ std::vector<Tile> nonzero_tiles(Index rows, Index columns, const PartReader& rea
   return tiles;
 }
 
+BlockDiagonal::SharedBlocks BlockDiagonal::shared(std::vector<Block> blocks) {
+  return std::make_shared<const std::vector<Block>>(std::move(blocks));
+}
+
+BlockDiagonal::SharedBlocks BlockDiagonal::no_blocks() {
+  static const SharedBlocks none = shared({});
+  return none;
+}
+
 BlockDiagonal::BlockDiagonal(Matrix square) : size_(square.rows()) {
   Tile whole{0, 0, std::move(square)};
-  blocks_ = blocks_of(size_, {&whole, 1});
+  blocks_ = shared(blocks_of(size_, {&whole, 1}));
 }
 
 BlockDiagonal::BlockDiagonal(Index size, std::vector<Tile> tiles)
-    : size_(size), blocks_(blocks_of(size, tiles)) {}
+    : size_(size), blocks_(shared(blocks_of(size, tiles))) {}
 
 BlockDiagonal BlockDiagonal::of_blocks(Index size, std::vector<Block> blocks) {
   std::ranges::sort(blocks, {}, [](const Block& block) { return block.rows.front(); });
   BlockDiagonal matrix;
   matrix.size_ = size;
-  matrix.blocks_ = std::move(blocks);
+  matrix.blocks_ = shared(std::move(blocks));
   return matrix;
 }
 
@@ -141,7 +150,7 @@ BlockDiagonal BlockDiagonal::sum(const Vector& diagonal, const std::vector<Weigh
                                  Index least_rows) {
   DisjointSets sets(diagonal.size());
   for (const Weighted& term : terms) {
-    for (const Block& block : term.matrix.blocks_) {
+    for (const Block& block : term.matrix.blocks()) {
       if (term.weight == 0) break;
       for (const Index i : block.rows) sets.union_set(i, block.rows.front());
     }
@@ -152,7 +161,7 @@ BlockDiagonal BlockDiagonal::sum(const Vector& diagonal, const std::vector<Weigh
     layout.values_in_row(i)[layout.position[i]] = diagonal[i];
   }
   for (const Weighted& term : terms) {
-    for (const auto& [rows, values] : term.matrix.blocks_) {
+    for (const auto& [rows, values] : term.matrix.blocks()) {
       if (term.weight == 0) break;
       Matrix& whole = layout.blocks[layout.block[rows.front()]].values;
       const Index first = layout.position[rows.front()], count = std::ssize(rows);
@@ -170,13 +179,13 @@ BlockDiagonal BlockDiagonal::sum(const Vector& diagonal, const std::vector<Weigh
 
 Vector BlockDiagonal::diagonal() const {
   Vector entries(size_);
-  for (const auto& [rows, values] : blocks_) entries(rows) = values.diagonal();
+  for (const auto& [rows, values] : blocks()) entries(rows) = values.diagonal();
   return entries;
 }
 
 std::optional<Vector> BlockDiagonal::inverse_diagonal() const {
   Vector entries(size_);
-  for (const auto& [rows, values] : blocks_) {
+  for (const auto& [rows, values] : blocks()) {
     const std::optional<Cholesky> factor = Cholesky::of(values);
     if (!factor) return std::nullopt;
     entries(rows) = factor->inverse_diagonal();
@@ -191,7 +200,7 @@ Matrix BlockDiagonal::dense() const {
 }
 
 void BlockDiagonal::add_to(Matrix& sum, double weight) const {
-  for (const auto& [rows, values] : blocks_) {
+  for (const auto& [rows, values] : blocks()) {
     const Index first = rows.front(), count = std::ssize(rows);
     if (rows.back() == first + count - 1) {
       sum.block(first, first, count, count) += weight * values;
@@ -203,7 +212,7 @@ void BlockDiagonal::add_to(Matrix& sum, double weight) const {
 
 Matrix BlockDiagonal::times(const MatrixView& columns) const {
   Matrix product(size_, columns.cols());
-  for (const auto& [rows, values] : blocks_) {
+  for (const auto& [rows, values] : blocks()) {
     const Matrix part = values * Matrix(columns(rows, Eigen::indexing::all));
     product(rows, Eigen::indexing::all) = part;
   }
@@ -214,7 +223,7 @@ BlockDiagonal BlockDiagonal::among(const std::vector<Index>& used) const {
   std::vector<Index> renumbered(size_, NONE);
   for (Index i = 0; i < std::ssize(used); ++i) renumbered[used[i]] = i;
   std::vector<Block> parts;
-  for (const auto& [rows, values] : blocks_) {
+  for (const auto& [rows, values] : blocks()) {
     std::vector<Index> kept, new_rows;
     for (Index i = 0; i < std::ssize(rows); ++i) {
       if (renumbered[rows[i]] == NONE) continue;
@@ -228,8 +237,8 @@ BlockDiagonal BlockDiagonal::among(const std::vector<Index>& used) const {
       continue;
     }
     // What is left of a block may fall apart.
-    BlockDiagonal pieces(std::move(block.values));
-    for (Block& piece : pieces.blocks_) {
+    Tile whole{0, 0, std::move(block.values)};
+    for (Block& piece : blocks_of(std::ssize(kept), {&whole, 1})) {
       for (Index& row : piece.rows) row = block.rows[row];
       parts.push_back(std::move(piece));
     }

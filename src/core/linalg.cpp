@@ -47,15 +47,23 @@ void solve_in_place(const Triangle& triangle, Matrix& right) {
   }
 }
 
-// In tiles, since a column of a large matrix does not stay in the cache.
-void mirror_lower(Matrix& matrix) {
-  constexpr Index TILE = 32;
-  for (Index first = 0; first < matrix.rows(); first += TILE) {
-    const Index last = std::min(first + TILE, matrix.rows());
-    for (Index i = 0; i < last; ++i) {
-      for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
-    }
+// By halves, since OpenBLAS inverts a triangle of a few hundred rows at half the speed of a solve.
+void invert_lower(Eigen::Ref<Matrix> lower) {
+  constexpr Index SMALL = 48;
+  if (lower.rows() <= SMALL) {
+    LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', static_cast<lapack_int>(lower.rows()),
+                        lower.data(),
+                        static_cast<lapack_int>(std::max<Index>(1, lower.outerStride())));
+    return;
   }
+  const Index half = lower.rows() / 16 * 8, rest = lower.rows() - half;
+  auto first = lower.topLeftCorner(half, half), second = lower.bottomRightCorner(rest, rest);
+  auto between = lower.bottomLeftCorner(rest, half);
+  between = -between;
+  first.triangularView<Eigen::Lower>().solveInPlace<Eigen::OnTheRight>(between);
+  second.triangularView<Eigen::Lower>().solveInPlace(between);
+  invert_lower(first);
+  invert_lower(second);
 }
 
 // Householder's method spreads the rounding of a large column over the small ones before it (Powell
@@ -147,14 +155,13 @@ Matrix Cholesky::unwhitened_rows(const MatrixView& rows) const {
 
 Matrix Cholesky::whitener() const {
   Matrix result = lower_;
-  LAPACKE_dtrtri_work(LAPACK_COL_MAJOR, 'U', 'N', order_of(result), result.data(),
-                      stride_of(result));
+  invert_lower(result);
   return result;
 }
 
 Matrix Cholesky::inverse() const {
-  Matrix result = lower_;
-  LAPACKE_dpotri_work(LAPACK_COL_MAJOR, 'U', order_of(result), result.data(), stride_of(result));
+  Matrix result = whitener();
+  LAPACKE_dlauum_work(LAPACK_COL_MAJOR, 'U', order_of(result), result.data(), stride_of(result));
   mirror_lower(result);
   return result;
 }
@@ -228,6 +235,27 @@ Spectrum spectrum_from_square_root(Matrix square_root) {
 
 Vector eigenvalues_of(Matrix symmetric) {
   return diagonalise('N', symmetric);
+}
+
+void add_lower_product(const MatrixView& left, const MatrixView& right, Matrix& lower) {
+  const Index strip = std::max<Index>(64, lower.rows() / 12);
+  for (Index first = 0; first < lower.rows(); first += strip) {
+    throw_if_stopped();
+    const Index below = lower.rows() - first, width = std::min(strip, below);
+    lower.block(first, first, below, width).noalias() +=
+        left.bottomRows(below) * right.middleRows(first, width).transpose();
+  }
+}
+
+// In tiles, since a column of a large matrix does not stay in the cache.
+void mirror_lower(Matrix& matrix) {
+  constexpr Index TILE = 32;
+  for (Index first = 0; first < matrix.rows(); first += TILE) {
+    const Index last = std::min(first + TILE, matrix.rows());
+    for (Index i = 0; i < last; ++i) {
+      for (Index j = std::max(first, i + 1); j < last; ++j) matrix(i, j) = matrix(j, i);
+    }
+  }
 }
 
 Vector column_squares(const MatrixView& values) {

@@ -174,6 +174,8 @@ class LargeSolver : public Solver {
       throw_if_stopped();
       point = point_at(goal.d, search.trial, true);
       has_converged = search.advance(point.score, space, tolerance);
+      // With a variance for each experiment, these two are as large as Vt.
+      point.score.information = point.score.expected_information = Matrix();
       if (known == nullptr || !known->has_converged || search.objective < known->objective)
         continue;
       // A term's information is at least its trace squared, over its number of rows.

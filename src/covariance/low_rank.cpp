@@ -260,8 +260,9 @@ Matrix LowRankFactor::inverse_among(const std::vector<Index>& rows) const {
   const InverseParts& parts = inverse_parts();
   const DenseRows pulls = dense_rows(parts.pulls, rows);
   const Matrix covariance = coordinate_covariance()(pulls.columns, pulls.columns);
-  Matrix inverse(rows.size(), rows.size());
-  inverse.noalias() = Matrix(-pulls.values * covariance) * pulls.values.transpose();
+  Matrix inverse = Matrix::Zero(std::ssize(rows), std::ssize(rows));
+  add_lower_product(Matrix(-pulls.values * covariance), pulls.values, inverse);
+  mirror_lower(inverse);
   std::vector<Index> position(size(), -1);
   for (Index i = 0; i < inverse.rows(); ++i) position[rows[i]] = i;
   for (Index i = 0; i < inverse.rows(); ++i) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "abic/core/interruption.h"
+#include "abic/core/linalg.h"
 #include "abic/core/progress.h"
 
 namespace abic::covariance {
@@ -36,17 +37,6 @@ void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matr
   }
   const Matrix part = Matrix(rows(*used, Eigen::indexing::all)) * block;
   for (Index i = 0; i < part.rows(); ++i) sum.row((*used)[i]) += part.row(i);
-}
-
-// Adds left right' to the lower triangle, for little more than half the work.
-void add_lower(const MatrixView& left, const MatrixView& right, Matrix& lower) {
-  const Index strip = std::max<Index>(64, lower.rows() / 12);
-  for (Index first = 0; first < lower.rows(); first += strip) {
-    throw_if_stopped();
-    const Index below = lower.rows() - first, width = std::min(strip, below);
-    lower.block(first, first, below, width).noalias() +=
-        left.bottomRows(below) * right.middleRows(first, width).transpose();
-  }
 }
 
 }  // namespace
@@ -85,14 +75,15 @@ Matrix symmetric_product(const Matrix& left, const Matrix& right) {
     const auto right_panel = right.middleCols(first, width);
     if (const auto used = few_rows_in_use(left_panel, right_panel)) {
       Matrix part = Matrix::Zero(std::ssize(*used), std::ssize(*used));
-      add_lower(left_panel(*used, Eigen::indexing::all), right_panel(*used, Eigen::indexing::all),
-                part);
+      add_lower_product(left_panel(*used, Eigen::indexing::all),
+                        right_panel(*used, Eigen::indexing::all), part);
       lower(*used, *used) += part;
     } else {
-      add_lower(left_panel, right_panel, lower);
+      add_lower_product(left_panel, right_panel, lower);
     }
   }
-  return lower.selfadjointView<Eigen::Lower>();
+  mirror_lower(lower);
+  return lower;
 }
 
 }  // namespace abic::covariance

@@ -50,6 +50,15 @@ TEST_P(Batch, PanelsOfTheBlocksOfAMatrixAddUpToItsProduct) {
   EXPECT_TRUE(product.leftCols(41).isApprox(rows * matrix, 1e-14));
 }
 
+TEST(Linalg, InvertsOnBothSidesOfTheSizesWhereItSplitsTheTriangle) {
+  for (const Index size : {1, 48, 49, 97, 215}) {
+    const Matrix root = normal_matrix(size, 2 * size, 4), covariance = root * root.transpose();
+    const Cholesky factor = Cholesky::of(covariance).value_or(Cholesky());
+    EXPECT_TRUE(Matrix(factor.whitener() * factor.lower()).isIdentity(1e-13));
+    EXPECT_TRUE(Matrix(factor.inverse() * covariance).isIdentity(1e-12));
+  }
+}
+
 TEST(Linalg, RootReproducesASingularCovarianceWhateverItsUnits) {
   Matrix factor = normal_matrix(5, 2, 3);
   factor.row(1) *= 1e-9;

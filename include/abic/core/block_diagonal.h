@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -59,14 +60,16 @@ class BlockDiagonal {
 
   Index size() const { return size_; }
   // In the order of their first rows.
-  const std::vector<Block>& blocks() const { return blocks_; }
+  const std::vector<Block>& blocks() const { return *blocks_; }
   // Replaces each block's values by what `change` makes of them.
   template <class Change>
   void change_blocks(const Change& change) {
-    for (Block& block : blocks_) block.values = change(block.values);
+    std::vector<Block> changed;
+    for (const auto& [rows, values] : blocks()) changed.push_back({rows, change(values)});
+    blocks_ = shared(std::move(changed));
   }
 
-  bool is_diagonal() const { return std::ssize(blocks_) == size_; }
+  bool is_diagonal() const { return std::ssize(blocks()) == size_; }
   bool is_zero() const { return is_diagonal() && diagonal().isZero(0); }
   Vector diagonal() const;
   // Nothing if the matrix is not positive definite.
@@ -77,15 +80,26 @@ class BlockDiagonal {
   // The rows and columns at these positions, which rise.
   BlockDiagonal among(const std::vector<Index>& used) const;
 
-  bool operator==(const BlockDiagonal&) const = default;
+  bool operator==(const BlockDiagonal& other) const { return blocks() == other.blocks(); }
   template <class Archive>
-  void serialize(Archive& archive) {
-    archive(size_, blocks_);
+  void save(Archive& archive) const {
+    archive(size_, blocks());
+  }
+  template <class Archive>
+  void load(Archive& archive) {
+    std::vector<Block> loaded;
+    archive(size_, loaded);
+    blocks_ = shared(std::move(loaded));
   }
 
  private:
+  // Copies of a matrix share its blocks, which never change.
+  using SharedBlocks = std::shared_ptr<const std::vector<Block>>;
+  static SharedBlocks shared(std::vector<Block> blocks);
+  static SharedBlocks no_blocks();
+
   Index size_ = 0;
-  std::vector<Block> blocks_;
+  SharedBlocks blocks_ = no_blocks();
 };
 
 BlockDiagonal operator+(const BlockDiagonal& left, const BlockDiagonal& right);

@@ -82,6 +82,11 @@ Spectrum spectrum_of(Matrix symmetric);
 Spectrum spectrum_from_square_root(Matrix square_root);
 Vector eigenvalues_of(Matrix symmetric);
 
+// Adds left right' to the lower triangle, for little more than half the work. What lies above the
+// diagonal is then of no use, until mirror_lower() makes the matrix symmetric.
+void add_lower_product(const MatrixView& left, const MatrixView& right, Matrix& lower);
+void mirror_lower(Matrix& matrix);
+
 // The sum of squares in each column, at the speed of reading by rows.
 Vector column_squares(const MatrixView& values);
 
