@@ -166,17 +166,21 @@ void Fitter::mend_rounding(const Plan& plan, const Matrix& residuals, const Fits
 std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
                                    const Search& search) const {
   require_resolved(residuals, samples);
-  const Matrix chi2_at_zero = base_.chi2(residuals);
-  const Fits at_zero = base_.apply(residuals, chi2_at_zero);
   // The solvers' data, and their squares, for the models that others are multiples of.
   std::map<std::size_t, std::pair<Matrix, Matrix>> reduced;
+  Matrix chi2_at_zero;
+  for (const Plan& plan : plans_) {
+    if (!plan.scaled || reduced.contains(*plan.scaled)) continue;
+    Matrix data = plans_[*plan.scaled].solver->reduce(residuals), squares = data.cwiseAbs2();
+    // For a term of full rank, these are the whitened residuals.
+    if (data.rows() == residuals.rows()) chi2_at_zero = squared_norms(data);
+    reduced[*plan.scaled] = {std::move(data), std::move(squares)};
+  }
+  if (chi2_at_zero.size() == 0) chi2_at_zero = base_.chi2(residuals);
+  const Fits at_zero = base_.apply(residuals, chi2_at_zero);
   const auto fixed_chi2 = [&](const Plan& plan, const FixedAdjustment& fixed) -> Matrix {
     if (!plan.scaled) return fixed.chi2(residuals);
-    auto& [data, squares] = reduced[*plan.scaled];
-    if (squares.size() == 0) {
-      data = plans_[*plan.scaled].solver->reduce(residuals);
-      squares = data.cwiseAbs2();
-    }
+    const Matrix& squares = reduced[*plan.scaled].second;
     Matrix difference = chi2_at_zero - transform_batch(plan.chi2_weights, squares);
     const auto is_accurate = chi2_at_zero.array() < LARGEST_FOR_DIFFERENCE;
     if (is_accurate.all()) return difference;

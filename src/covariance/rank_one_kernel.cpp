@@ -54,6 +54,10 @@ class CoordinateLanes {
         live = hn::AndNot(is_near_known(column), live);
       } while (--sweeps > 0 && !hn::AllFalse(d_, live));
       if (round_.holds_zeros) break;
+      if (round_.known == nullptr) continue;
+      // Nearly all samples reach the known minimum, so the verdict on the rest can wait a round.
+      hn::Store(hn::IfThenZeroElse(is_near_known(column), change), d_, &round_.change(0, column));
+      break;
     }
     s_.for_each_index([&](int k) { hn::Store(x_[k], d_, &round_.x(k, column)); });
     if constexpr (std::is_same_v<Real, double>) {

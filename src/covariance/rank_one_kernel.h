@@ -20,7 +20,8 @@ struct CoordinateRound {
   Real tolerance;
   // If set, the terms that are zero stay so, and the results below mean nothing.
   bool holds_zeros = false;
-  // Optional. A sample that comes close to its x here stops, and reports no change.
+  // Optional. A sample that comes close to its x here stops, and reports no change. The other
+  // results below are then those before the sweeps.
   const BatchOf<Real>* known = nullptr;
 
   // The results, one row each: the objective at the final x, and the largest change of a variance

@@ -25,7 +25,7 @@ constexpr double DOUBLE_PRECISION_CONDITION = 1e10;
 constexpr int SINGLE_ROUNDS = 6;
 constexpr int DOUBLE_ROUNDS = 40;
 // After a round the unfinished samples are packed together, which keeps the lanes full.
-constexpr int FIRST_SWEEPS = 5;
+constexpr int FIRST_SWEEPS = 4;
 constexpr int MOST_SWEEPS = 30;
 
 // These columns, and then copies of the last up to a batch's width.

@@ -26,7 +26,7 @@ class Log : public testing::Test {
   void expect_to_go_on(SampleLog& samples) const {
     samples.append(std::vector<double>{50, 51, 5});
     const Hdf5File file = Hdf5File::create(folder / "copy.h5", "copy.h5");
-    samples.copy_to(file);
+    samples.move_to(file);
     const Vector pairs = file.dataset("a/pair").read_vector();
     const Vector singles = file.dataset("single").read_vector();
     EXPECT_THAT(std::vector(pairs.begin(), pairs.end()),
@@ -52,7 +52,7 @@ TEST_F(Log, ResumesFromItsMarkAndIgnoresWhatFollows) {
 
 TEST_F(Log, RestoresFromFinishedResultsUnlessTheyHaveChanged) {
   const Hdf5File results = Hdf5File::create(folder / "results.h5", "results.h5");
-  first.copy_to(results);
+  first.move_to(results);
   second.restore(results, mark);
   expect_to_go_on(second);
   const double other = 7;
@@ -71,9 +71,27 @@ TEST_F(Log, RefusesADamagedShortOrMissingFile) {
   EXPECT_FALSE(std::filesystem::exists(path));
 }
 
+TEST_F(Log, KeepsWhatWasCommittedWhileItsMegabytesMove) {
+  constexpr Index BLOCK = 100'000, BLOCKS = 60;
+  const auto long_log = [&] { return SampleLog(path, {{"single", {}}}, BLOCK); };
+  const Vector values = Vector::LinSpaced(BLOCK * BLOCKS, 1, BLOCK * BLOCKS);
+  SampleLog samples = long_log();
+  samples.start();
+  for (Index block = 0; block < BLOCKS; ++block) {
+    samples.append(std::span(&values[block * BLOCK], BLOCK));
+    if (block != 2) continue;
+    samples.commit();
+    mark = samples.mark();
+  }
+  const Hdf5File file = Hdf5File::create(folder / "copy.h5", "copy.h5");
+  samples.move_to(file);
+  EXPECT_TRUE(file.dataset("single").read_vector() == values);
+  EXPECT_NO_THROW(long_log().resume(mark));
+}
+
 TEST_F(Log, NoticesDamageDuringTheRun) {
   damage();
-  EXPECT_THROW(first.copy_to(Hdf5File::create(folder / "copy.h5", "copy.h5")), RunError);
+  EXPECT_THROW(first.move_to(Hdf5File::create(folder / "copy.h5", "copy.h5")), RunError);
 }
 
 }  // namespace

@@ -233,7 +233,7 @@ void RunFile::save(const runner::RunState& state, bool finished, const Document&
     write_identity(checkpoint.create_group("identity"), layout_.identity);
     if (!log_) return;
     checkpoint.set_attribute("samples_checksum", log_->mark().checksum);
-    if (finished) return log_->copy_to(file);
+    if (finished) return log_->move_to(file);
     checkpoint.set_attribute("marks_side_file", log_->has_header() ? 1 : 0);
     log_->commit();
   });

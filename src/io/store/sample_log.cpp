@@ -86,6 +86,7 @@ void SampleLog::resume(const LogMark& mark) {
   if (mark_.checksum != mark.checksum) {
     throw InputError("its kept samples in {} are damaged", path_.string());
   }
+  committed_samples_ = mark.samples;
 }
 
 void SampleLog::restore(const Hdf5Group& results, const LogMark& mark) {
@@ -131,9 +132,20 @@ void SampleLog::append(std::span<const double> block) {
 void SampleLog::commit() {
   write_pending(pending_.size());
   require(fsync(descriptor_) == 0);
+  committed_samples_ = end_.samples;
 }
 
-void SampleLog::copy_to(const Hdf5Group& results) {
+// The copy then reuses their room, in the page cache and on the disk. A file system that cannot
+// make holes keeps them.
+void SampleLog::release_samples_before(Index sample) const {
+  const Index first = (numbers_before(committed_samples_) / WRITE_NUMBERS + 1) * WRITE_NUMBERS;
+  const Index end = numbers_before(sample) / WRITE_NUMBERS * WRITE_NUMBERS;
+  if (end <= first) return;
+  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, first * NUMBER_BYTES,
+            (end - first) * NUMBER_BYTES);
+}
+
+void SampleLog::move_to(const Hdf5Group& results) {
   write_pending(pending_.size());
   std::vector<Hdf5Dataset> datasets;
   for (const RecordField& field : fields_) {
@@ -157,6 +169,7 @@ void SampleLog::copy_to(const Hdf5Group& results) {
         from = to;
       }
     }
+    release_samples_before(stop);
     for (std::size_t i = 0; i < fields_.size(); ++i) {
       datasets[i].write_rows(start, stop - start, gathered[i].data());
       gathered[i].clear();

@@ -54,12 +54,14 @@ class SampleLog {
   const LogMark& mark() const { return mark_; }
   // Makes sure that all is on disk.
   void commit();
-  void copy_to(const Hdf5Group& results);
+  // The log is then left with only what was committed, which a checkpoint may need.
+  void move_to(const Hdf5Group& results);
 
  private:
   // Empty if the file ends too soon. It lasts until the next read.
   std::span<const double> read_samples(Index first, Index count);
   void write_pending(std::size_t numbers);
+  void release_samples_before(Index sample) const;
   void count(std::span<const double> block);
   Index numbers_before(Index sample) const { return header_numbers_ + sample * record_size_; }
   void require(bool succeeded) const;
@@ -71,6 +73,7 @@ class SampleLog {
   int descriptor_ = -1;
   // The length of the header, as a count of doubles.
   Index header_numbers_ = 0;
+  Index committed_samples_ = 0;
   LogMark mark_;
   // With the last partial block.
   LogMark end_;
