@@ -21,6 +21,11 @@ struct Closure;
 
 namespace abic::io {
 
+// How the names of these kinds of covariance and vector begin.
+inline const std::string MATRIX_PREFIX = "matrices/";
+inline const std::string PRIOR_PART_PREFIX = "prior_parts/";
+inline const std::string DATA_PREFIX = "data/";
+
 struct RunIdentity {
   // These must be equal.
   Document values;
