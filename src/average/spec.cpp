@@ -78,7 +78,19 @@ void validate_definitions(const std::vector<Definition>& definitions, Names& nam
   }
 }
 
-void validate_priors(const ModelSpec& model, const NameSet& in_fit, Names& names) {
+// A prior on "E[0]" hides the definition of E, and with it the parameters that E is made of.
+std::string hidden_definition(const ModelSpec& model, const AnalysisSpec& job) {
+  for (const PriorSpec& prior : model.priors) {
+    const std::string name = signature_of(prior).name;
+    const auto is_hidden = [&](const Definition& one) { return one.signature.name == name; };
+    if (std::ranges::none_of(job.definitions, is_hidden)) continue;
+    return fmt::format("; the prior \"{}\" hides the definition of {}", prior.parameter, name);
+  }
+  return "";
+}
+
+void validate_priors(const ModelSpec& model, const AnalysisSpec& job, const NameSet& in_fit,
+                     Names& names) {
   if (std::ssize(model.priors) > limits::FIT_PARAMETERS) {
     throw key_error(model.origin, "priors",
                     fmt::format("has more than the limit of {}", limits::FIT_PARAMETERS));
@@ -94,7 +106,8 @@ void validate_priors(const ModelSpec& model, const NameSet& in_fit, Names& names
                       fmt::format("has another number of indices than the first key for {}", name));
     }
     if (!indices.empty() && !in_fit.contains(name)) {
-      throw key_error(prior.place, prior.parameter, "is not in the formula");
+      throw key_error(prior.place, prior.parameter,
+                      "is not in the formula" + hidden_definition(model, job));
     }
     for (const std::string& index : indices) {
       if (names.kind_of(index) != Names::CONSTANT) continue;
@@ -186,7 +199,7 @@ Counts validate_model(const ModelSpec& model, const AnalysisSpec& job, const Poi
   Names names(&of_job);
   validate_constants(model.constants, names);
   const ModelNames used(model, job, budget);
-  validate_priors(model, used.in_fit, names);
+  validate_priors(model, job, used.in_fit, names);
   validate_definitions(model.definitions, names);
   if (!model.probability.formula && !(model.probability.number > 0)) {
     throw key_error(model.origin, "probability", "must be positive");

@@ -276,3 +276,17 @@ def test_closure_and_ranks(abic, average):
 def test_a_bad_model_is_refused_with_its_cause(abic, old, new, cause):
     abic.write("samples.csv", as_table(X, *SAMPLES))
     assert cause in abic.refusal("average", abic.write("job.toml", DATA + STATES.replace(old, new)))
+
+
+def test_a_prior_that_hides_a_definition_is_named(abic):
+    abic.write("samples.csv", as_table(X, *draw()))
+    job = abic.write("job.toml", """
+        data = "samples.csv"
+        observables.E0 = "E[0]"
+        definitions."E[n]" = "sum(dE[i] for i in range(n + 1))"
+        [[model]]
+        name = "fit"
+        formula = "A*exp(-E[0]*x)"
+        priors = { A = "2(3)", "dE[n]" = "0.6(4)", "E[0]" = "0.5(4)" }
+    """)
+    assert 'the prior "E[0]" hides the definition of E' in abic.refusal("average", job)

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from conftest import ROOT
-from nuclear_files import Tape, sdf
+from nuclear_files import Coverx, Tape, sdf
 from numpy.testing import assert_allclose
 from pytest import approx
 
@@ -86,6 +86,22 @@ def test_two_steps_equal_one(abic, originals):
         assert other["members"] == row["members"] == "52 91" * (row["mt"] == "851")
     with h5py.File(abic.folder / "second.h5") as file:
         assert 456 in file["library/mt"]
+
+
+def test_the_tape_takes_the_place_of_a_coverx_librarys_reactions(abic):
+    write_library(abic)
+    root = np.random.default_rng(2).normal(size=(9, 12)) / 100
+    m = (root @ root.T).reshape(3, 3, 3, 3)
+    reactions = list(enumerate([(92235, 18), (92235, 102), (92238, 102)]))
+    blocks = {one + other: m[i, :, j] for i, one in reactions for j, other in reactions[i:]}
+    abic.write("library", Coverx(EDGES, blocks).binary())
+    once = adjust(abic, "all", "covariances=library")
+    adjust(abic, "first", "covariances=library")
+    abic.run("export", "first.h5", "--covariance", "all", "--output", "first")
+    twice = adjust(abic, "second", 'covariances=["library", "first/covariance.errorr"]',
+                   "factors=first/factors.csv")
+    for key in ("adjusted", "adjusted_sd"):
+        assert twice["targets"][0][key] == approx(once["targets"][0][key], rel=1e-6)
 
 
 def test_an_import_of_the_tape_wants_its_factors(abic):
