@@ -23,12 +23,12 @@ constexpr double VARIANCE_ROUNDING = 1e-8;
 // Goes through one block in tiles, and skips those that are zero.
 class TileReader {
  public:
-  TileReader(const StoredBlock& block, const Prior::Visitor& visit, ZeroTiles& zeros)
+  TileReader(const StoredBlock& block, const Prior::Visitor& visit, CheckedTiles& checked)
       : block_(block),
         rows_(block.shape.shape[0]),
         columns_(block.shape.shape[1]),
         visit_(visit),
-        zeros_(zeros),
+        checked_(checked),
         deviations_(Vector::Zero(rows_)) {}
 
   void read_all() {
@@ -45,10 +45,15 @@ class TileReader {
  private:
   void read_tile(Index row, Index column, bool is_symmetric) {
     const std::pair corner(block_.shape.row + row, block_.shape.column + column);
-    if (zeros_.contains(corner)) return;
+    const auto known = checked_.find(corner);
+    if (known != checked_.end() && known->second == TileContent::zeros) return;
     const Index rows = std::min(TILE, rows_ - row);
     const Index columns = std::min(TILE, columns_ - column);
     Matrix tile = block_.read(row, column, rows, columns);
+    // The check of a tile on the diagonal also mends its rounding.
+    if (known != checked_.end() && !(is_symmetric && row == column)) {
+      return visit_({corner.first, corner.second, std::move(tile)});
+    }
     const bool has_mirror = is_symmetric && row != column;
     const Matrix mirror = has_mirror ? block_.read(column, row, columns, rows) : Matrix();
     const bool is_zero = is_all_zero(tile);
@@ -66,11 +71,8 @@ class TileReader {
                        deviations_.segment(column, columns), row, column);
       }
     });
-    if (is_zero) {
-      zeros_.insert(corner);
-    } else {
-      visit_({corner.first, corner.second, std::move(tile)});
-    }
+    checked_[corner] = is_zero ? TileContent::zeros : TileContent::values;
+    if (!is_zero) visit_({corner.first, corner.second, std::move(tile)});
   }
 
   // Eigen's isZero is not vectorised. The first entry settles it for most tiles that are not.
@@ -79,18 +81,18 @@ class TileReader {
   const StoredBlock& block_;
   Index rows_, columns_;
   const Prior::Visitor& visit_;
-  ZeroTiles& zeros_;
+  CheckedTiles& checked_;
   Vector deviations_;
 };
 
 void visit_file(const Hdf5Group& file, const std::vector<covariance::BlockShape>& blocks,
-                const Prior::Visitor& visit, ZeroTiles& zeros) {
+                const Prior::Visitor& visit, CheckedTiles& checked) {
   const std::optional<std::string> command = file.text_attribute("command");
   const bool is_library = command == "import" || command == "adjust";
   for (const covariance::BlockShape& block : blocks) {
     const Hdf5Dataset dataset = file.dataset(block.path);
     const auto read = std::bind_front(&Hdf5Dataset::read_block, &dataset);
-    for_each_tile({block, dataset.place(), read, is_library}, visit, zeros);
+    for_each_tile({block, dataset.place(), read, is_library}, visit, checked);
   }
 }
 
@@ -111,14 +113,14 @@ class PriorInFile : public Prior {
     }
     // Messages keep the user's own spelling, unless the working folder has changed.
     const fs::path& path = fs::absolute(path_) == absolute_ ? path_ : absolute_;
-    visit_file(Hdf5File::open(path), blocks_, visit, zeros_);
+    visit_file(Hdf5File::open(path), blocks_, visit, checked_);
   }
 
  private:
   fs::path path_, absolute_;
   FileStamp stamp_;
   std::vector<covariance::BlockShape> blocks_;
-  mutable ZeroTiles zeros_;
+  mutable CheckedTiles checked_;
 };
 
 class TiledPrior : public Prior {
@@ -132,14 +134,14 @@ class TiledPrior : public Prior {
       if (values.size() == 0) return;
       const covariance::BlockShape shape{
           "", block.row, block.column, {values.rows(), values.cols()}};
-      for_each_tile({shape, place_, part_reader(values), true}, visit, zeros_);
+      for_each_tile({shape, place_, part_reader(values), true}, visit, checked_);
     });
   }
 
  private:
   std::shared_ptr<const Prior> whole_;
   std::string place_;
-  mutable ZeroTiles zeros_;
+  mutable CheckedTiles checked_;
 };
 
 }  // namespace
@@ -150,8 +152,8 @@ PartReader part_reader(const MatrixView& values) {
   };
 }
 
-void for_each_tile(const StoredBlock& block, const Prior::Visitor& visit, ZeroTiles& zeros) {
-  TileReader(block, visit, zeros).read_all();
+void for_each_tile(const StoredBlock& block, const Prior::Visitor& visit, CheckedTiles& checked) {
+  TileReader(block, visit, checked).read_all();
 }
 
 std::shared_ptr<const Prior> prior_in_file(const fs::path& path, const Hdf5Group& file,
@@ -160,9 +162,9 @@ std::shared_ptr<const Prior> prior_in_file(const fs::path& path, const Hdf5Group
   for (const covariance::BlockShape& block : blocks) entries += block.shape[0] * block.shape[1];
   if (entries > TILE * TILE) return std::make_shared<PriorInFile>(path, std::move(blocks));
   std::vector<covariance::PriorBlock> tiles;
-  ZeroTiles zeros;
+  CheckedTiles checked;
   visit_file(
-      file, blocks, [&](const covariance::PriorBlock& tile) { tiles.push_back(tile); }, zeros);
+      file, blocks, [&](const covariance::PriorBlock& tile) { tiles.push_back(tile); }, checked);
   return std::make_shared<covariance::PriorInMemory>(std::move(tiles));
 }
 

@@ -42,7 +42,7 @@ class PriorInArrays : public covariance::Prior {
       const Eigen::Map<const Matrix> values(arrays_.at(block.path)->values.data(), block.shape[0],
                                             block.shape[1]);
       for_each_tile({block, covariance::array_place(origin_, block.path), part_reader(values)},
-                    visit, zeros_);
+                    visit, checked_);
     }
   }
 
@@ -50,7 +50,7 @@ class PriorInArrays : public covariance::Prior {
   Origin origin_;
   std::vector<covariance::BlockShape> blocks_;
   std::map<std::string, SharedArray> arrays_;
-  mutable ZeroTiles zeros_;
+  mutable CheckedTiles checked_;
 };
 
 class ArraySource : public ProblemSource {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
-#include <set>
 
 #include "abic/io/store/problem_file.h"
 
@@ -53,13 +53,14 @@ struct StoredBlock {
   bool is_library = false;
 };
 
-// The first row and column in M of each tile that a pass found to be zero.
-using ZeroTiles = std::set<std::pair<Index, Index>>;
+// What a pass found in each tile that it checked, by the tile's first row and column in M.
+enum class TileContent { zeros, values };
+using CheckedTiles = std::map<std::pair<Index, Index>, TileContent>;
 
-// Reads a block in tiles, checks them, and visits those that are not zero. It adds the others to
-// `zeros`, and does not read those that are there already.
+// Reads a block in tiles, and visits those that are not zero. Only the first pass with this
+// `checked` checks them, and reads their mirror images and the zeros.
 void for_each_tile(const StoredBlock& block, const covariance::Prior::Visitor& visit,
-                   ZeroTiles& zeros);
+                   CheckedTiles& checked);
 
 // M as the file at `path` holds it. A small M is read at once. A larger one is read whenever it is
 // visited, and refuses if the file has changed by then. Neither keeps the file open.
