@@ -63,10 +63,9 @@ def test_tied_bounds_give_the_fits_of_each_range_alone(abic):
 def test_two_ensembles_give_the_fits_of_each_range_alone(abic):
     long_series(abic, "a", 100, 300)
     long_series(abic, "b", 90, 200, seed=2)
-    head = ('data = [{ name = "a", file = "a.npy", ensemble = "A" },\n'
-            '        { name = "b", file = "b.npy", ensemble = "B" }]\n'
-            + MODEL.replace('formula = "A*exp(-E*x)"', """part = [
-                { data = "a", formula = "A*exp(-E*x)" }, { data = "b", formula = "A*exp(-E*x)" }]"""))
+    data = ", ".join(f'{{ name = "{s}", file = "{s}.npy", ensemble = "{s}" }}' for s in "ab")
+    parts = ", ".join(f'{{ data = "{s}", formula = "A*exp(-E*x)" }}' for s in "ab")
+    head = f"data = [{data}]\n" + MODEL.replace('formula = "A*exp(-E*x)"', f"part = [{parts}]")
     ranges = [(low, high) for low in (0, 4, 11) for high in (85, 99)]
     all_found = candidates(abic, head, "x_min = [0, 4, 11]\nx_max = [85, 99]")
     for found, (low, high) in zip(all_found, ranges, strict=True):
@@ -87,4 +86,5 @@ def test_a_singular_covariance_names_its_point(abic, point, fault, cause):
 def test_too_few_samples_for_the_widest_range_are_named(abic):
     long_series(abic, "c", 200, 190)
     job = abic.write("job.toml", f'data = "c.npy"\nobservables.E = "E"\n{MODEL}x_min = [0, 30]\n')
-    assert "190 samples are too few for the covariance of 200 points" in abic.refusal("average", job)
+    message = abic.refusal("average", job)
+    assert "190 samples are too few for the covariance of 200 points" in message
