@@ -171,10 +171,11 @@ std::vector<Fits> Fitter::fit_each(const Matrix& residuals, Index samples,
   Matrix chi2_at_zero;
   for (const Plan& plan : plans_) {
     if (!plan.scaled || reduced.contains(*plan.scaled)) continue;
-    Matrix data = plans_[*plan.scaled].solver->reduce(residuals), squares = data.cwiseAbs2();
+    auto& [data, squares] = reduced[*plan.scaled];
+    data = plans_[*plan.scaled].solver->reduce(residuals);
+    squares = data.cwiseAbs2();
     // For a term of full rank, these are the whitened residuals.
     if (data.rows() == residuals.rows()) chi2_at_zero = squared_norms(data);
-    reduced[*plan.scaled] = {std::move(data), std::move(squares)};
   }
   if (chi2_at_zero.size() == 0) chi2_at_zero = base_.chi2(residuals);
   const Fits at_zero = base_.apply(residuals, chi2_at_zero);
