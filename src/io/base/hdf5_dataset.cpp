@@ -53,8 +53,14 @@ std::string packed_chunk(hid_t dataset, Index row, Index column) {
   }
   std::string bytes(size, '\0');
   std::uint32_t skipped_filters = 0;
+#if H5_VERSION_GE(2, 0, 0)
+  std::size_t room = bytes.size();
+  const herr_t status =
+      H5Dread_chunk2(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, bytes.data(), &room);
+#else
   const herr_t status =
       H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, bytes.data());
+#endif
   return status >= 0 && skipped_filters == 0 ? bytes : std::string();
 }
 
