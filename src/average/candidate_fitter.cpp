@@ -4,11 +4,11 @@
 #include <limits>
 #include <tuple>
 
-#include "abic/average/safe_norm.h"
 #include "abic/average/uncorrelated.h"
 #include "abic/core/batch.h"
 #include "abic/core/error.h"
 #include "abic/core/limits.h"
+#include "abic/core/safe_norm.h"
 
 namespace abic::average {
 namespace {

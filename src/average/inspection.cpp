@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "abic/average/safe_norm.h"
+#include "abic/core/safe_norm.h"
 
 namespace abic::average {
 namespace {

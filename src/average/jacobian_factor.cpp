@@ -1,6 +1,6 @@
 #include "abic/average/jacobian_factor.h"
 
-#include "abic/average/safe_norm.h"
+#include "abic/core/safe_norm.h"
 
 namespace abic::average {
 

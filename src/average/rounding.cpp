@@ -1,7 +1,7 @@
 // How far rounding moves a fit, from the sizes of the numbers that cancel in it. An error e at one
 // point adds e times the point's weight to the whitened residuals.
 #include "abic/average/least_squares.h"
-#include "abic/average/safe_norm.h"
+#include "abic/core/safe_norm.h"
 
 namespace abic::average {
 namespace {

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "abic/core/error.h"
+#include "abic/core/safe_norm.h"
 #include "abic/covariance/compression.h"
 #include "abic/covariance/planned.h"
 #include "abic/covariance/rounding.h"
@@ -22,7 +23,7 @@ double rounding_rate(const Term& term, const Vector& precision) {
 double residual_magnification(const Projection& projection) {
   if (!projection.responses.residual) return 1;
   const Matrix residual = known_residual(projection.responses);
-  return std::max(1.0, projection.base_factor.whiten(residual).reshaped().stableNorm() / 100);
+  return std::max(1.0, safe_norm(projection.base_factor.whiten(residual)) / 100);
 }
 
 // A term of rank one that reaches several experiments becomes a coordinate of its own.

@@ -4,7 +4,7 @@
 
 #include "abic/core/matrix.h"
 
-namespace abic::average {
+namespace abic {
 
 // The Euclidean norm of an Eigen vector, also where the squares of its entries are out of range.
 template <class Entries>
@@ -16,4 +16,4 @@ double safe_norm(const Entries& entries) {
   return largest * (entries / largest).norm();
 }
 
-}  // namespace abic::average
+}  // namespace abic
