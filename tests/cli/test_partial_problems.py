@@ -1,6 +1,5 @@
 """Problems with no measurements, no experiments or no target; and the units of printed values."""
 
-import abic as package
 import numpy as np
 import pytest
 from problems import TINY, write_problem
@@ -53,17 +52,6 @@ def test_from_import_to_report(abic, jobs, keys, printed, on_page, refusal):
     abic.run("import", "job.toml", "--output", "p.h5")
     assert printed in abic.run(*ADJUST).stdout and on_page in page_of(abic)
     assert refusal in abic.refusal("study", "--problem", "p.h5")
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_from_python(program):
-    tables = {"experiments": {"name": ["a", "b", "c"]}, "sensitivity": TINY["sensitivity"],
-              "prior_covariance": TINY["prior_covariance"]}
-    result = package.adjust(problem=package.import_problem(tables), output="r.h5")
-    for one in (result, package.load("r.h5")):
-        assert one.experiments["data_sd"] == approx(np.sqrt(JOINT.diagonal()[:3]))
-        assert one.similarity.shape == (3, 0) and "sd %" in str(one)
-    assert package.adjust(problem={**TINY, **NO_TARGET}).degrees_of_freedom == 3
 
 
 def test_values_are_printed_in_fitting_units(abic):

@@ -138,3 +138,15 @@ def test_series_and_ensembles_from_arrays():
 
     assert average(resampled) == pytest.approx(average(folded))
     assert average(folded)["mean"] == pytest.approx(0.3, abs=3 * average(folded)["error"])
+
+
+def test_problems_with_no_measurements_or_no_target(program):
+    g, m = np.array([[1.0, 0], [1, 2], [0, 3]]), np.diag([1e-4, 4e-4])
+    arrays = {"sensitivity": g, "prior_covariance": m}
+    imported = abic.import_problem({"experiments": {"name": ["a", "b", "c"]}, **arrays})
+    for one in (abic.adjust(problem=imported, output="r.h5"), abic.load("r.h5")):
+        assert one.experiments["data_sd"] == pytest.approx(np.sqrt(np.diag(g @ m @ g.T)))
+        assert one.similarity.shape == (3, 0) and "sd %" in str(one)
+    measured = {"experiment_covariance": 1e-5 * np.eye(3), "residual": [0.01, 0.02, -0.01],
+                "target_sensitivity": np.empty((0, 2))}
+    assert abic.adjust(problem={**arrays, **measured}).degrees_of_freedom == 3
