@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("ABIC", str(ROOT / "build" / "abic"))
+IS_SANITIZED = b"__asan_init" in Path(PROGRAM).read_bytes()
 # The Python package of the same build.
 PACKAGES = str(Path(PROGRAM).parent / "python")
 sys.path.insert(0, PACKAGES)

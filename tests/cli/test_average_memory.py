@@ -2,12 +2,11 @@
 
 import os
 import resource
-from pathlib import Path
 
 import numpy as np
 import pytest
 from averaging_support import MODEL, X, as_table, draw
-from conftest import PROGRAM
+from conftest import IS_SANITIZED
 
 LIMIT = 450 << 20
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -27,7 +26,7 @@ truth = {{ formula = "1", x = {{ from = 1, to = 10 }}, noise = 1, observables.a 
 
 @pytest.fixture(autouse=True)
 def without_sanitizer():
-    if b"__asan_init" in Path(PROGRAM).read_bytes():
+    if IS_SANITIZED:
         pytest.skip("AddressSanitizer cannot start under a limit on memory, and takes its own")
 
 

@@ -13,7 +13,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import MPI_ENVIRONMENT, PROGRAM, ROOT
+from conftest import IS_SANITIZED, MPI_ENVIRONMENT, PROGRAM, ROOT
 
 # A second stage needs the results of a first, so the examples of its page run it.
 JOBS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("jobs/**/*.toml")
@@ -66,6 +66,8 @@ def test_examples_run(tmp_path, page):
         if saved := re.match(r"# file: (\S+)\n", body):
             (tmp_path / saved[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / saved[1]).write_text(body[saved.end():])
+        elif language == "python" and IS_SANITIZED:
+            pytest.skip("Python cannot load an extension that was built with AddressSanitizer")
         elif language in INTERPRETERS:
             result = subprocess.run(
                 [*INTERPRETERS[language], body], cwd=tmp_path, env=environment, timeout=300,

@@ -2,12 +2,11 @@
 
 import json
 import resource
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from conftest import PROGRAM
+from conftest import IS_SANITIZED
 from problems import TINY, TWO_MODELS, random_problem, write_problem
 
 LABELS = {
@@ -76,7 +75,7 @@ def test_bad_arrays_are_refused_with_their_line(abic, change, cause):
 
 def little_memory():
     """The options of a run with 700 MiB."""
-    if b"__asan_init" in Path(PROGRAM).read_bytes():
+    if IS_SANITIZED:
         pytest.skip("AddressSanitizer cannot start under a limit on memory")
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20)),
             "env": {"OPENBLAS_NUM_THREADS": "1"}}
