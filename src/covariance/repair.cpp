@@ -8,6 +8,7 @@
 #include "abic/core/interruption.h"
 #include "abic/core/linalg.h"
 #include "abic/core/memory.h"
+#include "abic/core/progress.h"
 #include "abic/covariance/correlated_sets.h"
 #include "abic/covariance/nearest_correlation.h"
 #include "abic/covariance/observed_prior.h"
@@ -161,9 +162,7 @@ class PriorRepair {
     for (CorrelatedSet& set : screen(std::move(large), structure.variances)) {
       tested.push_back(std::move(set));
     }
-    for_each_set(*repair_.given, problem_.parameters(), tested, [&](Index s, const Matrix& part) {
-      if (!is_covariance(part)) repair_set(tested[s].members, part);
-    });
+    test_and_repair(tested);
     std::ranges::sort(repair_.blocks, {}, [](const RepairedBlock& block) {
       return std::tuple(block.fault == BlockFault::none, -block.largest_change, block.first,
                         block.second);
@@ -219,6 +218,15 @@ class PriorRepair {
       return true;
     });
     return sets;
+  }
+
+  void test_and_repair(const std::vector<CorrelatedSet>& sets) {
+    Stage stage({"parts of M tested", std::ssize(sets)});
+    Index done = 0;
+    for_each_set(*repair_.given, problem_.parameters(), sets, [&](Index s, const Matrix& part) {
+      stage.reach(done++);
+      if (!is_covariance(part)) repair_set(sets[s].members, part);
+    });
   }
 
   void repair_set(const std::vector<Index>& members, const Matrix& covariance) {
