@@ -21,7 +21,7 @@ constexpr Index MOST_MINPACK_PARAMETERS = 16;
 // The whitener of so many points takes longer to read than to apply to a few rows, so a small
 // Jacobian goes along with the residuals.
 constexpr Index POINTS_BEYOND_CACHE = 400;
-constexpr Index MOST_FREE_ROWS = 4;
+constexpr Index MOST_PARAMETERS_ALONG = 4;
 
 // The criteria move at first order with the parameters, so the minimum must be known far better
 // than χ² can tell. This is the distance to reach, in standard deviations.
@@ -187,7 +187,7 @@ void LeastSquares::update_residuals() {
   // One stage of a fit often begins where the last ended, and whitening is most of a large one.
   if (whitened_at_.size() == 0 || whitened_at_ != parameters_) {
     misfit_ = window_->mean().head(points_).transpose() - values;
-    if (points_ < POINTS_BEYOND_CACHE || parameters_.size() > MOST_FREE_ROWS) {
+    if (points_ < POINTS_BEYOND_CACHE || parameters_.size() > MOST_PARAMETERS_ALONG) {
       window_->whiten(misfit_, whitened_residuals_);
     } else {
       Matrix both(1 + parameters_.size(), points_);
@@ -204,6 +204,7 @@ void LeastSquares::update_residuals() {
 
 // At the parameters of the last update_residuals(), like update_factor().
 void LeastSquares::whiten_jacobian() {
+  // The evaluator's second derivatives go on from this call, even where J is already whitened.
   const MatrixView jacobian = evaluator_.jacobian();
   if (whitened_residuals_.rows() == 1) return window_->whiten(jacobian, whitened_jacobian_);
   whitened_jacobian_ = whitened_residuals_.bottomRows(jacobian.rows());

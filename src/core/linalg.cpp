@@ -209,8 +209,9 @@ LqFactors::Parts LqFactors::split(const MatrixView& rows) const {
 
 Matrix Spectrum::with_values(const Vector& replaced) const {
   const Matrix scaled = replaced.asDiagonal() * vectors;
-  const Matrix product = vectors.transpose() * scaled;
-  return product.selfadjointView<Eigen::Lower>();
+  Matrix product = vectors.transpose() * scaled;
+  mirror_lower(product);
+  return product;
 }
 
 Spectrum spectrum_of(Matrix symmetric) {

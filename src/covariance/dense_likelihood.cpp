@@ -47,9 +47,7 @@ class ScoreLanes {
       solve_product(k);
       for (Index l = 0; l <= k; l += SUMS_AT_ONCE) inform(k, l, scores);
     }
-    for (Score& score : scores) {
-      score.information.triangularView<Eigen::StrictlyUpper>() = score.information.transpose();
-    }
+    for (Score& score : scores) mirror_lower(score.information);
   }
 
  private:

@@ -131,7 +131,7 @@ Matrix nearest_correlation(const Matrix& given, const std::vector<Part>& kept) {
     nearest(part, all) = Matrix(shrink * Matrix(nearest(part, all)));
     nearest(all, part) = Matrix(Matrix(nearest(all, part)) * shrink.transpose());
   }
-  nearest.triangularView<Eigen::StrictlyUpper>() = nearest.transpose();
+  mirror_lower(nearest);
   for (const Part& part : kept) nearest(part, part) = given(part, part);
   return nearest;
 }

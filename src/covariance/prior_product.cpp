@@ -43,8 +43,7 @@ void add_times_block(const MatrixView& rows, const Block& block, Eigen::Ref<Matr
 
 Matrix times_prior(const MatrixView& rows, const Prior& prior, Vector* diagonal) {
   if (diagonal != nullptr) diagonal->setZero(rows.cols());
-  Matrix product(rows.rows(), rows.cols());
-  product.setZero();
+  Matrix product = Matrix::Zero(rows.rows(), rows.cols());
   Stage stage({"rows of M", rows.cols()});
   Index rows_done = 0;
   prior.for_each_block([&](const PriorBlock& block) {

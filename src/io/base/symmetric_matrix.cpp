@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "abic/core/linalg.h"
 #include "abic/core/matrix_checks.h"
 #include "abic/core/names.h"
 #include "abic/io/base/job_value.h"
@@ -58,7 +59,7 @@ bool holds_above_diagonal(const auto& square, Test test) {
 void mirror_lone_triangle(Matrix& square) {
   const auto is_nan = [](double value) { return std::isnan(value); };
   if (holds_above_diagonal(square, is_nan)) {
-    square.triangularView<Eigen::StrictlyUpper>() = square.transpose();
+    mirror_lower(square);
   } else if (holds_above_diagonal(square.transpose(), is_nan)) {
     square.triangularView<Eigen::StrictlyLower>() = square.transpose();
   }
